@@ -1,0 +1,86 @@
+"""The `nodemt` command: finds the subcommand, and turns users' mistakes into one message."""
+
+import errno
+import io
+import logging
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from nodemt_cli import __version__
+from nodemt_cli.commands.console import MessageHandler
+from nodemt_cli.commands.flags import Signature, as_typer_command
+from nodemt_cli.config import COMMANDS
+from nodemt_cli.errors import NodemtError
+
+logger = logging.getLogger("nodemt_cli")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"nodemt {__version__}")
+        raise typer.Exit
+
+
+def _nodemt(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
+) -> None:
+    """Neural machine translation: preprocess, train, generate, score."""
+
+
+def build_app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        callback=_nodemt,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    chosen = [name for name in arguments[:1] if name in COMMANDS]
+    for name in chosen or COMMANDS:
+        if not find_spec(f"nodemt_cli.commands.{name}"):
+            continue
+        module = import_module(f"nodemt_cli.commands.{name}")
+        # A command whose flags depend on its other flags gives its own signature.
+        if hasattr(module, "signature"):
+            signature = module.signature(arguments[1:] if chosen else ["--help"])
+        else:
+            signature = Signature.of(module.run)
+        app.command(name)(as_typer_command(name, module.run, signature))
+    return app
+
+
+def _explain(error: OSError) -> str:
+    remedy = " Free some space and run the command again." if error.errno == errno.ENOSPC else ""
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}.{remedy}"
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # whatever the locale
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    handler = MessageHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False  # some libraries give the root logger a handler of its own
+    try:
+        try:
+            build_app(arguments)(arguments, prog_name="nodemt")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+    except (NodemtError, OSError) as error:
+        logger.error("%s", _explain(error) if isinstance(error, OSError) else error)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
+        logger.propagate = True

@@ -1,0 +1,52 @@
+"""The terminal. Markup is off everywhere, so that users' text stays text."""
+
+import logging
+import sys
+from typing import IO, Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+
+def _console(file: IO[str]) -> Console:
+    # Asked of the stream itself: rich would also obey FORCE_COLOR, and put escape codes into a pipe.
+    terminal = file.isatty()
+    return Console(
+        file=file,
+        force_terminal=terminal,
+        width=None if terminal else 160,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def stdout() -> Console:
+    return _console(sys.stdout)
+
+
+def stderr() -> Console:
+    return _console(sys.stderr)
+
+
+def progress(**settings: Any) -> Progress:
+    """A live bar on standard error, drawn only on a terminal."""
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeRemainingColumn(),
+        console=stderr(),
+        disable=not sys.stderr.isatty(),
+        **{"transient": True, "refresh_per_second": 2, "redirect_stdout": False, **settings},
+    )
+
+
+class MessageHandler(logging.Handler):
+    """Shows the package's log on standard error."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        message = prefix + record.getMessage()
+        # Messages quote users' files, whose control characters must not reach the terminal.
+        shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
+        print(shown, file=sys.stderr, flush=True)

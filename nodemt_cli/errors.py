@@ -1,0 +1,41 @@
+"""The errors that users can mend. Each message names the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+
+
+class NodemtError(Exception):
+    """The base of all of nodemt's errors."""
+
+
+class UsageError(NodemtError):
+    """Options that are unknown, out of range or in conflict."""
+
+
+class InputError(NodemtError):
+    """Text that is missing or cannot be read safely."""
+
+
+class FormatError(NodemtError):
+    """A stored file that is truncated, foreign or of a newer format."""
+
+
+class TrainingError(NodemtError):
+    """Training that cannot go on."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, to append to a message; empty if none is near."""
+    nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise UsageError(
+            f"This needs {error.name or module}, which is not installed. Run: pip install 'nodemt[{extra}]'"
+        ) from error
