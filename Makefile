@@ -1,0 +1,70 @@
+# make install        set up .venv (the targets below do that for you); PYTHON= chooses the interpreter
+# make demo           train a Neural ODE translator on a small synthetic corpus in work/demo, translate and score
+# make test           the tests
+# make test-gpu       the tests that need CUDA
+# make test-install   install from a wheel and from git into clean environments, and run the four commands
+# make lint           ruff and mypy
+#
+# make hw5            paper 1, Spanish to English    examples/hw5_es_en/
+# make fra-eng        paper 2, French to English     examples/fra_eng/
+# make multi30k       Transformers on Multi30k       examples/multi30k/
+#
+# An example downloads its corpus unless you give DATA=PATH. Its Makefile lists its variables and targets;
+# `make fra-eng-tables` runs the target `tables`, and so on.
+
+PYTHON ?= python3
+BIN = .venv/bin
+INSTALLED = .venv/installed
+
+.PHONY: help install demo test test-gpu test-install lint hw5 fra-eng multi30k
+
+help:
+	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
+
+install: $(INSTALLED)
+
+$(INSTALLED): setup.cfg
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -c constraints.txt -e '.[dev]'
+	@touch $@
+
+demo: export PATH := $(CURDIR)/$(BIN):$(PATH)
+demo: $(INSTALLED)
+	$(BIN)/python -m nodemt_cli.demo work/demo
+	@rm -rf work/demo/data-bin work/demo/checkpoints work/demo/results
+	cd work/demo && nodemt preprocess
+	cd work/demo && nodemt train --arch node-t-concat --adjoint
+	cd work/demo && nodemt generate --beam 5
+	@printf '\nSentences that the model has not seen:\n\n'
+	@cd work/demo/results && paste sources.txt hypotheses.txt references.txt | \
+		awk -F '\t' 'NR <= 6 { printf "  Spanish    %s\n  nodemt     %s\n  reference  %s\n\n", $$1, $$2, $$3 }'
+	cd work/demo && nodemt score --bleu --rouge
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest -n 2
+
+test-gpu: $(INSTALLED)
+	$(BIN)/python -m pytest -m gpu -rs
+
+test-install: $(INSTALLED)
+	$(BIN)/python -m pytest -m install
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy nodemt_cli examples
+
+# The examples run from this folder, so that relative paths keep their meaning.
+export TYPED_IN ?= $(PWD)
+example = $(MAKE) --no-print-directory -f examples/$(1)/Makefile VENV_PYTHON=$(BIN)/python
+
+hw5 fra-eng multi30k: %: %-all ;
+
+hw5-%: $(INSTALLED)
+	@+$(call example,hw5_es_en) $*
+
+fra-eng-%: $(INSTALLED)
+	@+$(call example,fra_eng) $*
+
+multi30k-%: $(INSTALLED)
+	@+$(call example,multi30k) $*

@@ -1,0 +1,71 @@
+# Paper 2: nine small seq2seq models, French to English. DATA is fra.txt, its folder or its zip.
+#
+#   make tables     Tables 1 and 2 beside the paper's, with training times
+#   make figure     Figure 3: model A's loss and ROUGE-1 over EPOCHS epochs
+#   make            both
+#   make standard   standard scores for model BEST, on a split in which no sentence is on two sides
+#
+# RECIPE is paper or fast. MODELS chooses the tables' rows, by name or by the paper's letter.
+# `make -j 2` trains two models side by side. ../common.mk lists the other variables.
+
+HERE := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+RECIPE ?= paper
+THREADS ?= 1
+MODELS ?= A B C D E F G H I gru-gru-2 gru-gru-3 $(if $(filter paper,$(RECIPE)),transformer-gru-last-masked)
+BEST ?= gru-gru-attn
+EPOCHS ?= 10
+URL = https://www.manythings.org/anki/fra-eng.zip
+FILES = fra.txt
+include $(HERE)/../common.mk
+
+name.A = gru-gru
+name.B = lstm-lstm
+name.C = bilstm-gru
+name.D = gru-gru-attn
+name.E = lstm-lstm-attn
+name.F = transformer-gru-mean
+name.G = transformer-gru-last
+name.H = transformer-gru-max
+name.I = transformer-gru-conv
+names = $(foreach model,$(1),$(or $(name.$(model)),$(model)))
+
+padding = $(if $(filter paper,$(RECIPE)),--attend-padding)
+$(foreach name,$(call names,A B C D E),$(eval train.$(name) := --arch $(name)))
+$(foreach name,$(call names,F G H I),$(eval train.$(name) := --arch $(name) $(padding)))
+train.gru-gru-2 = --arch gru-gru --layers 2
+train.gru-gru-3 = --arch gru-gru --layers 3
+train.transformer-gru-last-masked = --arch transformer-gru-last
+
+rows := $(call names,$(MODELS))
+best := $(call names,$(BEST))
+$(foreach name,$(rows) $(best),$(if $(train.$(name)),,$(error There is no model $(name). Choose from A to I, or: \
+	$(sort $(patsubst train.%,%,$(filter train.%,$(.VARIABLES)))))))
+
+random = --split random --vocab-before-split
+preprocess.random = --corpus $(CORPUS)/fra.txt $(random)
+preprocess.figure = --corpus $(CORPUS)/fra.txt $(random) --valid-size 0.1 --test-size 0
+preprocess.grouped = --corpus $(CORPUS)/fra.txt
+$(foreach name,random figure grouped,$(eval $(call dataset,$(name))))
+
+$(foreach name,$(sort $(rows)),$(eval $(call experiment,$(name),random)))
+
+# Every epoch is to run, whatever limits the recipe has.
+train.figure := --arch gru-gru --max-epoch $(EPOCHS) --patience $(EPOCHS) \
+	$(if $(findstring max-minutes,$(settings.train)),--max-minutes 1440) \
+	--best-checkpoint-metric rouge --valid-protocol fra-eng
+$(eval $(call experiment,figure,figure))
+
+train.$(best)-grouped := $(train.$(best))
+$(eval $(call experiment,$(best)-grouped,grouped))
+
+.PHONY: tables figure standard
+all: tables figure
+
+tables: $(foreach name,$(rows),$(results.$(name))/fra-eng.json) | setup
+	@$(SCRIPT) $(HERE)/tables.py $(call named,$(rows)) $(call keep,$(WORK)/tables-$(RECIPE).md)
+
+figure: $(run.figure)/trained | setup
+	@$(SCRIPT) $(HERE)/figure.py $(run.figure) $(WORK)/figure3-$(RECIPE).png $(call keep,$(WORK)/figure3-$(RECIPE).md)
+
+standard: $(results.$(best)-grouped)/standard.json | setup
+	@$(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$(best)-grouped) $(call keep,$(WORK)/standard-$(RECIPE).md)

@@ -1,0 +1,38 @@
+# Paper 1: Neural ODE word encoders, Spanish to English. DATA is a folder or a zip in the course's layout:
+# train, dev and test, each as .es and .en.
+#
+#   make            train ARCH, translate the test set, and score it by sacreBLEU and on the course's scale
+#   make train      only train
+#
+# RECIPE is default or paper. ADJOINT=1 takes gradients by the adjoint method. TRAIN, DEV and TEST name other
+# files, such as TRAIN=train_tiny. ../common.mk lists the other variables.
+
+HERE := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+RECIPE ?= default
+ARCH = node-t-concat
+TRAIN = train
+DEV = dev
+TEST = test
+URL = https://web.stanford.edu/class/archive/cs/cs224n/cs224n.1194/assignments/a5_public.zip
+FILES = $(foreach split,$(TRAIN) $(DEV) $(TEST),$(split).es $(split).en)
+include $(HERE)/../common.mk
+
+ifneq ($(filter-out 0 1,$(ADJOINT)),)
+$(error ADJOINT is 1 or 0, not $(ADJOINT))
+endif
+
+preprocess.es-en = --trainpref $(CORPUS)/$(TRAIN) --validpref $(CORPUS)/$(DEV) --testpref $(CORPUS)/$(TEST)
+$(eval $(call dataset,es-en))
+
+adjoint := $(if $(filter 1,$(ADJOINT)),adjoint)
+model := $(ARCH)$(adjoint:%=-%)
+train.$(model) := --arch $(ARCH) $(adjoint:%=--%)
+$(eval $(call experiment,$(model),es-en))
+
+.PHONY: train
+all: $(results.$(model))/standard.json $(results.$(model))/hw5.json | setup
+	@$(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$(model)) --protocols standard hw5 \
+		$(call keep,$(results.$(model))/summary.md)
+
+train: $(run.$(model))/trained
+	@echo "The run is in $(run.$(model))"
