@@ -1,0 +1,1 @@
+"""Vocabularies, the binarised corpus and its batches."""

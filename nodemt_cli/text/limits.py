@@ -1,0 +1,5 @@
+"""How much an input may ask of us. Each limit is far above real use."""
+
+MAX_LINE_CHARACTERS = 1_000_000
+MAX_EXPANSION = 200  # times the compressed size; text comes to about 4
+FREE_EXPANSION_BYTES = 16 << 20  # any file may expand to this much, whatever its compressed size

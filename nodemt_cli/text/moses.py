@@ -1,0 +1,61 @@
+"""Moses tokenisation that can be undone exactly.
+
+sacremoses finds the cuts. A cut where the text had no space is marked by a joiner on the side of the
+punctuation or clitic, so a word has one spelling wherever it stands: `¿￭ Dónde está ￭?`.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate, pairwise
+from typing import Any
+
+JOINER = "\uffed"
+_LITERAL_JOINER = "\x1a"  # stands for a joiner in the text itself; tidy text holds no control characters
+_JOINT = re.compile(f" ?{JOINER} ?")
+
+
+def split(chunk: str, lang: str) -> list[str]:
+    """The tokens of one run of text without spaces."""
+    if chunk.isalpha():
+        return [chunk]
+    pieces = [piece.replace(JOINER, _LITERAL_JOINER) for piece in _pieces(chunk, lang)]
+    first_word = next((i for i, piece in enumerate(pieces) if piece[0].isalnum()), 0)
+    tokens = pieces[:1]
+    for i, piece in enumerate(pieces[1:], 1):
+        if i <= first_word or piece[0].isalnum():
+            tokens[-1] += JOINER
+            tokens.append(piece)
+        else:
+            tokens.append(JOINER + piece)
+    return tokens
+
+
+def join(tokens: Sequence[str]) -> str:
+    return _JOINT.sub("", " ".join(tokens)).replace(_LITERAL_JOINER, JOINER)
+
+
+def _pieces(chunk: str, lang: str) -> list[str]:
+    # Moses looks at a word's neighbours. Fixed ones make the cuts depend on the chunk alone.
+    pieces = _tokenizer(lang).tokenize(f"X {chunk} X", escape=False)[1:-1]
+    if "".join(pieces) != chunk:  # sacremoses rewrites text that looks like its own placeholders
+        return [chunk]
+    cuts = [cut for cut in accumulate(map(len, pieces[:-1])) if not _inside_word(chunk[cut - 1], chunk[cut])]
+    return [chunk[start:end] for start, end in pairwise([0, *cuts, len(chunk)])]
+
+
+def _inside_word(before: str, after: str) -> bool:
+    """sacremoses takes some combining marks, and letters newer than its tables, for punctuation."""
+    return _is_mark(after) or ((_is_mark(before) or before.isalpha()) and after.isalpha())
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character).startswith("M") or character in "\u200c\u200d"
+
+
+@cache
+def _tokenizer(lang: str) -> Any:
+    from sacremoses import MosesTokenizer
+
+    return MosesTokenizer(lang=re.split("[-_]", lang.lower())[0])

@@ -1,0 +1,55 @@
+"""Making equal text look equal."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Literal
+
+Normalization = Literal["unicode", "ascii", "drop-non-ascii", "none"]
+
+# Controls that are not spaces, soft hyphens, zero-width spaces, direction marks and byte-order marks.
+# The zero-width joiner and non-joiner stay: Persian, Indic scripts and emoji spell with them.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u180e\u200b\u200e\u200f"
+    "\u202a-\u202e\u2060-\u2064\u2066-\u2069\ud800-\udfff\ufeff]"
+)
+_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+_NOT_LETTER_OR_STOP = re.compile(r"[^a-zA-Z.!?]+")
+
+
+def tidy(line: str) -> str:
+    """Remove invisible marks, and leave one plain space between words and none at the ends."""
+    if not line.isprintable():
+        line = _INVISIBLE.sub("", line)
+    elif "  " not in line:
+        return line.strip()
+    return " ".join(line.split())
+
+
+def normalize_unicode(line: str) -> str:
+    return unicodedata.normalize("NFC", line)
+
+
+def normalize_ascii(line: str) -> str:
+    """Drop accents, put a space before . ! and ?, and turn all else but ASCII letters into spaces."""
+    if not line.isascii():
+        line = _NON_ASCII.sub(_unless_accent, unicodedata.normalize("NFD", line))
+    line = line.replace(".", " .").replace("!", " !").replace("?", " ?")
+    return _NOT_LETTER_OR_STOP.sub(" ", line).strip()
+
+
+def _unless_accent(match: re.Match[str]) -> str:
+    return "" if unicodedata.category(match[0]) == "Mn" else match[0]
+
+
+def drop_non_ascii(line: str) -> str:
+    """Delete whole letters, as the CS224N data does: "niños" becomes "nios"."""
+    return tidy(_NON_ASCII.sub("", normalize_unicode(line)))
+
+
+NORMALIZERS: dict[Normalization, Callable[[str], str]] = {
+    "unicode": normalize_unicode,
+    "ascii": normalize_ascii,
+    "drop-non-ascii": drop_non_ascii,
+    "none": str,
+}

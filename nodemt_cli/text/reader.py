@@ -1,0 +1,83 @@
+"""The one reader of text that preprocess, generate and score share."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, repeat
+from pathlib import Path
+
+from nodemt_cli.errors import InputError
+from nodemt_cli.text import sgml
+from nodemt_cli.text.archives import display_name, read_blocks
+from nodemt_cli.text.decoding import DecodingError, decode
+from nodemt_cli.text.limits import MAX_LINE_CHARACTERS
+
+_LINE_ENDS = "\n\r\x85\u2028\u2029"  # by precedence
+_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+
+
+def read_lines(path: Path | str, encoding: str | None = None) -> Iterator[str]:
+    """Yield every line of a text file, or every segment of SGML or XML. "-" is standard input.
+
+    Blank lines and spaces are left as they are. No line holds anything that could pass for a line end.
+    """
+    lines = physical_lines(path, encoding)
+    first = next(lines, None)
+    blank = 0
+    while first == "" and str(path) != "-":  # markup may follow; a pipe cannot wait to see
+        first, blank = next(lines, None), blank + 1
+    lines = chain(repeat("", blank), [] if first is None else [first], lines)
+    if first and sgml.is_sgml(first):
+        lines = map(one_line, sgml.segments(lines, display_name(path)))
+    yield from lines
+
+
+def physical_lines(path: Path | str, encoding: str | None = None) -> Iterator[str]:
+    """Yield a file's lines as they arrive, markup and all.
+
+    A file has one kind of line end: LF or CRLF if it has any, else CR. Any other break is a space.
+    """
+    name = display_name(path)
+    pending, end, count = "", "", 0
+    try:
+        for text in decode(read_blocks(path), name, encoding):
+            pending += text
+            if not end and ("\n" in text or len(pending) > MAX_LINE_CHARACTERS):
+                end = _line_end(pending)
+            *lines, pending = pending.split(end) if end else [pending]
+            for line in lines:
+                count += 1
+                yield line if line.isprintable() and len(line) < 1000 else _checked(line, name, count)
+            if len(pending) > MAX_LINE_CHARACTERS:
+                raise _too_long(name, count + 1)
+    except DecodingError as error:
+        raise InputError(f"{name}, line {count + 1}: {error}.") from error
+    *lines, last = pending.split(end or _line_end(pending))
+    last = last.rstrip("\x1a")  # DOS's end-of-file mark
+    for number, line in enumerate([*lines, last] if last else lines, count + 1):
+        yield _checked(line, name, number)
+
+
+def one_line(text: str) -> str:
+    return _BREAK.sub(" ", text)
+
+
+def _line_end(text: str) -> str:
+    return next((end for end in _LINE_ENDS if end in text), "\n")
+
+
+def _checked(line: str, name: str, number: int) -> str:
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise _too_long(name, number)
+    if "\0\0" in line:
+        raise InputError(
+            f"{name}, line {number}: zero bytes, so the file is binary or damaged. "
+            "If it is UTF-16 or UTF-32 text, give --encoding."
+        )
+    return one_line(line.rstrip("\r").removeprefix("\ufeff"))  # files joined by cat keep their marks
+
+
+def _too_long(name: str, number: int) -> InputError:
+    return InputError(
+        f"{name}, line {number}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
+        "Put one sentence on each line."
+    )

@@ -1,0 +1,75 @@
+"""Byte-pair subwords, through sentencepiece."""
+
+import io
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from nodemt_cli.errors import UsageError, import_extra
+
+_SPACE = "\u2581"
+_LITERAL_SPACE = "\x1a"  # stands for that sign in the text itself; tidy text holds no control characters
+_BYTE = re.compile("<0x([0-9A-F]{2})>")
+_LONGEST_LEARNED = 1000  # characters; sentencepiece skips longer entries
+
+
+def learn(counts: Mapping[str, int], size: int) -> bytes:
+    """A model of at most `size` pieces, four specials and 256 bytes included, from counts of chunks."""
+    entries = (
+        f"{chunk[start : start + _LONGEST_LEARNED].replace(_SPACE, _LITERAL_SPACE)}\t{count}"
+        for chunk, count in sorted(counts.items())
+        for start in range(0, len(chunk), _LONGEST_LEARNED)
+    )
+    model = io.BytesIO()
+    try:
+        _sentencepiece().SentencePieceTrainer.train(
+            sentence_iterator=entries,
+            input_format="tsv",
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=size,
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            character_coverage=0.9999,
+            normalization_rule_name="identity",
+            pad_id=0,
+            bos_id=1,
+            eos_id=2,
+            unk_id=3,
+            num_threads=1,
+            minloglevel=2,
+        )
+    except (RuntimeError, ValueError) as error:
+        needed = re.search(r"required_chars\. \d+ vs (\d+)", str(error))
+        cause = f"this text's characters alone need {needed[1]}" if needed else str(error)
+        raise UsageError(f"Cannot learn {size} subwords: {cause}. Raise --vocab-size.") from error
+    return model.getvalue()
+
+
+def pieces(model: bytes) -> list[str]:
+    """Every piece that `split` can give."""
+    processor = _processor(model)
+    ids = range(processor.get_piece_size())
+    return [processor.id_to_piece(i) for i in ids if not (processor.is_control(i) or processor.is_unknown(i))]
+
+
+def split(text: str, model: bytes) -> list[str]:
+    return list(_processor(model).encode(text.replace(_SPACE, _LITERAL_SPACE), out_type=str))
+
+
+def join(tokens: Sequence[str]) -> str:
+    """Bytes that make no character, which a model may well emit, are left out."""
+    data = b"".join(
+        bytes.fromhex(byte[1]) if (byte := _BYTE.fullmatch(token)) else token.encode() for token in tokens
+    )
+    return data.decode(errors="ignore").replace(_SPACE, " ").replace(_LITERAL_SPACE, _SPACE)
+
+
+@lru_cache(maxsize=8)
+def _processor(model: bytes) -> Any:
+    return _sentencepiece().SentencePieceProcessor(model_proto=model)
+
+
+def _sentencepiece() -> Any:
+    return import_extra("sentencepiece", "subwords")
