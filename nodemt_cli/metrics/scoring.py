@@ -1,0 +1,138 @@
+"""The entry points: score one system, or compare several."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, get_args
+
+from nodemt_cli.errors import InputError, UsageError
+from nodemt_cli.metrics.protocols import Protocol, prepare_hypotheses, prepare_references
+
+Scores = dict[str, dict[str, Any]]
+
+METRICS = ("bleu", "chrf", "ter", "rouge")
+DEFAULT_METRICS = ("bleu", "chrf")
+LABELS = {
+    "bleu": "BLEU",
+    "chrf": "chrF",
+    "ter": "TER",
+    "rouge1": "ROUGE-1",
+    "rouge2": "ROUGE-2",
+    "rougeL": "ROUGE-L",
+}
+RESAMPLES = 1000
+MAX_TER_WORDS = 1000  # TER tries many shifts, each with an edit distance over the whole line
+
+
+def score(
+    hypotheses: Sequence[str],
+    references: Sequence[str] | Sequence[Sequence[str]],
+    metrics: Sequence[str] = DEFAULT_METRICS,
+    protocol: Protocol | str = "standard",
+    tokenize: str | None = None,
+) -> Scores:
+    """Score detokenised translations. The result is shaped as `nodemt score --json`.
+
+    `references` is one string for each hypothesis, or several such lists, one for each reference translation.
+    `metrics` are any of "bleu", "chrf", "ter" and "rouge". `tokenize` names a sacreBLEU tokenizer for BLEU.
+    """
+    return compare([hypotheses], references, metrics, protocol, tokenize, resamples=0)[0]
+
+
+def compare(
+    systems: Sequence[Sequence[str]],
+    references: Sequence[str] | Sequence[Sequence[str]],
+    metrics: Sequence[str] = DEFAULT_METRICS,
+    protocol: Protocol | str = "standard",
+    tokenize: str | None = None,
+    resamples: int = RESAMPLES,
+) -> list[Scores]:
+    """Score each system, with a paired bootstrap test against the first unless `resamples` is 0.
+
+    The test adds "mean" and "ci" (half the 95% interval) to each score, and "p_value" after the first.
+    """
+    from nodemt_cli.metrics import sacre
+
+    names = _checked_metrics(metrics)
+    scale = _checked_protocol(protocol, tokenize)
+    outputs = [prepare_hypotheses(_strings(lines, "hypotheses"), scale) for lines in systems]
+    targets = [prepare_references(lines, scale) for lines in _reference_sets(references)]
+    _check_lengths(outputs, targets)
+    if "ter" in names:
+        _check_ter_limit([*outputs, *targets])
+
+    results: list[Scores] = [{} for _ in outputs]
+    for name in names:
+        if name == "rouge":
+            found = _rouge(outputs, targets, resamples)
+        else:
+            metric = sacre.build_metric(name, scale, tokenize)
+            if resamples:
+                entries = sacre.paired_scores(metric, outputs, targets, scale, resamples)
+            else:
+                entries = [sacre.corpus_score(metric, lines, targets, scale) for lines in outputs]
+            found = [{name: entry} for entry in entries]
+        for result, scores in zip(results, found, strict=True):
+            result.update(scores)
+    return results
+
+
+def _rouge(outputs: list[list[str]], targets: list[list[str]], resamples: int) -> list[Scores]:
+    from nodemt_cli.metrics import rouge  # loads NLTK, which BLEU need not wait for
+
+    sentences = [rouge.sentence_scores(lines, targets) for lines in outputs]
+    return rouge.paired_averages(sentences, resamples) if resamples else list(map(rouge.average, sentences))
+
+
+def _checked_metrics(metrics: Sequence[str]) -> list[str]:
+    names = [metrics] if isinstance(metrics, str) else list(dict.fromkeys(metrics))
+    if not names or not set(names) <= set(METRICS):
+        raise UsageError(f"Cannot compute the metrics {names}. Choose from: {', '.join(METRICS)}.")
+    return names
+
+
+def _checked_protocol(protocol: str, tokenize: str | None) -> Protocol:
+    known: tuple[Protocol, ...] = get_args(Protocol)
+    if protocol not in known:
+        raise UsageError(f"The protocol {protocol!r} is unknown. Choose from: {', '.join(known)}.")
+    if protocol != "standard" and tokenize is not None:
+        raise UsageError(f"--protocol {protocol} fixes how text is split. Leave out --tokenize.")
+    return known[known.index(protocol)]
+
+
+def _strings(lines: Any, what: str) -> list[str]:
+    if isinstance(lines, str) or not isinstance(lines, Iterable):
+        raise InputError(f"The {what} must be a list of strings, not one {type(lines).__name__}.")
+    items = list(lines)
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, str):
+            raise InputError(f"The {what} must be strings, but item {number} is a {type(item).__name__}.")
+    return items
+
+
+def _reference_sets(references: Any) -> list[list[str]]:
+    if isinstance(references, str) or not isinstance(references, Iterable):
+        raise InputError(f"The references must be a list of strings, not one {type(references).__name__}.")
+    items = list(references)
+    several = bool(items) and not isinstance(items[0], str)
+    return [_strings(lines, "references") for lines in (items if several else [items])]
+
+
+def _check_lengths(outputs: list[list[str]], targets: list[list[str]]) -> None:
+    for hypotheses in outputs:
+        for references in targets:
+            if len(hypotheses) != len(references):
+                raise InputError(
+                    f"There are {len(hypotheses):,} hypotheses but {len(references):,} references. "
+                    "Each list of references needs one string for each hypothesis."
+                )
+    if not outputs or not outputs[0]:
+        raise InputError("There are no hypotheses to score.")
+
+
+def _check_ter_limit(texts: list[list[str]]) -> None:
+    for lines in texts:
+        for number, line in enumerate(lines, 1):
+            if (words := len(line.split())) > MAX_TER_WORDS:
+                raise InputError(
+                    f"Line {number} is too long: it has {words:,} words, and TER takes "
+                    f"{MAX_TER_WORDS:,} at most. Put one sentence on a line, or leave out --ter."
+                )
