@@ -92,7 +92,9 @@ def files_in(folder: Path) -> list[Path]:
 def only_member(archive: Path) -> Path:
     found = members(archive)
     if archive / "[Content_Types].xml" in found or archive / "mimetype" in found:
-        raise InputError(f"{archive} is an office document. Save it as text, or give an xlsx file to --corpus.")
+        raise InputError(
+            f"{archive} is an office document. Save it as text, or give an xlsx file to --corpus."
+        )
     if not found:
         raise InputError(f"{archive} holds no data file. Check that it is the right archive.")
     if len(found) > 1:
@@ -165,7 +167,9 @@ class _BlockFile(io.RawIOBase):
 def _decompressed(blocks: Iterator[bytes], decompressor: Callable[[Any], Any], name: str) -> Iterator[bytes]:
     compressed = _BlockFile(blocks)
     expanded = 0
-    held: list[bytes] = []  # suspect blocks wait here, so that a bomb is refused before any work is spent on it
+    held: list[
+        bytes
+    ] = []  # suspect blocks wait here, so that a bomb is refused before any work is spent on it
     with decompressor(compressed) as file:
         for block in _blocks(file):
             held.append(block)

@@ -17,7 +17,9 @@ _MARKS = {  # UTF-32's little-endian mark starts with UTF-16's, so it comes firs
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
-_DECLARED = re.compile(rb"""\A\s*<\?xml[^>]*encoding=["']([\w.-]+)|^"Content-Type:.*charset=([\w.-]+)""", re.M)
+_DECLARED = re.compile(
+    rb"""\A\s*<\?xml[^>]*encoding=["']([\w.-]+)|^"Content-Type:.*charset=([\w.-]+)""", re.M
+)
 _WESTERN = "windows-1252"
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 # What other encodings look like when read as Western: UTF-8, a whole other script, or a sign inside a word.
@@ -100,7 +102,9 @@ def _decoded(blocks: Iterator[bytes], encoding: str) -> Iterator[str]:
             yield decoder.decode(block)
         yield decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
-        yield error.object[: error.start].decode(encoding, errors="replace")  # so that the line count is right
+        yield error.object[: error.start].decode(
+            encoding, errors="replace"
+        )  # so that the line count is right
         raise DecodingError(
             f"byte 0x{error.object[error.start]:02X} is not valid {encoding}. If the file mixes encodings or "
             "is cut short, mend that line; otherwise name its encoding with --encoding"

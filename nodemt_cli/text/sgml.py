@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from nodemt_cli.errors import InputError
 from nodemt_cli.text.limits import MAX_LINE_CHARACTERS
 
-_OPENING = re.compile(r"\s*<(\?xml\s|!doctype\s+mteval|mteval[\s>]|(src|ref|tst)set[\s>]|doc\s[^>]*docid=)", re.I)
+_OPENING = re.compile(
+    r"\s*<(\?xml\s|!doctype\s+mteval|mteval[\s>]|(src|ref|tst)set[\s>]|doc\s[^>]*docid=)", re.I
+)
 _TAG = re.compile(
     r"(?P<open><seg(\s[^<>]*)?>)|(?P<close></seg\s*>)|(?P<comment><!--)|(?P<uncomment>-->)|(?P<entity><!ENTITY\s)"
     r"|<(?P<bilingual>tmx|xliff|dataset)[\s>]|<(?P<start>mteval|(src|ref|tst)set)\b|</(?P<end>mteval|(src|ref|tst)set)>",
@@ -48,7 +50,9 @@ def segments(lines: Iterable[str], name: str) -> Iterator[str]:
             elif kind in ("start", "end"):
                 depth += 1 if kind == "start" else -1
             elif kind == "entity":
-                raise InputError(f"{name}, line {number}: XML entities are not expanded. Write their text out.")
+                raise InputError(
+                    f"{name}, line {number}: XML entities are not expanded. Write their text out."
+                )
             elif kind == "bilingual":
                 raise InputError(
                     f"{name} holds several languages, and one is needed here. Export one as text, "

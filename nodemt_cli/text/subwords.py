@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from nodemt_cli.errors import UsageError, import_extra
+from nodemt_cli.errors import UsageError
 
 _SPACE = "\u2581"
 _LITERAL_SPACE = "\x1a"  # stands for that sign in the text itself; tidy text holds no control characters
@@ -72,4 +72,6 @@ def _processor(model: bytes) -> Any:
 
 
 def _sentencepiece() -> Any:
-    return import_extra("sentencepiece", "subwords")
+    import sentencepiece
+
+    return sentencepiece

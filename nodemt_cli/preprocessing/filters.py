@@ -1,0 +1,55 @@
+"""Dropping training pairs by length, and for being repeated or held out."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nodemt_cli.preprocessing.options import FilterOptions
+from nodemt_cli.preprocessing.spool import Mask, Rows, Side, Spool
+
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han: scripts that put no spaces between words.
+_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+
+
+def drop_by_length(
+    spool: Spool, rows: Rows, lengths: list[NDArray[np.int64]], options: FilterOptions
+) -> Rows:
+    shorter, longer = np.minimum(*lengths), np.maximum(*lengths)
+    tests = {
+        "too_short": shorter < options.min_len,
+        "too_long": longer > options.max_len,
+        "ratio": longer > options.max_ratio * shorter,
+    }
+    dropped = np.zeros(len(rows), bool)
+    for reason, bad in tests.items():
+        spool.drop(rows, bad & ~dropped, reason)
+        dropped |= bad
+    return rows[~dropped]
+
+
+def word_lengths(side: Side, rows: Rows) -> NDArray[np.int64]:
+    """Lengths before there are subwords to count. In a script without spaces, two characters make a word."""
+    words = [max(1, len(_UNSPACED.findall(chunk)) // 2) for chunk in side.chunks]
+    return side.lengths(rows, np.array(words, np.int64))
+
+
+def drop_repeats(spool: Spool, rows: Rows) -> Rows:
+    repeated = np.ones(len(rows), bool)
+    repeated[np.unique(_pair_hashes(spool)[rows], return_index=True)[1]] = False
+    return spool.drop(rows, repeated, "duplicate")
+
+
+def overlap(spool: Spool, rows: Rows, others: Rows) -> dict[str, Mask]:
+    """For each row, whether its source, its target and the whole pair also stand among the others."""
+    hashes = {"source": spool.source.hashes, "target": spool.target.hashes, "pair": _pair_hashes(spool)}
+    return {part: np.isin(values[rows], values[others]) for part, values in hashes.items()}
+
+
+def drop_overlap(spool: Spool, rows: Rows, held_out: Rows) -> Rows:
+    shared = overlap(spool, rows, held_out)
+    return spool.drop(rows, shared["source"] | shared["target"], "overlap")
+
+
+def _pair_hashes(spool: Spool) -> NDArray[np.int64]:
+    return spool.source.hashes * 1_000_003 + spool.target.hashes

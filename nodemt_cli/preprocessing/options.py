@@ -1,0 +1,105 @@
+"""The options of `nodemt preprocess`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from nodemt_cli.config import Options, option
+
+
+@dataclass(frozen=True)
+class InputOptions(Options):
+    """Input"""
+
+    source_lang: str | None = option(None, "Language to translate from.", short="-s")
+    target_lang: str | None = option(None, "Language to translate into.", short="-t")
+    trainpref: tuple[str, ...] = option((), "Training files, without their .LANG. Repeat it to join corpora.")
+    validpref: str | None = option(None, "Validation files, without their .LANG.")
+    testpref: str | None = option(None, "Test files, without their .LANG.")
+    corpus: tuple[Path, ...] = option(
+        (),
+        "A file with both languages: TSV, CSV, xlsx, JSON Lines, TMX, XLIFF or PO. Repeat it to join corpora.",
+    )
+    columns: str | None = option(
+        None, "A table's languages in column order, such as en,fr; - skips a column."
+    )
+    delimiter: str | None = option(None, "A table's separator, such as ';' or tab. Default: detected.")
+    encoding: str | None = option(None, "The files' encoding. Default: detected.")
+
+
+@dataclass(frozen=True)
+class TextOptions(Options):
+    """Text"""
+
+    tokenizer: Literal["moses", "space", "sentencepiece"] = option("moses", "How to cut text into tokens.")
+    vocab_size: int = option(8000, "Subwords that sentencepiece learns.", minimum=1)
+    normalize: Literal["unicode", "ascii", "drop-non-ascii", "none"] = option(
+        "unicode", "unicode is NFC; ascii keeps only unaccented letters and . ! ?"
+    )
+    lowercase: bool = option(False, "Lower-case all text.")
+
+
+@dataclass(frozen=True)
+class FilterOptions(Options):
+    """Filters, for training pairs"""
+
+    min_len: int = option(1, "Drop pairs with a side of fewer tokens.", minimum=0)
+    max_len: int = option(250, "Drop pairs with a side of more tokens.", minimum=1)
+    max_ratio: float = option(9.0, "Drop pairs with one side more than this many times the other.", minimum=1)
+    target_prefixes: str | None = option(
+        None, 'Keep only targets that start with one of these: "i am,he is".'
+    )
+    dedupe: bool = option(False, "Drop repeats of a pair.")
+    drop_overlap: bool = option(False, "Drop pairs whose source or target is also held out.")
+
+
+@dataclass(frozen=True)
+class SplitOptions(Options):
+    """Splits"""
+
+    valid_size: float | None = option(
+        None,
+        "Pairs to cut for validation: a count, a fraction, or 0. "
+        "Default: 5%, at most 2,000, if no held-out file is given.",
+        minimum=0,
+    )
+    test_size: float | None = option(None, "Pairs to cut for testing, likewise.", minimum=0)
+    split: Literal["grouped", "random"] = option(
+        "grouped", "grouped keeps pairs that share a source or a target in one split."
+    )
+    seed: int = option(1, "Seed of the cut.", minimum=0)
+
+
+@dataclass(frozen=True)
+class VocabularyOptions(Options):
+    """Vocabulary"""
+
+    thresholdsrc: int = option(2, "Keep source words seen at least this often.", minimum=0)
+    thresholdtgt: int = option(2, "Keep target words seen at least this often.", minimum=0)
+    nwordssrc: int = option(50000, "Keep at most this many source words; -1 keeps all.", minimum=-1)
+    nwordstgt: int = option(50000, "Keep at most this many target words; -1 keeps all.", minimum=-1)
+    srcdict: Path | None = option(None, "Reuse this source dictionary.")
+    tgtdict: Path | None = option(None, "Reuse this target dictionary.")
+    joined_dictionary: bool = option(False, "One vocabulary for both languages.")
+    vocab_before_split: bool = option(False, "Count words before the held-out splits are cut.")
+
+
+@dataclass(frozen=True)
+class OutputOptions(Options):
+    """Output"""
+
+    destdir: Path = option(Path("data-bin"), "Folder to write.")
+    force: bool = option(False, "Replace a folder that holds something else.")
+    workers: int = option(1, "Processes that tokenise.", minimum=1)
+    json: bool = option(False, "Print the report as JSON.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All the options that decide what a data folder holds."""
+
+    inputs: InputOptions
+    text: TextOptions
+    filters: FilterOptions
+    splits: SplitOptions
+    vocabulary: VocabularyOptions

@@ -1,0 +1,134 @@
+"""The steps from input files to a data folder, in order."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nodemt_cli.data.corpus import SPLITS
+from nodemt_cli.errors import InputError, UsageError
+from nodemt_cli.files import atomic_directory
+from nodemt_cli.preprocessing import dictionaries, filters, report, splits, writer
+from nodemt_cli.preprocessing.destination import Destination
+from nodemt_cli.preprocessing.dictionaries import Dictionary
+from nodemt_cli.preprocessing.options import OutputOptions, Recipe
+from nodemt_cli.preprocessing.sources import Source, find_direction, find_sources
+from nodemt_cli.preprocessing.spool import Rows, Spool
+from nodemt_cli.preprocessing.tokens import TokenizedSide
+from nodemt_cli.text.languages import Direction
+from nodemt_cli.text.pipeline import TextPipeline
+
+Show = Callable[[str], None]
+
+
+def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: None) -> dict[str, Any]:
+    """Write a data folder and return the report. `show` is told of each step."""
+    if recipe.filters.min_len > recipe.filters.max_len:
+        raise UsageError("--min-len is above --max-len, so no pair could be kept. Lower it.")
+    direction = find_direction(recipe.inputs)
+    sources = find_sources(recipe.inputs, direction)
+    given = dictionaries.read_dictionaries(recipe)
+    inputs = [path for source in sources for path in source.files]
+    inputs += filter(None, (recipe.vocabulary.srcdict, recipe.vocabulary.tgtdict))
+    destination = Destination(output.destdir, output.force, direction, inputs)
+
+    # The scratch files lie beside the result: the system's temporary folder may be held in memory.
+    with atomic_directory(output.destdir) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
+        spool = _read(sources, direction, recipe, Path(scratch), show)
+        show("Tokenising")
+        sides, rows, counted = _select(spool, recipe, given, output.workers)
+        counts = [side.counts(counted) for side in sides]
+        if recipe.vocabulary.joined_dictionary:
+            counts = [counts[0] + counts[1]] * 2
+        languages = dictionaries.build_languages(
+            [side.pipeline for side in sides], counts, recipe.vocabulary, given
+        )
+
+        show(f"Writing {output.destdir}")
+        for side, language, side_counts in zip(sides, languages, counts, strict=True):
+            writer.write_side(folder, side, language, side_counts, rows)
+        writer.write_lines(folder / report.DROPPED_FILE, report.dropped_lines(spool))
+        destination.confirm(writer.write_manifest(folder, languages, list(rows), destination.origin))
+        return report.build_report(spool, sides, languages, rows)
+
+
+def _read(
+    sources: Sequence[Source], direction: Direction, recipe: Recipe, scratch: Path, show: Show
+) -> Spool:
+    text = recipe.text
+    source_pipeline, target_pipeline = (
+        TextPipeline(code, text.tokenizer, text.normalize, text.lowercase)
+        for code in (direction.source, direction.target)
+    )
+    spool = Spool(source_pipeline, target_pipeline, scratch)
+    prefixes = _prefixes(recipe.filters.target_prefixes or "", target_pipeline)
+    for source in sources:
+        spool.read(source, prefixes, lambda pairs: show(f"Reading: {pairs:,} pairs"))
+    return spool
+
+
+def _prefixes(listed: str, pipeline: TextPipeline) -> tuple[str, ...]:
+    """Normalised as the text is. A space at the end is kept, as it asks for a whole word."""
+    return tuple(
+        normalized + " " * prefix.endswith(" ")
+        for prefix in listed.split(",")
+        if (normalized := pipeline.normalize(prefix))
+    )
+
+
+def _select(
+    spool: Spool, recipe: Recipe, given: Sequence[Dictionary | None], workers: int
+) -> tuple[list[TokenizedSide], dict[str, Rows], Rows]:
+    """Filter, cut and tokenise. Returns the sides, each split's rows, and the rows that the vocabulary counts.
+
+    Subwords are learned from the training split, so until it is cut the filters count words.
+    """
+    learns_subwords = recipe.text.tokenizer == "sentencepiece"
+    pool = spool.rows("train")
+    if learns_subwords:
+        lengths = [filters.word_lengths(side, pool) for side in spool.sides]
+    else:
+        sides = [TokenizedSide(side, side.pipeline, workers) for side in spool.sides]
+        lengths = [side.lengths(pool) for side in sides]
+    pool = filters.drop_by_length(spool, pool, lengths, recipe.filters)
+    if recipe.filters.dedupe:
+        pool = filters.drop_repeats(spool, pool)
+    rows = _split(spool, _not_empty(spool, pool), recipe)
+    counted = pool if recipe.vocabulary.vocab_before_split else rows["train"]
+    if learns_subwords:
+        pipelines = dictionaries.learn_subwords(spool.sides, counted, recipe, given)
+        sides = [TokenizedSide(*pair, workers) for pair in zip(spool.sides, pipelines, strict=True)]
+        longer = np.maximum(*(side.lengths(rows["train"]) for side in sides))
+        rows["train"] = _not_empty(
+            spool, spool.drop(rows["train"], longer > recipe.filters.max_len, "too_long")
+        )
+    return sides, rows, counted[spool.verdicts[counted] == 0]
+
+
+def _split(spool: Spool, pool: Rows, recipe: Recipe) -> dict[str, Rows]:
+    rows = {
+        span.source.split: spool.rows(span.source.split)
+        for span in spool.spans
+        if span.source.split != "train"
+    }
+    rows |= splits.cut(spool, pool, splits.cut_sizes(recipe.splits, list(rows), len(pool)), recipe.splits)
+    if recipe.filters.drop_overlap:
+        for split in SPLITS[1:]:
+            rows["train"] = filters.drop_overlap(spool, rows["train"], rows.get(split, pool[:0]))
+    _not_empty(spool, rows["train"])
+    return {split: rows[split] for split in SPLITS if len(rows.get(split, ()))}
+
+
+def _not_empty(spool: Spool, train: Rows) -> Rows:
+    if len(train):
+        return train
+    names = ", ".join(span.source.name for span in spool.spans if span.source.split == "train")
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in report.dropped_counts(spool).items())
+    if not dropped:
+        raise InputError(f"There are no pairs in {names}. Check that this is the right input.")
+    raise InputError(
+        f"No training pair is left of {names} (dropped: {dropped}). "
+        "Check the input and --normalize, or loosen the filters."
+    )

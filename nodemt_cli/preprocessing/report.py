@@ -1,0 +1,68 @@
+"""What was read, kept and dropped."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from nodemt_cli.data.language import Language
+from nodemt_cli.preprocessing.filters import overlap
+from nodemt_cli.preprocessing.spool import Rows, Spool
+from nodemt_cli.preprocessing.tokens import TokenizedSide
+
+DROPPED_FILE = "dropped.txt"
+_LINES_SHOWN = 10
+
+
+def build_report(
+    spool: Spool, sides: Sequence[TokenizedSide], languages: Sequence[Language], splits: Mapping[str, Rows]
+) -> dict[str, Any]:
+    """Dropped pairs count as read for training, and pairs cut from it as read for their own split."""
+    report: dict[str, Any] = {"splits": {}, "vocabulary": {}}
+    for split, rows in splits.items():
+        dropped = dropped_counts(spool) if split == "train" else {}
+        entry: dict[str, Any] = {
+            "read": len(rows) + sum(dropped.values()),
+            "kept": len(rows),
+            "dropped": dropped,
+        }
+        if split == "train":
+            entry["dropped_lines"] = {reason: _first_lines(spool, reason) for reason in dropped}
+        else:
+            entry["overlap"] = {
+                part: int(hit.sum()) for part, hit in overlap(spool, rows, splits["train"]).items()
+            }
+        entry["tokens"], entry["unknown"] = {}, {}
+        for side, language in zip(sides, languages, strict=True):
+            counts = side.counts(rows)
+            entry["tokens"][language.code] = counts.total()
+            entry["unknown"][language.code] = sum(
+                n for token, n in counts.items() if token not in language.words
+            )
+        report["splits"][split] = entry
+    for language in languages:
+        sizes = {"words": len(language.words.ordinary), "characters": len(language.characters.ordinary)}
+        report["vocabulary"][language.code] = sizes
+    return report
+
+
+def dropped_counts(spool: Spool) -> dict[str, int]:
+    counts = np.bincount(spool.verdicts, minlength=len(spool.reasons)).tolist()
+    return {reason: count for reason, count in zip(spool.reasons, counts, strict=True) if reason and count}
+
+
+def dropped_lines(spool: Spool) -> Iterator[str]:
+    verdicts = spool.verdicts
+    for span in spool.spans:
+        name = span.source.files[0]
+        for row in span.start + np.flatnonzero(verdicts[span.start : span.stop]):
+            yield f"{name}:{spool.line_numbers[row]}: {spool.reasons[verdicts[row]]}"
+
+
+def _first_lines(spool: Spool, reason: str) -> dict[str, list[int]]:
+    """The first few line numbers dropped for a reason, by file."""
+    lines: dict[str, list[int]] = {}
+    for row in np.flatnonzero(spool.verdicts == spool.reasons.index(reason))[:_LINES_SHOWN]:
+        source = next(span.source for span in spool.spans if row < span.stop)
+        lines.setdefault(str(source.files[0]), []).append(spool.line_numbers[row])
+    return lines

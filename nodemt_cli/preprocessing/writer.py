@@ -1,0 +1,64 @@
+"""Writing the files of a data folder, which data/corpus.py reads."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nodemt_cli.data.corpus import FORMAT, ID_TYPE, MANIFEST, OFFSET_TYPE, VERSION, checksum
+from nodemt_cli.data.language import Language
+from nodemt_cli.data.vocabulary import SPECIALS
+from nodemt_cli.files import write_json
+from nodemt_cli.preprocessing.dictionaries import by_frequency
+from nodemt_cli.preprocessing.spool import Rows
+from nodemt_cli.preprocessing.tokens import TokenizedSide
+
+
+def write_side(
+    folder: Path, side: TokenizedSide, language: Language, counts: Counter[str], splits: Mapping[str, Rows]
+) -> None:
+    code, words = language.code, language.words
+    used = side.counts(np.sort(np.concatenate(list(splits.values()))))
+    rare = by_frequency((token for token in used if token not in words), counts)
+    write_lines(folder / f"dict.{code}.txt", (f"{token} {counts[token]}" for token in words.ordinary))
+    write_lines(folder / f"rare.{code}.txt", rare)
+
+    ids = {token: id_ for id_, token in enumerate([*words.ordinary, *rare], len(SPECIALS))}
+    renumber = np.array([ids.get(token, -1) for token in side.types], ID_TYPE)  # -1: only in dropped pairs
+    for split, rows in splits.items():
+        stem = folder / f"{split}.{code}"
+        with open(f"{stem}.ids", "wb") as ids_file, open(f"{stem}.offsets", "wb") as offsets_file:
+            offsets_file.write(bytes(OFFSET_TYPE.itemsize))
+            written = 0
+            for block in side.blocks(rows):
+                ids_file.write(renumber[block.ids].tobytes())
+                offsets_file.write((written + block.offsets[1:]).astype(OFFSET_TYPE).tobytes())
+                written += len(block.ids)
+        if split != "train":
+            with open(f"{stem}.txt", "wb") as raw_file:
+                raw_file.writelines(side.side.raw(rows))
+
+
+def write_manifest(
+    folder: Path, languages: Sequence[Language], splits: list[str], origin: dict[str, Any]
+) -> str:
+    """Returns the fingerprint, which covers all that a model sees and nothing of where it came from."""
+    content = {"source": languages[0].to_dict(), "target": languages[1].to_dict(), "splits": splits}
+    model_input = [f"rare.{language.code}.txt" for language in languages]
+    model_input += sorted(path.name for path in folder.iterdir() if path.suffix in (".ids", ".offsets"))
+    raw = sorted(path.name for split in splits for path in folder.glob(f"{split}.*.txt"))
+    checksums = {name: checksum(folder / name) for name in model_input + raw}
+    hashed = json.dumps([content, [checksums[name] for name in model_input]], sort_keys=True)
+    fingerprint = hashlib.sha256(hashed.encode()).hexdigest()
+    header = {"format": FORMAT, "version": VERSION, "fingerprint": fingerprint}
+    write_json(folder / MANIFEST, {**header, "origin": origin, "checksums": checksums, **content})
+    return fingerprint
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in lines)
