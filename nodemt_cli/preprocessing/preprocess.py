@@ -10,7 +10,7 @@ import numpy as np
 from nodemt_cli.data.corpus import SPLITS
 from nodemt_cli.errors import InputError, UsageError
 from nodemt_cli.files import atomic_directory
-from nodemt_cli.preprocessing import dictionaries, filters, report, splits, writer
+from nodemt_cli.preprocessing import dictionaries, filters, report, shifts, splits, writer
 from nodemt_cli.preprocessing.destination import Destination
 from nodemt_cli.preprocessing.dictionaries import Dictionary
 from nodemt_cli.preprocessing.options import OutputOptions, Recipe
@@ -37,6 +37,7 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
     # The scratch files lie beside the result: the system's temporary folder may be held in memory.
     with atomic_directory(output.destdir) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
         spool = _read(sources, direction, recipe, Path(scratch), show)
+        shifts.warn_of_shifts(spool)
         show("Tokenising")
         sides, rows, counted = _select(spool, recipe, given, output.workers)
         counts = [side.counts(counted) for side in sides]

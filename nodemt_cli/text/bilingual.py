@@ -1,13 +1,27 @@
-"""Pairs from one file that holds both languages."""
+"""Pairs from one file that holds both languages. Its content, not its name, tells the format."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
+from nodemt_cli.text import sgml
+from nodemt_cli.text.archives import display_name, is_zip, members
+from nodemt_cli.text.decoding import read_text
 from nodemt_cli.text.delimited import delimited_rows
+from nodemt_cli.text.json_lines import json_pairs
 from nodemt_cli.text.languages import Direction
-from nodemt_cli.text.pairs import Pair
-from nodemt_cli.text.reader import physical_lines
+from nodemt_cli.text.pairs import Pair, pairs_of_units, read_parallel
+from nodemt_cli.text.po import po_pairs
+from nodemt_cli.text.reader import split_lines
 from nodemt_cli.text.tables import table_pairs
+from nodemt_cli.text.translation_xml import xml_units
+from nodemt_cli.text.workbooks import workbook_pairs
+
+_HEAD_CHARACTERS = 1 << 16
+_XML = re.compile(r"\s*<(\?xml\s|!--|!DOCTYPE\s|(\w+:)?(tmx|xliff)[\s>])", re.I)
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_PO = re.compile(r'(\s*#.*\n)*+\s*msg(id|ctxt)\s+"')
 
 
 def read_bilingual(
@@ -17,5 +31,30 @@ def read_bilingual(
     delimiter: str | None = None,
     encoding: str | None = None,
 ) -> Iterator[Pair]:
-    rows = delimited_rows(physical_lines(path, encoding), delimiter, direction, columns, str(path))
-    yield from table_pairs(rows, direction, columns, str(path))
+    name = display_name(path)
+    if is_zip(path):
+        files = members(path)
+        if path / "xl" / "workbook.xml" in files:
+            return workbook_pairs(path, direction, columns)
+        # As OPUS packs a corpus: one file for each language.
+        if places := direction.locate([file.suffix for file in files], name):
+            return read_parallel(files[places[0]], files[places[1]], encoding)
+
+    head, text = _peek(read_text(path, encoding))
+    if _XML.match(head) or sgml.is_sgml(head):
+        return pairs_of_units(xml_units(text, name), direction, name)
+    lines = split_lines(text, name)
+    if _JSON.match(head):
+        return json_pairs(lines, direction, columns, name)
+    if _PO.match(head.replace("\r", "\n")):
+        return po_pairs(lines, direction, columns, name)
+    return table_pairs(delimited_rows(lines, delimiter, direction, columns, name), direction, columns, name)
+
+
+def _peek(text: Iterator[str]) -> tuple[str, Iterator[str]]:
+    head = ""
+    for block in text:
+        head += block
+        if len(head) >= _HEAD_CHARACTERS:
+            break
+    return head, chain([head], text)

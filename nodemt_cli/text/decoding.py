@@ -5,8 +5,10 @@ import logging
 import re
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 
 from nodemt_cli.errors import InputError, UsageError
+from nodemt_cli.text.archives import display_name, read_blocks
 
 logger = logging.getLogger(__name__)
 
@@ -26,11 +28,24 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _NOT_WESTERN = re.compile(r"[ÂÃ][^\x00-\x7f]|â€|[À-ÿ]{4}|[a-z][‚ƒ†‡ˆ‰ŠŒŽ˜Ÿ¢-¦¨¬¯±³¶¸¹¼-¾][a-z]")
 
 
-class DecodingError(InputError):
-    """Bytes that are not text in the file's encoding. The line reader adds where they stand."""
+class _Undecodable(Exception):
+    """Raised after all the text before the fault has been yielded, so that its line can be counted."""
 
 
-def decode(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[str]:
+def read_text(path: Path | str, encoding: str | None = None) -> Iterator[str]:
+    """Yield a file's text in blocks, as it arrives."""
+    name = display_name(path)
+    line_feeds = returns = 0
+    try:
+        for text in _decode(read_blocks(path), name, encoding):
+            line_feeds += text.count("\n")
+            returns += text.count("\r")
+            yield text
+    except _Undecodable as error:
+        raise InputError(f"{name}, line {(line_feeds or returns) + 1}: {error}.") from error
+
+
+def _decode(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[str]:
     head = next(blocks, b"")
     mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
     blocks = chain([head.removeprefix(mark)], blocks)
@@ -69,8 +84,8 @@ def _utf8_or_legacy(blocks: Iterator[bytes], name: str, declared: str | None) ->
         if block.isascii():
             yield block.decode()
             continue
-        if _NON_ASCII.search(block[-3:].decode("latin-1")):  # a character may go on in the next block
-            block += b"" if block.endswith(b"\n") or b"\n" in block[-3:] else next(blocks, b"")
+        while _utf8_counts(block) == (0, 0) and (more := next(blocks, b"")):  # it ends inside a character
+            block += more
         rest = chain([block], blocks)
         if _is_mostly_utf8(block):
             yield from _decoded(rest, "utf-8")
@@ -86,7 +101,7 @@ def _guessed_western(blocks: Iterator[bytes], name: str) -> Iterator[str]:
         odd = [match.start() for match in _NOT_WESTERN.finditer(text)]
         if "\ufffd" in text or 20 * len(odd) > len(_NON_ASCII.findall(text)):
             yield text[: odd[0] if odd else text.index("\ufffd")]
-            raise DecodingError(
+            raise _Undecodable(
                 "the text is neither UTF-8 nor Windows-1252. Name its encoding with --encoding "
                 "(such as cp1250, cp1251, mac-roman, shift_jis or gb18030), or save it as UTF-8"
             )
@@ -105,7 +120,7 @@ def _decoded(blocks: Iterator[bytes], encoding: str) -> Iterator[str]:
         yield error.object[: error.start].decode(
             encoding, errors="replace"
         )  # so that the line count is right
-        raise DecodingError(
+        raise _Undecodable(
             f"byte 0x{error.object[error.start]:02X} is not valid {encoding}. If the file mixes encodings or "
             "is cut short, mend that line; otherwise name its encoding with --encoding"
         ) from error

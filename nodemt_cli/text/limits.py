@@ -3,3 +3,4 @@
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_EXPANSION = 200  # times the compressed size; text comes to about 4
 FREE_EXPANSION_BYTES = 16 << 20  # any file may expand to this much, whatever its compressed size
+MAX_XML_DEPTH = 200

@@ -58,4 +58,9 @@ def _is_mark(character: str) -> bool:
 def _tokenizer(lang: str) -> Any:
     from sacremoses import MosesTokenizer
 
-    return MosesTokenizer(lang=re.split("[-_]", lang.lower())[0])
+    tokenizer = MosesTokenizer(lang=re.split("[-_]", lang.lower())[0])
+    # sacremoses builds these sets anew at every full stop, which takes most of its time.
+    lower, letters = frozenset(tokenizer.IsLower), frozenset(tokenizer.IsAlpha)
+    tokenizer.islower = lower.issuperset
+    tokenizer.isanyalpha = lambda text: not letters.isdisjoint(text)
+    return tokenizer

@@ -1,6 +1,6 @@
 """Sentence pairs, and reading them from two files."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from nodemt_cli.text.reader import read_lines
 # Line number, source, target, and why the pair cannot be used ("" if it can).
 Pair = tuple[int, str, str, str]
 # Line number, and a text for each label: what a format that names its languages holds.
-Unit = tuple[int, Mapping[str, str]]
+Unit = tuple[int, dict[str, str]]
 
 
 def read_parallel(source: Path, target: Path, encoding: str | None = None) -> Iterator[Pair]:

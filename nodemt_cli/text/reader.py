@@ -1,14 +1,14 @@
 """The one reader of text that preprocess, generate and score share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from pathlib import Path
 
 from nodemt_cli.errors import InputError
 from nodemt_cli.text import sgml
-from nodemt_cli.text.archives import display_name, read_blocks
-from nodemt_cli.text.decoding import DecodingError, decode
+from nodemt_cli.text.archives import display_name
+from nodemt_cli.text.decoding import read_text
 from nodemt_cli.text.limits import MAX_LINE_CHARACTERS
 
 _LINE_ENDS = "\n\r\x85\u2028\u2029"  # by precedence
@@ -32,25 +32,24 @@ def read_lines(path: Path | str, encoding: str | None = None) -> Iterator[str]:
 
 
 def physical_lines(path: Path | str, encoding: str | None = None) -> Iterator[str]:
-    """Yield a file's lines as they arrive, markup and all.
+    """Yield a file's lines, markup and all."""
+    return split_lines(read_text(path, encoding), display_name(path))
 
-    A file has one kind of line end: LF or CRLF if it has any, else CR. Any other break is a space.
-    """
-    name = display_name(path)
+
+def split_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
+    """A file has one kind of line end: LF or CRLF if it has any, else CR. Any other break is a space."""
     pending, end, count = "", "", 0
-    try:
-        for text in decode(read_blocks(path), name, encoding):
-            pending += text
-            if not end and ("\n" in text or len(pending) > MAX_LINE_CHARACTERS):
-                end = _line_end(pending)
-            *lines, pending = pending.split(end) if end else [pending]
-            for line in lines:
-                count += 1
-                yield line if line.isprintable() and len(line) < 1000 else _checked(line, name, count)
-            if len(pending) > MAX_LINE_CHARACTERS:
-                raise _too_long(name, count + 1)
-    except DecodingError as error:
-        raise InputError(f"{name}, line {count + 1}: {error}.") from error
+    for block in blocks:
+        pending += block
+        if not end and ("\n" in block or len(pending) > MAX_LINE_CHARACTERS):
+            end = _line_end(pending)
+        *lines, pending = pending.split(end) if end else [pending]
+        for line in lines:
+            count += 1
+            plain = len(line) <= MAX_LINE_CHARACTERS and line.isprintable()
+            yield line if plain else _checked(line, name, count)
+        if len(pending) > MAX_LINE_CHARACTERS:
+            raise _too_long(name, count + 1)
     *lines, last = pending.split(end or _line_end(pending))
     last = last.rstrip("\x1a")  # DOS's end-of-file mark
     for number, line in enumerate([*lines, last] if last else lines, count + 1):
@@ -58,7 +57,7 @@ def physical_lines(path: Path | str, encoding: str | None = None) -> Iterator[st
 
 
 def one_line(text: str) -> str:
-    return _BREAK.sub(" ", text)
+    return text if text.isprintable() else _BREAK.sub(" ", text)
 
 
 def _line_end(text: str) -> str:
