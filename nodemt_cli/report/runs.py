@@ -1,0 +1,129 @@
+"""Everything that the report knows about a run, read from its folder."""
+
+import json
+import logging
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from nodemt_cli.errors import FormatError, InputError
+from nodemt_cli.files import read_versioned
+from nodemt_cli.metrics import Scores, score
+from nodemt_cli.results import Translations, load_translations
+
+logger = logging.getLogger(__name__)
+
+Record = dict[str, Any]
+
+RUN_VERSION = 1
+_STANDARD_METRICS = {"bleu": "bleu", "chrf": "chrf", "rouge": "rouge1"}  # metric -> a key in its scores
+
+
+@dataclass(frozen=True)
+class Run:
+    """Any part may be empty: a run can be unfinished, have no validation split or have translated nothing."""
+
+    name: str
+    about: Record
+    train: list[Record]
+    valid: list[Record]
+    translations: Translations | None
+
+    @property
+    def scores(self) -> dict[str, Scores]:
+        return self.translations.scores if self.translations else {}
+
+    def latest(self, key: str) -> float | None:
+        values = [record[key] for record in self.train if is_number(record.get(key))]
+        return values[-1] if values else None
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def load_runs(folders: Sequence[Path]) -> list[Run]:
+    """Each folder once, named by the shortest end of its path that tells it from the others."""
+    distinct: dict[str, Path] = {}
+    for folder in folders:
+        distinct.setdefault(os.path.realpath(folder), folder)
+    paths = list(distinct.values())
+    return [_load_run(folder, name) for folder, name in zip(paths, _short_names(paths), strict=True)]
+
+
+def by_test_set(runs: Sequence[Run]) -> list[list[tuple[Run, Translations]]]:
+    """The runs that have translations, grouped by the text they translated. Scores compare within a group."""
+    groups: dict[tuple[str, ...], list[tuple[Run, Translations]]] = {}
+    for run in runs:
+        if texts := run.translations:
+            groups.setdefault((*texts.sources, *texts.references), []).append((run, texts))
+    return list(groups.values())
+
+
+def _short_names(folders: Sequence[Path]) -> list[str]:
+    paths = [Path(os.path.normpath(folder.absolute())).parts for folder in folders]
+    names = []
+    for parts in paths:
+        length = 1
+        while length < len(parts) and sum(other[-length:] == parts[-length:] for other in paths) > 1:
+            length += 1
+        names.append(Path(*parts[-length:]).as_posix())
+    return names
+
+
+def _load_run(folder: Path, name: str) -> Run:
+    about = folder / "run.json"
+    run = Run(
+        name,
+        read_versioned(about, "nodemt-run", RUN_VERSION) if about.is_file() else {},
+        _read_log(folder / "train.jsonl"),
+        _read_log(folder / "valid.jsonl"),
+        _scored_translations(folder),
+    )
+    if not (run.about or run.train or run.valid or run.translations):
+        problem = "holds no run.json or training log" if folder.is_dir() else "is not a folder"
+        raise InputError(f"{folder} {problem}. Name the --save-dir of `nodemt train`, such as checkpoints.")
+    return run
+
+
+def _read_log(path: Path) -> list[Record]:
+    records: list[Record] = []
+    lines = path.read_bytes().splitlines() if path.is_file() else []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except ValueError:
+            record = None
+        if not (isinstance(record, dict) and is_number(record.get("update"))):
+            logger.warning(f"{path}, line {number}, is cut short or damaged. The report leaves it out.")
+            continue
+        # A resumed run repeats the updates since its last checkpoint; the later records stand.
+        while records and records[-1]["update"] >= record["update"]:
+            records.pop()
+        records.append(record)
+    return records
+
+
+def _scored_translations(folder: Path) -> Translations | None:
+    """The run's translations, with the standard scores that `score` has not recorded computed here."""
+    try:
+        texts = load_translations(folder)
+    except FormatError as error:
+        logger.warning(f"The report leaves out the translations of {folder}: {error}")
+        return None
+    if texts is None or not texts.hypotheses:
+        return None
+    standard = dict(texts.scores.get("standard", {}))
+    for metric, key in _STANDARD_METRICS.items():
+        if key not in standard:
+            try:
+                standard |= score(texts.hypotheses, texts.references, [metric])
+            except InputError as error:
+                logger.warning(f"The report leaves out {metric} for {folder}: {error}")
+    others = {scale: scores for scale, scores in texts.scores.items() if scale != "standard"}
+    return replace(texts, scores={"standard": standard, **others})

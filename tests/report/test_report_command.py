@@ -1,0 +1,204 @@
+import base64
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from synthetic_runs import REFERENCES, SOURCES, WEAKER, write_log, write_run
+
+from nodemt_cli.metrics import score
+
+AWKWARD = r"<script>document.title='x'</script> $\frac$ |*a*| [b](c) &amp; {{7}} 中文 पानी مرحبا"
+
+
+class Page(HTMLParser):
+    """A page's elements, its text, and the text that stands inside its figures."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.elements, self.text, self.plotted, self._in_figure = [], "", [], False
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+        self._in_figure |= tag == "svg"
+
+    def handle_endtag(self, tag):
+        self._in_figure &= tag != "svg"
+
+    def handle_data(self, data):
+        self.text += data
+        self.plotted += [data] * self._in_figure
+
+    def values(self, attribute):
+        return [attributes[attribute] for _, attributes in self.elements if attribute in attributes]
+
+    @property
+    def figures(self):
+        return [name.removeprefix("figure-") for name in self.values("id") if name.startswith("figure-")]
+
+
+def report(nodemt, *runs):
+    """The page, the Markdown table's rows as a Markdown reader sees them, and the warnings."""
+    result = nodemt("report", *runs, "--output", "out/page.html")
+    assert result.code == 0, result.err
+    tokens = MarkdownIt().enable("table").parse(result.out)
+    cells = [token.children for token in tokens if token.type == "inline"]
+    assert {child.type for cell in cells for child in cell} == {"text"}
+    texts = ["".join(child.content for child in cell) for cell in cells]
+    width = sum(token.type == "th_open" for token in tokens)
+    rows = [dict(zip(texts[:width], texts[at:], strict=False)) for at in range(width, len(texts), width)]
+    return Page(Path("out/page.html").read_text(encoding="utf-8")), rows, result.err
+
+
+def test_two_runs_that_shared_a_results_folder(nodemt, tmp_path):
+    write_run(tmp_path / "plain", hypotheses=WEAKER)
+    assert nodemt("score", "--protocol", "hw5").code == 0
+    write_run(tmp_path / "ode", "node-t-concat", seed=1)
+    page, (plain, ode), _ = report(nodemt, "plain", "ode")
+
+    expected = score(WEAKER, REFERENCES, ["bleu", "chrf", "rouge"])
+    assert plain == {
+        "Run": "plain",
+        "Architecture": "baseline",
+        "Parameters": "4.848 M",
+        "BLEU": f"{expected['bleu']['score']:.2f}",
+        "chrF": f"{expected['chrf']['score']:.2f}",
+        **{f"ROUGE-{kind}": f"{expected['rouge' + kind]['fmeasure']:.3f}" for kind in "12L"},
+        "BLEU (hw5)": f"{score(WEAKER, REFERENCES, protocol='hw5')['bleu']['score']:.2f}",
+        "Training time": "10.0 min",
+        "Training tokens/s": "2,000",
+        "Beam": "5",
+        "Decoding time": "2.0 s",
+        "Decoding words/s": "500",
+    }
+    assert (ode["BLEU"], ode["BLEU (hw5)"]) == ("100.00", "–")
+    plots = ["training", "validation", "solver", "solver-times", "word-paths"]
+    assert page.figures == [*plots, "attention-1", "attention-2"]
+    assert page.text.index(SOURCES[2]) < page.text.index(SOURCES[3]) < page.text.index(SOURCES[0])
+    assert expected["bleu"]["signature"] in page.text
+    assert "--adjoint" in page.text
+    assert "--dropout" not in page.text
+
+    assert len(set(page.values("id"))) == len(page.values("id"))
+    links = page.values("href") + page.values("xlink:href") + page.values("src")
+    assert all(link.startswith(("#", "data:")) for link in links)
+
+
+def test_users_text_stays_text(nodemt, tmp_path):
+    name, lines = "_$a^$ <b>&|中", [AWKWARD, "bell\a $\\frac$"]
+    write_run(tmp_path / name, "node " + AWKWARD, lines, lines, lines)
+    page, (row,), warnings = report(nodemt, name)
+    assert (row["Run"], row["Architecture"]) == (name, "node " + AWKWARD)
+    assert not {"script", "b"} & {tag for tag, _ in page.elements}
+    assert AWKWARD in page.text
+    assert {name, r"$\frac$", "&amp;", "中文", "पानी", "مرحبا"} <= set(page.plotted)
+    assert "warning" not in warnings
+    saved = [link.split(",")[1] for link in page.values("href") if link.startswith("data:image/svg")]
+    assert [ElementTree.fromstring(base64.b64decode(svg)).tag[-3:] for svg in saved] == ["svg"] * 6
+
+
+def test_runs_with_missing_or_damaged_parts(nodemt, tmp_path):
+    torn, bare, diverged = (
+        write_run(tmp_path / name, hypotheses=None) for name in ("torn", "bare", "diverged")
+    )
+    with (torn / "train.jsonl").open("a") as log:
+        log.write('{"update": 610, "lo')
+    (torn / "translations.json").write_text('{"format": "nodemt-tra')
+    for run, names in ((torn, ["valid"]), (bare, ["train", "valid"]), (diverged, ["valid"])):
+        for name in names:
+            (run / f"{name}.jsonl").unlink()
+    values = [1e30, math.inf, math.nan, None]
+    write_log(diverged / "train.jsonl", [{"update": n, "loss": x, "ppl": x} for n, x in enumerate(values, 1)])
+
+    page, rows, warnings = report(nodemt, "torn", "bare", "diverged")
+    assert [row["Training time"] for row in rows] == ["10.0 min", "–", "–"]
+    assert "BLEU" not in rows[0]
+    assert page.figures == ["training"]
+    assert "train.jsonl, line 61" in warnings
+    assert "leaves out the translations of torn" in warnings
+    assert "bare has no translations yet" in page.text
+    assert report(nodemt, "bare")[0].figures == []
+
+
+def test_different_test_sets_and_stale_translations_are_pointed_out(nodemt, tmp_path):
+    for name, count in (("one/run", 4), ("two/run", 2)):
+        run = write_run(tmp_path / name, "gru-gru", WEAKER[:count], REFERENCES[:count], SOURCES[:count])
+    with (run / "train.jsonl").open("a") as log:
+        log.write(json.dumps({"update": 700, "seconds": 700}) + "\n")
+    page, rows, _ = report(nodemt, "one/run", "two/run", "two/../two/run")
+    assert [(row["Run"], row["Test set"]) for row in rows] == [
+        ("one/run", "1: test (4)"),
+        ("two/run", "2: test (2)"),
+    ]
+    assert not any("best" in classes for classes in page.values("class"))
+    assert "different test sets" in page.text
+    assert "two/run has trained further" in page.text
+    assert "one/run has trained further" not in page.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((), "checkpoints is not a folder"),
+        (("results",), "results holds no run.json"),
+        (("newer",), "Upgrade nodemt"),
+        (("run", "--output", "results"), "is a folder"),
+        (("run", "--output", "results/references.txt"), "--force"),
+        (("run", "--output", "run/train.jsonl", "--force"), "would overwrite the input"),
+    ],
+)
+def test_mistakes_are_refused_and_nothing_is_written(nodemt, tmp_path, arguments, message):
+    write_run(tmp_path / "run")
+    (tmp_path / "newer").mkdir()
+    (tmp_path / "newer/run.json").write_text('{"format": "nodemt-run", "version": 99}')
+
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    before = files()
+    result = nodemt("report", *arguments)
+    assert (result.code, files()) == (2, before)
+    assert message in result.err
+
+
+def test_a_missing_extra_names_its_install_command(nodemt, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    result = nodemt("report", "run")
+    assert result.code == 2
+    assert "nodemt[report]" in result.err
+
+
+def test_the_page_loads_in_chromium(nodemt, tmp_path):
+    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if browser is None:
+        pytest.skip("Chromium is not on PATH")
+    write_run(tmp_path / "run", "node-t-concat", [AWKWARD], [AWKWARD], [AWKWARD])
+    written, _, _ = report(nodemt, "run")
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--enable-logging=stderr",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+    ]
+    command = [browser, *flags, "--dump-dom", (tmp_path / "out/page.html").as_uri()]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180, check=True)
+    loaded = Page(done.stdout)
+    assert loaded.figures == written.figures != []
+    assert loaded.plotted == written.plotted
+    assert AWKWARD in loaded.text
+    assert "<title>nodemt report: run</title>" in done.stdout
+    assert ":CONSOLE" not in done.stderr  # where bad SVG and blocked requests are reported
