@@ -28,7 +28,13 @@ def option(
     positional: bool = False,
 ) -> Any:
     """Declare a field of an options class. `max_update` becomes the flag `--max-update`."""
-    metadata = {"help": help, "short": short, "minimum": minimum, "maximum": maximum, "positional": positional}
+    metadata = {
+        "help": help,
+        "short": short,
+        "minimum": minimum,
+        "maximum": maximum,
+        "positional": positional,
+    }
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -146,3 +152,12 @@ def read_config(path: Path | None, command: str) -> dict[str, Any]:
         if name not in COMMANDS:
             raise UsageError(f"{path}: [{name}] is not a command.{suggest(name, COMMANDS)}")
     return {key.replace("-", "_"): value for key, value in tables.get(command, {}).items()}
+
+
+@dataclass(frozen=True)
+class MachineOptions(Options):
+    """Machine and extensions"""
+
+    device: str = option("auto", "cuda, cuda:N, mps or cpu; auto takes the first that is there.")
+    threads: int | None = option(None, "CPU threads. Default: one for each core.", minimum=1, maximum=1024)
+    user_dir: Path | None = option(None, "Your Python file or folder that registers architectures or fields.")

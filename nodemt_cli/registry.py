@@ -65,6 +65,7 @@ def _import_built_ins() -> None:
     # Late, since they import torch. The check also ends the recursion through their own decorators.
     if "nodemt_cli.architectures" not in sys.modules:
         package = importlib.import_module("nodemt_cli.architectures")
+        importlib.import_module("nodemt_cli.ode.fields")
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
 

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from typing import IO, Any
+from typing import IO
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
@@ -29,15 +29,17 @@ def stderr() -> Console:
     return _console(sys.stderr)
 
 
-def progress(**settings: Any) -> Progress:
+def progress(time_left: bool = True, shown: bool = True) -> Progress:
     """A live bar on standard error, drawn only on a terminal."""
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        TimeRemainingColumn(),
+        *([TimeRemainingColumn()] if time_left else []),
         console=stderr(),
-        disable=not sys.stderr.isatty(),
-        **{"transient": True, "refresh_per_second": 2, "redirect_stdout": False, **settings},
+        disable=not (shown and sys.stderr.isatty()),
+        transient=True,
+        refresh_per_second=2,
+        redirect_stdout=False,
     )
 
 

@@ -1,0 +1,57 @@
+"""Paper 1's translator, with its four word encoders, a deep field, or a plain table."""
+
+from dataclasses import dataclass
+
+from nodemt_cli.config import option
+from nodemt_cli.data.language import Language
+from nodemt_cli.layers.encoders import RnnEncoder
+from nodemt_cli.layers.output import OutputLayer
+from nodemt_cli.layers.rnn_decoders import InputFeedingDecoder
+from nodemt_cli.layers.seq2seq import Seq2Seq
+from nodemt_cli.layers.speller import Speller
+from nodemt_cli.layers.word_options import WordOptions
+from nodemt_cli.layers.words import WordEncoder, WordTable
+from nodemt_cli.registry import register_architecture, register_preset
+
+
+@dataclass(frozen=True)
+class LstmOptions(WordOptions):
+    """Model"""
+
+    encoder_hidden_size: int = option(256, "Size of each direction of the encoder.", minimum=1)
+    decoder_hidden_size: int = option(256, "Size of the decoder and the character decoder.", minimum=1)
+    char_decoder_sample: float = option(
+        0.05, "Share of the known words that the character decoder trains on.", minimum=0, maximum=1
+    )
+
+
+@register_architecture("lstm-attn", lr=0.006)
+def lstm_translator(options: LstmOptions, source: Language, target: Language) -> Seq2Seq:
+    """Paper 1's LSTM translator over an embedding table, for words or subwords."""
+    spelled = options.word_encoder != "table"
+    embed_dim, encoder_dim, dim = options.embed_dim, options.encoder_hidden_size, options.decoder_hidden_size
+
+    def words(language: Language) -> WordEncoder:
+        return options.character_words(language) if spelled else WordTable(language, embed_dim, 0.1, scale=4)
+
+    needs_speller = spelled and not target.pipeline.subwords  # subwords leave no word unknown
+    return Seq2Seq(
+        words(source),
+        RnnEncoder("lstm", embed_dim, encoder_dim, options.dropout, both_ways=True),
+        words(target),
+        InputFeedingDecoder(embed_dim, 2 * encoder_dim, dim, options.dropout),
+        OutputLayer(dim, len(target.words), bias=False),
+        Speller(target, options.char_embed_dim, dim, options.char_decoder_sample) if needs_speller else None,
+    )
+
+
+register_preset(
+    "baseline", "lstm-attn", "Paper 1: a character CNN and a highway layer.", word_encoder="highway"
+)
+for field, summary in {
+    "vanilla": "Paper 1: a character CNN and an ODE whose field ignores t.",
+    "t-baseline": "Paper 1: a character CNN and an ODE whose field is scaled by t.",
+    "t-concat": "Paper 1: a character CNN and an ODE whose field reads t as an input.",
+    "deep": "A character CNN and an ODE whose field has --ode-depth residual layers.",
+}.items():
+    register_preset(f"node-{field}", "lstm-attn", summary, word_encoder="ode", ode_field=field)

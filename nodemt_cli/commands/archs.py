@@ -1,0 +1,61 @@
+"""nodemt archs"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.table import Table
+
+from nodemt_cli.commands import console
+from nodemt_cli.config import Options, describe, flag, option
+from nodemt_cli.registry import ARCHITECTURES, Architecture, import_user_dir
+
+
+@dataclass(frozen=True)
+class ArchsOptions(Options):
+    """Listing"""
+
+    name: str | None = option(None, "Show this architecture's options.", positional=True)
+    json: bool = option(False, "Print JSON.")
+    user_dir: Path | None = option(None, "Your Python file or folder that registers architectures or fields.")
+
+
+def _record(architecture: Architecture) -> dict[str, Any]:
+    preset = architecture.preset
+    options = {
+        flag(each.name): {"default": preset.get(each.name, each.default), "help": each.help}
+        | ({"choices": each.choices} if each.choices else {})
+        for each in describe(architecture.options)
+    }
+    training = {flag(name): value for name, value in preset.items() if flag(name) not in options}
+    return {
+        "name": architecture.name,
+        "summary": architecture.summary,
+        "options": options,
+        "training": training,
+    }
+
+
+def run(options: ArchsOptions) -> None:
+    """List the architectures, or one architecture's options."""
+    import_user_dir(options.user_dir)
+    records = {name: _record(architecture) for name, architecture in ARCHITECTURES.all().items()}
+    chosen = records[ARCHITECTURES.get(options.name).name] if options.name else None
+    if options.json:
+        print(json.dumps(chosen or records, indent=1, default=str))
+        return
+    if chosen:
+        print(f"{chosen['name']}: {chosen['summary']}\n")
+        table = Table("option", "default", "", box=None, pad_edge=False)
+        for name, each in chosen["options"].items():
+            choices = f" One of: {', '.join(map(str, each['choices']))}." if "choices" in each else ""
+            table.add_row(name, str(each["default"]), each["help"] + choices)
+        for name, value in chosen["training"].items():
+            table.add_row(name, str(value), "Its own default for this option of train.")
+    else:
+        table = Table("--arch", "", box=None, pad_edge=False)
+        for name, record in records.items():
+            table.add_row(name, record["summary"])
+    table.columns[0].no_wrap = True
+    console.stdout().print(table)

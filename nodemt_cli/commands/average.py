@@ -1,0 +1,44 @@
+"""nodemt average"""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from nodemt_cli.config import Options, option
+from nodemt_cli.errors import UsageError
+from nodemt_cli.files import refuse_overwriting
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class AverageOptions(Options):
+    """Averaging"""
+
+    inputs: tuple[Path, ...] = option(
+        (Path("checkpoints"),), "Checkpoints, or a run's folder for its numbered ones.", positional=True
+    )
+    output: Path | None = option(None, "Default: checkpoint_average.pt beside the first input.", short="-o")
+    last: int | None = option(None, "Use only this many of a folder's newest checkpoints.", minimum=1)
+    force: bool = option(False, "Replace an --output that is not an earlier average.")
+
+
+def run(options: AverageOptions) -> None:
+    """Average the weights of several checkpoints of one model."""
+    from nodemt_cli.checkpoint import average_checkpoints, is_average, write_checkpoint
+    from nodemt_cli.training.run_folder import numbered_checkpoints
+
+    paths = []
+    for given in options.inputs:
+        found = numbered_checkpoints(given)[-(options.last or 0) :] if given.is_dir() else [given]
+        if not found:
+            raise UsageError(f"{given} has no numbered checkpoints. Train with --keep-last-checkpoints 5.")
+        paths += found
+    output = options.output or paths[0].with_name("checkpoint_average.pt")
+    refuse_overwriting([output], paths)
+    if output.exists() and not options.force and not is_average(output):
+        raise UsageError(
+            f"{output} exists, and is not an earlier average. Name another --output, or give --force."
+        )
+    write_checkpoint(output, average_checkpoints(paths))
+    logger.info("Averaged %d checkpoints into %s.", len(paths), output)

@@ -1,0 +1,91 @@
+"""What generate and interactive share: loading the models, and the three output formats."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from nodemt_cli.config import MachineOptions, Options, option
+from nodemt_cli.errors import UsageError
+from nodemt_cli.registry import import_user_dir
+from nodemt_cli.search.options import SearchOptions
+
+if TYPE_CHECKING:
+    from nodemt_cli.translator import Translation, Translator
+
+
+@dataclass(frozen=True)
+class DecodingOptions(Options):
+    """Models, input and output"""
+
+    path: str = option(
+        "checkpoints/checkpoint_best.pt", "A checkpoint or a run's folder; A.pt:B.pt is an ensemble."
+    )
+    format: Literal["text", "jsonl", "fairseq"] | None = option(
+        None, "Default: text, or jsonl where there are scores or alignments to give."
+    )
+    encoding: str | None = option(None, "The input's encoding, if it is not UTF-8 or UTF-16.")
+
+    @property
+    def checkpoints(self) -> list[Path]:
+        from nodemt_cli.checkpoint import find_checkpoint
+
+        names = self.path.split(os.pathsep)
+        if not Path(names[0]).exists() and Path(self.path).exists():  # a name with a colon in it
+            names = [self.path]
+        return [find_checkpoint(Path(name)) for name in names]
+
+    def chosen_format(self, search: SearchOptions, scoring: bool = False) -> str:
+        detailed = search.print_alignment or scoring
+        if detailed and self.format == "text":
+            raise UsageError("--format text cannot show scores or alignments. Use jsonl or fairseq.")
+        return self.format or ("jsonl" if detailed else "text")
+
+
+def load_translator(options: DecodingOptions, search: SearchOptions, machine: MachineOptions) -> "Translator":
+    from nodemt_cli.devices import tune_process
+    from nodemt_cli.translator import Translator, load_models
+
+    import_user_dir(machine.user_dir)
+    tune_process(machine.threads)
+    return Translator(load_models(options.checkpoints, machine.device), search)
+
+
+def render(number: int, translation: "Translation", format: str, nbest: int) -> str:
+    """One input line's output, with its line ends."""
+    if format == "text":  # always nbest lines, so that scripts can count
+        texts = [hypothesis.text for hypothesis in translation.hypotheses]
+        lines = texts + [""] * (nbest - len(texts))
+    else:
+        lines = (
+            [_as_json(number, translation)] if format == "jsonl" else list(_as_fairseq(number, translation))
+        )
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _as_json(number: int, translation: "Translation") -> str:
+    hypotheses = [
+        {key: value for key, value in vars(hypothesis).items() if value is not None}
+        for hypothesis in translation.hypotheses
+    ]
+    record = {"id": number, "source": translation.source, "source_tokens": translation.source_tokens}
+    reference = {} if translation.reference is None else {"reference": translation.reference}
+    best = {"text": hypotheses[0]["text"], "score": hypotheses[0]["score"]}
+    return json.dumps(record | reference | best | {"hypotheses": hypotheses}, ensure_ascii=False)
+
+
+def _as_fairseq(number: int, translation: "Translation") -> Iterator[str]:
+    """Scores are in base 2 here, as fairseq's are."""
+    yield f"S-{number}\t{' '.join(translation.source_tokens)}"
+    if translation.reference is not None:
+        yield f"T-{number}\t{' '.join(translation.reference.split())}"
+    for hypothesis in translation.hypotheses:
+        score = hypothesis.score / math.log(2)
+        yield f"H-{number}\t{score:.4f}\t{' '.join(hypothesis.tokens)}"
+        yield f"D-{number}\t{score:.4f}\t{hypothesis.text}"
+        yield f"P-{number}\t{' '.join(f'{each / math.log(2):.4f}' for each in hypothesis.token_scores)}"
+        if hypothesis.alignment is not None:
+            yield f"A-{number}\t{' '.join(f'{source}-{at}' for at, source in enumerate(hypothesis.alignment))}"

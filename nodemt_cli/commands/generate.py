@@ -1,0 +1,124 @@
+"""nodemt generate"""
+
+import logging
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from nodemt_cli.commands import console
+from nodemt_cli.commands.decoding import DecodingOptions, load_translator, render
+from nodemt_cli.config import MachineOptions, option
+from nodemt_cli.errors import InputError, UsageError
+from nodemt_cli.files import atomic_write, refuse_overwriting
+from nodemt_cli.search.options import SearchOptions
+from nodemt_cli.text.reader import read_lines
+
+if TYPE_CHECKING:
+    from nodemt_cli.translator import Translation, Translator
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class GenerateOptions(DecodingOptions):
+    """Models, input and output"""
+
+    data: Path = option(Path("data-bin"), "The folder that preprocess wrote.", positional=True)
+    gen_subset: Literal["test", "valid"] = option("test", "The split to translate into --results-path.")
+    results_path: Path = option(Path("results"), "Where a split's translations go, for score.")
+    input: Path | None = option(None, "Translate this file instead; - is standard input.")
+    output: Path | None = option(None, "Write to this file, not to standard output.")
+    score_reference: bool = option(False, "Give the model's scores of the references; do not translate.")
+    ref: Path | None = option(None, "The references of --input, for --score-reference.")
+
+
+def run(options: GenerateOptions, search: SearchOptions, machine: MachineOptions) -> None:
+    """Translate the test split, or a file, with a trained model."""
+    format = options.chosen_format(search, options.score_reference)
+    if bool(options.ref) != bool(options.input and options.score_reference):
+        raise UsageError("To score a file's references, give all of --input, --ref and --score-reference.")
+    if options.output:
+        stored = [] if options.input else options.data.glob("*")
+        inputs = [*options.checkpoints, *filter(None, [options.input, options.ref]), *stored]
+        refuse_overwriting([options.output], inputs)
+    translator = load_translator(options, search, machine)
+    translations = (
+        _translate_file(translator, options) if options.input else _translate_split(translator, options)
+    )
+
+    # A split's plain translations are in the results folder; anything more is also printed.
+    if not (options.input or options.output or options.format or format != "text" or search.nbest > 1):
+        return
+    to_file = options.output and str(options.output) != "-"
+    with atomic_write(options.output) if options.output and to_file else nullcontext(sys.stdout) as output:
+        for number, translation in enumerate(translations):
+            output.write(render(number, translation, format, search.nbest))
+
+
+def _with_progress(
+    translations: Iterable["Translation"], total: int | None, shown: bool
+) -> Iterator["Translation"]:
+    with console.progress(shown=shown) as bar:
+        task = bar.add_task("Translating", total=total)
+        for count, translation in enumerate(translations, 1):
+            bar.update(task, completed=count, description=f"Translated {count:,} lines")
+            yield translation
+
+
+def _translate_file(translator: "Translator", options: GenerateOptions) -> Iterator["Translation"]:
+    assert options.input
+    lines: Iterable[str] = read_lines(options.input, options.encoding)
+    references = None
+    if options.ref:
+        lines, references = list(lines), list(read_lines(options.ref, options.encoding))
+        if len(lines) != len(references):
+            raise InputError(
+                f"{options.input} has {len(lines)} lines, but {options.ref} has {len(references)}. "
+                "Give one reference for each line."
+            )
+    shown = bool(options.output) or not sys.stdout.isatty()
+    return _with_progress(translator.translate(lines, references), None, shown)
+
+
+def _translate_split(translator: "Translator", options: GenerateOptions) -> list["Translation"]:
+    from nodemt_cli.data.corpus import Corpus
+    from nodemt_cli.inspection import attention_maps, word_paths
+    from nodemt_cli.results import Decoding, save_results
+
+    corpus, subset = Corpus(options.data), options.gen_subset
+    if subset not in corpus.splits:
+        raise UsageError(
+            f"{options.data} has no {subset} split. Give --input FILE, or run preprocess with "
+            f"--{subset}pref or --{subset}-size."
+        )
+    directions = [f"{sides.source.code} to {sides.target.code}" for sides in (translator, corpus)]
+    if directions[0] != directions[1]:
+        raise UsageError(
+            f"{options.path} translates {directions[0]}, but {options.data} is {directions[1]}. "
+            "Name another data folder, or give --input FILE."
+        )
+    # Raw text, through the model's own pipeline: the folder's ids may belong to another vocabulary.
+    sources, references = map(list, corpus.raw(subset))
+    began = time.perf_counter()
+    translated = translator.translate(sources, references if options.score_reference else None)
+    translations = [
+        replace(translation, reference=reference)
+        for translation, reference in zip(
+            _with_progress(translated, len(sources), True), references, strict=True
+        )
+    ]
+    seconds = time.perf_counter() - began
+    if not options.score_reference:
+        hypotheses = [translation.hypotheses[0].text for translation in translations]
+        words = sum(len(hypothesis.split()) for hypothesis in hypotheses)
+        pictures = attention_maps(translator, translations), word_paths(translator)
+        decoding = Decoding(subset, translator.options.beam, seconds, words, *pictures)
+        folder = options.checkpoints[0].parent
+        run = folder if len(options.checkpoints) == 1 and (folder / "run.json").is_file() else None
+        save_results(options.results_path, run, sources, references, hypotheses, decoding)
+        logger.info("Translated %d lines in %.1f s, into %s.", len(sources), seconds, options.results_path)
+    return translations

@@ -1,0 +1,35 @@
+"""nodemt interactive"""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+from nodemt_cli.commands.decoding import DecodingOptions, load_translator, render
+from nodemt_cli.config import MachineOptions
+from nodemt_cli.search.options import SearchOptions
+from nodemt_cli.text.reader import read_lines
+
+
+def _typed_lines(prompt: str) -> Iterator[str]:
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401 (gives input() editing and history)
+    print("Type a sentence and press Enter. Ctrl-D ends.", file=sys.stderr)
+    with contextlib.suppress(EOFError, KeyboardInterrupt):
+        while True:
+            if not sys.stdout.isatty():  # the prompt must stay out of redirected translations
+                print(prompt, end="", file=sys.stderr, flush=True)
+            yield input(prompt if sys.stdout.isatty() else "")
+    print(file=sys.stderr)
+
+
+def run(options: DecodingOptions, search: SearchOptions, machine: MachineOptions) -> None:
+    """Load a model once and translate line by line, at a prompt or in a pipe."""
+    format = options.chosen_format(search)
+    translator = load_translator(options, search, machine)
+    lines = (
+        _typed_lines(f"{translator.source.code}> ")
+        if sys.stdin.isatty()
+        else read_lines("-", options.encoding)
+    )
+    for number, translation in enumerate(translator.translate(lines, window=1)):
+        print(render(number, translation, format, search.nbest), end="", flush=True)

@@ -1,0 +1,1 @@
+"""The parts that models are made of: word encoders, sentence encoders, bridges, decoders, losses."""

@@ -1,0 +1,33 @@
+"""Dropout that is cheap on a CPU, where drawing a fresh mask costs more than the layer before it."""
+
+import functools
+
+import torch
+from torch import Tensor, nn
+
+POOL_SIZE = 1 << 21
+
+
+@functools.lru_cache(maxsize=4)
+def _pool(probability: float) -> Tensor:
+    # A generator of its own, so that a resumed run cuts its masks from the very same pool.
+    draws = torch.rand(POOL_SIZE, generator=torch.Generator().manual_seed(0))
+    return (draws >= probability) / (1 - probability)
+
+
+class Dropout(nn.Module):
+    """Cuts each mask at a random offset from one pool that was drawn in advance."""
+
+    def __init__(self, probability: float) -> None:
+        super().__init__()
+        self.probability = probability
+        self.strength = 1.0  # the trainer eases dropout in over the first epochs
+
+    def forward(self, x: Tensor) -> Tensor:
+        probability = self.probability * self.strength
+        if not self.training or probability == 0:
+            return x
+        if not x.is_cpu or x.dtype != torch.float32 or x.numel() > POOL_SIZE // 2:
+            return nn.functional.dropout(x, probability)
+        offset = int(torch.randint(POOL_SIZE - x.numel(), ()))
+        return x * _pool(probability)[offset : offset + x.numel()].view(x.shape)

@@ -1,0 +1,77 @@
+"""Recurrent sentence encoders, and the bridges that turn a memory into a decoder's start state."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from nodemt_cli.layers.dropout import Dropout
+from nodemt_cli.layers.interfaces import Memory
+
+Cell = Literal["gru", "lstm"]
+Pooling = Literal["mean", "last", "max", "conv"]
+RNNS = {"gru": nn.GRU, "lstm": nn.LSTM}
+
+
+class RnnEncoder(nn.Module):
+    def __init__(
+        self, cell: Cell, input_dim: int, dim: int, dropout: float, layers: int = 1, both_ways: bool = False
+    ) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.rnn = RNNS[cell](input_dim, dim, layers, batch_first=True, bidirectional=both_ways)
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Memory:
+        vectors, lengths = self.dropout(vectors), mask.sum(dim=1).cpu()
+        if lengths.min() == mask.size(1):  # most training batches; unpacked input takes a faster kernel
+            values, final = self.rnn(vectors)
+        else:
+            packed, final = self.rnn(pack_padded_sequence(vectors, lengths, True, enforce_sorted=False))
+            values, _ = pad_packed_sequence(packed, batch_first=True, total_length=mask.size(1))
+        return Memory(values, mask, final if isinstance(final, tuple) else (final,))
+
+
+class LastState(nn.Module):
+    """A bridge returns h, and for an LSTM c, each [layers, sentences, dim]. This one passes them on."""
+
+    def forward(self, memory: Memory) -> tuple[Tensor, ...]:
+        return memory.final
+
+
+def join_directions(final: Tensor) -> Tensor:
+    return torch.cat([final[0::2], final[1::2]], dim=-1)
+
+
+class JoinedStates(nn.Module):
+    """Both directions' last h, side by side."""
+
+    def forward(self, memory: Memory) -> tuple[Tensor, ...]:
+        return (join_directions(memory.final[0]),)
+
+
+class PooledState(nn.Module):
+    """One vector over all positions, given to every layer."""
+
+    def __init__(self, pooling: Pooling, layers: int, positions: int) -> None:
+        super().__init__()
+        self.pooling = pooling
+        self.layers = layers
+        if pooling == "conv":
+            self.convolution = nn.Conv1d(positions, 1, kernel_size=1)
+
+    def forward(self, memory: Memory) -> tuple[Tensor, ...]:
+        values, padding = memory.values, ~memory.mask[:, :, None]
+        lengths = memory.mask.sum(dim=1)
+        match self.pooling:
+            case "mean":
+                pooled = values.masked_fill(padding, 0).sum(dim=1) / lengths[:, None]
+            case "last":
+                pooled = values[torch.arange(len(values), device=values.device), lengths - 1]
+            case "max":
+                pooled = values.masked_fill(padding, -torch.inf).amax(dim=1)
+            case "conv":
+                missing = self.convolution.in_channels - values.size(1)
+                padded = nn.functional.pad(values.masked_fill(padding, 0), (0, 0, 0, missing))
+                pooled = self.convolution(padded)[:, 0]
+        return (pooled.repeat(self.layers, 1, 1),)

@@ -1,0 +1,75 @@
+"""What passes between a sentence encoder, a decoder and the search."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class Memory(NamedTuple):
+    """An encoded batch of sentences."""
+
+    values: Tensor  # [sentences, positions, dim]
+    mask: Tensor  # [sentences, positions], false at padding
+    final: tuple[Tensor, ...] = ()  # an RNN's last h, and c, each [layers * directions, sentences, dim]
+
+
+@dataclass(frozen=True)
+class State:
+    """A decoder's state: a plain value, split so that a beam shares its sentence's memory.
+
+    Hypotheses lie sentence by sentence, and every sentence has equally many.
+    """
+
+    per_sentence: tuple[Tensor, ...]
+    per_hypothesis: tuple[Tensor, ...]
+    position: int = 0
+
+    def advanced(self, *per_hypothesis: Tensor) -> "State":
+        return State(self.per_sentence, per_hypothesis, self.position + 1)
+
+    def select(self, rows: Tensor, sentences: Tensor | None = None) -> "State":
+        """Keep these hypotheses; and only these sentences, if some are finished."""
+        state = replace(self, per_hypothesis=tuple(x.index_select(0, rows) for x in self.per_hypothesis))
+        if sentences is None:
+            return state
+        return replace(state, per_sentence=tuple(x.index_select(0, sentences) for x in self.per_sentence))
+
+
+class Step(NamedTuple):
+    features: Tensor  # [hypotheses, dim], for the output layer
+    state: State
+    attention: Tensor | None = None  # [hypotheses, source positions]
+
+
+class Decoder(nn.Module):
+    """Give `start` and `step`. Override `forward` only to be faster."""
+
+    def start(self, memory: Memory) -> State:
+        raise NotImplementedError
+
+    def step(self, vectors: Tensor, state: State) -> Step:
+        """Read one word vector [hypotheses, dim] for each hypothesis."""
+        raise NotImplementedError
+
+    def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
+        """Whole sentences [sentences, positions, dim] to their features."""
+        state, features = self.start(memory), []
+        for position in vectors.unbind(1):
+            step = self.step(position, state)
+            state = step.state
+            features.append(step.features)
+        return torch.stack(features, dim=1)
+
+
+def attention_bias(mask: Tensor) -> Tensor:
+    """[sentences, 1, positions]: minus infinity at padding, to add to attention scores."""
+    return torch.where(mask, 0.0, -torch.inf)[:, None]
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """Dot-product attention of each hypothesis over its sentence: the context and the weights."""
+    grouped = queries.reshape(len(keys), -1, queries.size(1))
+    weights = (grouped @ keys.mT + bias).softmax(-1)
+    return (weights @ values).flatten(0, 1), weights.flatten(0, 1)

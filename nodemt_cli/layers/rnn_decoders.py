@@ -1,0 +1,126 @@
+"""The two papers' recurrent decoders."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from nodemt_cli.layers.dropout import Dropout
+from nodemt_cli.layers.encoders import RNNS, Cell, join_directions
+from nodemt_cli.layers.interfaces import Decoder, Memory, State, Step, attend, attention_bias
+
+
+class RnnDecoder(Decoder):
+    """Paper 2's decoder. With attention, the previous state's context is joined to the input."""
+
+    def __init__(
+        self,
+        cell: Cell,
+        bridge: nn.Module,
+        input_dim: int,
+        dim: int,
+        dropout: float,
+        layers: int = 1,
+        attention: bool = False,
+    ) -> None:
+        super().__init__()
+        self.bridge = bridge
+        self.attention = attention
+        self.dropout = Dropout(dropout)
+        self.rnn = RNNS[cell](input_dim + (dim if attention else 0), dim, layers, batch_first=True)
+
+    def start(self, memory: Memory) -> State:
+        """Per hypothesis: every layer's h, then, for an LSTM, every layer's c."""
+        attended = (memory.values, attention_bias(memory.mask)) if self.attention else ()
+        return State(attended, tuple(layer for part in self.bridge(memory) for layer in part))
+
+    def step(self, vectors: Tensor, state: State) -> Step:
+        layers = self.rnn.num_layers
+        hidden, cells = list(state.per_hypothesis[:layers]), list(state.per_hypothesis[layers:])
+        x, weights = self.dropout(vectors.relu()), None
+        if self.attention:
+            values, bias = state.per_sentence
+            context, weights = attend(hidden[-1], values, values, bias)
+            x = torch.cat([x, context], dim=1)
+        for layer, parameters in enumerate(self.rnn.all_weights):
+            if cells:
+                x, cells[layer] = torch.lstm_cell(x, (hidden[layer], cells[layer]), *parameters)
+            else:
+                x = torch.gru_cell(x, hidden[layer], *parameters)
+            hidden[layer] = x
+        return Step(self.dropout(x), state.advanced(*hidden, *cells), weights)
+
+    def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
+        if self.attention:
+            return super().forward(vectors, memory)
+        start = self.bridge(memory)
+        features, _ = self.rnn(self.dropout(vectors.relu()), start if len(start) > 1 else start[0])
+        return self.dropout(features)
+
+
+class _DeferredWeightGradient(torch.autograd.Function):
+    """Passes `sums` [steps, rows, out] through, and gives `weight` its gradient in one product.
+
+    Each step then adds `inputs[step] @ weight.T` to its sum with the weight detached. Left to autograd,
+    every step would form, and add up, a gradient of the weight's full size.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, sums: Tensor, weight: Tensor, inputs: list[Tensor]) -> Tensor:
+        ctx.inputs = inputs  # the steps fill it
+        return sums.view_as(sums)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        return gradient, gradient.flatten(0, 1).T @ torch.cat(ctx.inputs), None
+
+
+class InputFeedingDecoder(Decoder):
+    """Paper 1's decoder: an LSTM with multiplicative attention, fed its own last combined output."""
+
+    def __init__(self, input_dim: int, memory_dim: int, dim: int, dropout: float) -> None:
+        super().__init__()
+        self.start_hidden = nn.Linear(memory_dim, dim, bias=False)
+        self.start_cell = nn.Linear(memory_dim, dim, bias=False)
+        # The LSTM's gates in two shares, as the words' share does not wait for the previous step.
+        self.word_gates = nn.Linear(input_dim, 4 * dim)
+        self.recurrent_gates = nn.Linear(2 * dim, 4 * dim, bias=False)
+        self.keys = nn.Linear(memory_dim, dim, bias=False)
+        # W[context; h] in two shares too: the first is applied once to the memory, not to each context.
+        self.values = nn.Linear(memory_dim, dim, bias=False)
+        self.combine = nn.Linear(dim, dim, bias=False)
+        self.dropout = Dropout(dropout)
+
+    def start(self, memory: Memory) -> State:
+        """Per hypothesis: the last combined output, h and c."""
+        hidden, cell = (join_directions(final)[-1] for final in memory.final)
+        hidden, cell = self.start_hidden(hidden), self.start_cell(cell)
+        attended = (self.keys(memory.values), self.values(memory.values), attention_bias(memory.mask))
+        return State(attended, (torch.zeros_like(hidden), hidden, cell))
+
+    def step(self, vectors: Tensor, state: State) -> Step:
+        recurrent = torch.cat(state.per_hypothesis[:2], dim=1)
+        return self._finish(self.word_gates(self.dropout(vectors)) + self.recurrent_gates(recurrent), state)
+
+    def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
+        word_gates = self.word_gates(self.dropout(vectors).transpose(0, 1))
+        weight, state = self.recurrent_gates.weight, self.start(memory)
+        inputs: list[Tensor] = []
+        features = []
+        for gates in _DeferredWeightGradient.apply(word_gates, weight, inputs).unbind():
+            recurrent = torch.cat(state.per_hypothesis[:2], dim=1)
+            inputs.append(recurrent.detach().to(gates.dtype))
+            output, state, _ = self._finish(gates + linear(recurrent, weight.detach()), state)
+            features.append(output)
+        return torch.stack(features, dim=1)
+
+    def _finish(self, gates: Tensor, state: State) -> Step:
+        dim = gates.size(1) // 4
+        valves, candidate = gates.split([3 * dim, dim], dim=1)
+        keep, write, show = valves.sigmoid().chunk(3, dim=1)
+        cell = torch.addcmul(keep * state.per_hypothesis[2], write, candidate.tanh())
+        hidden = show * cell.tanh()
+        context, weights = attend(hidden, *state.per_sentence)
+        output = self.dropout((context + self.combine(hidden)).tanh())
+        return Step(output, state.advanced(output, hidden, cell), weights)

@@ -1,0 +1,27 @@
+"""The choice of word encoder, for any architecture that offers one."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from nodemt_cli.config import option
+from nodemt_cli.data.language import Language
+from nodemt_cli.layers.words import CharacterWords, Highway
+from nodemt_cli.ode.block import OdeBlock
+from nodemt_cli.ode.options import OdeOptions
+from nodemt_cli.registry import FIELDS
+
+
+@dataclass(frozen=True)
+class WordOptions(OdeOptions):
+    """Model"""
+
+    word_encoder: Literal["table", "highway", "ode"] = option(
+        "table", "An embedding table, or a character CNN followed by a highway layer or an ODE block."
+    )
+    embed_dim: int = option(256, "Size of a word's vector.", minimum=2)
+    char_embed_dim: int = option(50, "Size of a character's vector.", minimum=1)
+
+    def character_words(self, language: Language) -> CharacterWords:
+        dim = self.embed_dim
+        block = OdeBlock(FIELDS.get(self.ode_field)(dim, self), self) if self.word_encoder == "ode" else None
+        return CharacterWords(language, self.char_embed_dim, dim, block or Highway(dim))

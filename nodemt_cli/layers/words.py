@@ -1,0 +1,138 @@
+"""Word encoders: tokens of any shape in, one vector for each out."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from nodemt_cli.data.language import Language
+from nodemt_cli.data.tokens import WORD_POSITIONS, Tokens, spell_vocabulary
+from nodemt_cli.data.vocabulary import PAD
+from nodemt_cli.ode.block import OdeBlock
+
+Lookup = Callable[[Tokens], Tensor]
+
+
+class WordEncoder(nn.Module):
+    def frozen(self) -> Lookup:
+        """The same function for decoding, where the weights no longer change."""
+        return self
+
+
+class WordTable(WordEncoder):
+    """An embedding table, drawn from N(0, std²) and multiplied by `scale`. Rare words share one row."""
+
+    def __init__(self, language: Language, dim: int, std: float = 1.0, scale: float = 1.0) -> None:
+        super().__init__()
+        self.table = nn.Embedding(len(language.words), dim)
+        nn.init.normal_(self.table.weight, std=std)
+        self.scale = scale
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        vectors = self.table(tokens.known_ids(self.table.num_embeddings))
+        return vectors if self.scale == 1 else vectors * self.scale
+
+
+class CharacterCnn(nn.Module):
+    """Spellings [words, positions] to vectors [words, dim]: convolution, ReLU, max over positions.
+
+    Windows of nothing but padding are left out. They are most of the work, and would give every
+    word the same floor.
+    """
+
+    def __init__(self, characters: int, character_dim: int, dim: int, width: int = 5) -> None:
+        super().__init__()
+        self.width = width
+        self.embedding = nn.Embedding(characters, character_dim, padding_idx=PAD)
+        self.convolution = nn.Linear(width * character_dim, dim)
+        with torch.no_grad():
+            self.embedding.weight *= 0.3
+
+    def forward(self, spellings: Tensor) -> Tensor:
+        windows = spellings.unfold(1, self.width, 1)
+        words, starts = (windows[:, :, 0] != PAD).nonzero(as_tuple=True)
+        features = self.convolution(self.embedding(windows[words, starts]).flatten(1))
+        floor = features.new_zeros(len(spellings), features.size(1))  # the max with 0 is the ReLU
+        return floor.scatter_reduce(0, words[:, None].expand_as(features), features, "amax")
+
+
+class Highway(nn.Module):
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.projection = nn.Linear(dim, dim)
+        self.gate = nn.Linear(dim, dim)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate = self.gate(x).sigmoid()
+        return gate * self.projection(x).relu() + (1 - gate) * x
+
+
+class CharacterWords(WordEncoder):
+    """A word's vector from its spelling: a CNN, then a block. Each distinct word is computed once."""
+
+    spellings: Tensor
+
+    def __init__(self, language: Language, character_dim: int, dim: int, block: nn.Module) -> None:
+        super().__init__()
+        self.cnn = CharacterCnn(len(language.characters), character_dim, dim)
+        self.block = block
+        self.register_buffer("spellings", spell_vocabulary(language), persistent=False)
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        distinct, places = tokens.ids.unique(return_inverse=True)
+        known = distinct < len(self.spellings)  # sorted, so the known words come first
+        spellings = torch.cat(
+            [self.spellings[distinct[known]], tokens.rare[distinct[~known] - len(self.spellings)]]
+        )
+        return nn.functional.embedding(places, self.block(self.cnn(spellings)))
+
+    def frequent_starts(self) -> Tensor:
+        """The CNN's output for the most frequent words: a sample that no input can change."""
+        return self.cnn(self.spellings[:256])
+
+    def frozen(self) -> Lookup:
+        return WordCache(self)
+
+
+class WordCache:
+    """Looks vectors up, and computes only those of words that it has not met before."""
+
+    MAX_RARE_WORDS = 8192
+
+    def __init__(self, encoder: CharacterWords) -> None:
+        self.encoder = encoder
+        block, starts = encoder.block, encoder.frequent_starts()
+        self.grid = block.choose_grid(starts) if isinstance(block, OdeBlock) else None
+        self.table = starts.new_empty(len(encoder.spellings), starts.size(1))
+        self.filled = torch.zeros(len(self.table), dtype=torch.bool, device=starts.device)
+        self.rare: dict[tuple[int, ...], Tensor] = {}
+
+    def __call__(self, tokens: Tokens) -> Tensor:
+        size = len(self.table)
+        known = tokens.known_ids(size)
+        self._fill(known[~self.filled[known]].unique())
+        vectors = nn.functional.embedding(known, self.table)
+        if len(tokens.rare):
+            is_rare = tokens.ids >= size
+            vectors[is_rare] = self._rare_vectors(tokens.rare)[tokens.ids[is_rare] - size]
+        return vectors
+
+    def _compute(self, spellings: Tensor) -> Tensor:
+        block, starts = self.encoder.block, self.encoder.cnn(spellings)
+        return block.on_grid(starts, self.grid) if isinstance(block, OdeBlock) else block(starts)
+
+    def _fill(self, missing: Tensor) -> None:
+        if len(missing):
+            # A solve's fixed cost is that of dozens of words, so take the next most frequent ones along.
+            ids = torch.cat([missing, (~self.filled).nonzero()[:64, 0]]).unique()
+            self.table[ids] = self._compute(self.encoder.spellings[ids])
+            self.filled[ids] = True
+
+    def _rare_vectors(self, spellings: Tensor) -> Tensor:
+        if len(self.rare) > self.MAX_RARE_WORDS:
+            self.rare.clear()
+        keys = list(map(tuple, spellings.tolist()))
+        if new := [key for key in dict.fromkeys(keys) if key not in self.rare]:
+            vectors = self._compute(spellings.new_tensor(new).view(-1, WORD_POSITIONS))
+            self.rare.update(zip(new, vectors, strict=True))
+        return torch.stack([self.rare[key] for key in keys])

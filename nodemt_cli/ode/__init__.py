@@ -1,0 +1,1 @@
+"""Vector fields and the block that solves them. The only user of torchdiffeq."""

@@ -1,0 +1,105 @@
+"""How to train. These need no torch, so that `--help` can show them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from nodemt_cli.config import MachineOptions, Options, option
+
+DEFAULT_MAX_TOKENS = 1500
+# An architecture's own rate is for Muon. These stand in when another optimiser is named without --lr.
+DEFAULT_RATES = {"adam": 0.001, "sgd": 0.5}
+
+
+@dataclass(frozen=True)
+class RunOptions(Options):
+    """Run"""
+
+    data: Path = option(Path("data-bin"), "The folder that preprocess wrote.", positional=True)
+    arch: str | None = option(None, "See 'nodemt archs'. With -h, shows its own options too.", short="-a")
+    save_dir: Path = option(Path("checkpoints"), "The run's folder. A run that is there is resumed.")
+    force: bool = option(False, "Delete the run in --save-dir and start again.")
+    finetune_from_model: Path | None = option(None, "Start from this checkpoint's weights.")
+    seed: int = option(1, "Seed of the weights, the batches and dropout.", minimum=0, maximum=2**32 - 1)
+    bf16: bool = option(False, "Compute in bfloat16, apart from the ODE and the loss.")
+
+
+@dataclass(frozen=True)
+class LimitOptions(Options):
+    """When to stop (with no limit, training ends by itself)"""
+
+    max_minutes: float | None = option(None, "Fit the schedule to this much time.", minimum=0.001)
+    max_update: int | None = option(None, "Fit the schedule to this many updates.", minimum=1)
+    max_epoch: int | None = option(None, "Fit the schedule to this many epochs.", minimum=1)
+    patience: int | None = option(
+        None,
+        "Stop, or under reload-halve halve the rate, after this many validations without a best.",
+        minimum=1,
+    )
+    max_halvings: int = option(5, "Under reload-halve, stop at this halving.", minimum=1)
+
+
+@dataclass(frozen=True)
+class BatchOptions(Options):
+    """Batches"""
+
+    max_tokens: int | None = option(None, "Most tokens on either side of a batch.", minimum=1)
+    batch_size: int | None = option(
+        None, "Most pairs in a batch; given alone, it is the only limit.", minimum=1
+    )
+    update_freq: int = option(1, "Batches, in each process, whose gradients make one update.", minimum=1)
+
+
+@dataclass(frozen=True)
+class OptimizerOptions(Options):
+    """Optimisation"""
+
+    optimizer: Literal["muon", "adam", "sgd"] = option("muon", "Muon leaves vectors and tables to AdamW.")
+    lr: float = option(0.004, "Peak learning rate.", minimum=0)
+    lr_scheduler: Literal["linear", "inverse-sqrt", "reload-halve", "fixed"] = option(
+        "linear", "After the warm-up. linear is flat, then falls to zero over the run's last 60%."
+    )
+    warmup_updates: int = option(100, "Updates over which the rate rises.", minimum=0)
+    clip_norm: float = option(1.0, "Largest gradient norm; 0 for none.", minimum=0)
+    weight_decay: float = option(0.01, "Weight decay.", minimum=0)
+    param_init: float | None = option(None, "Draw every parameter uniformly from ± this.", minimum=0)
+
+
+@dataclass(frozen=True)
+class LossOptions(Options):
+    """Loss"""
+
+    label_smoothing: float = option(0.1, "Label smoothing.", minimum=0, maximum=1)
+    teacher_forcing: float = option(
+        1.0, "Chance that a pair reads its reference, not its own greedy output.", minimum=0, maximum=1
+    )
+    loss_scale: Literal["token", "sentence"] = option("token", "What the summed loss is divided by.")
+    softmax_sample: int = option(
+        0, "Train the softmax on a batch's words and about this many others; 0 for all.", minimum=0
+    )
+    dropout_ramp: int = option(
+        0, "Epochs over which dropout rises from none, as fresh data cannot be overfitted.", minimum=0
+    )
+
+
+@dataclass(frozen=True)
+class RecordOptions(Options):
+    """Validation, checkpoints and logs"""
+
+    best_checkpoint_metric: Literal["loss", "bleu", "rouge"] = option(
+        "loss", "What picks checkpoint_best.pt. BLEU and ROUGE-1 F are of greedy translations."
+    )
+    valid_protocol: Literal["standard", "hw5", "fra-eng"] = option("standard", "Their scale, as in score.")
+    validate_interval_updates: int | None = option(None, "Validate this often, not each epoch.", minimum=1)
+    save_interval_updates: int | None = option(None, "Also save this often.", minimum=1)
+    save_interval_minutes: float = option(5.0, "Also save this often.", minimum=0)
+    keep_last_checkpoints: int = option(0, "Keep this many numbered checkpoints, for average.", minimum=0)
+    log_interval: int = option(50, "Updates for each record of train.jsonl.", minimum=1)
+    tensorboard_logdir: Path | None = option(None, "Also log to this TensorBoard folder.")
+
+
+@dataclass(frozen=True)
+class TrainOptions(
+    MachineOptions, RecordOptions, LossOptions, OptimizerOptions, BatchOptions, LimitOptions, RunOptions
+):
+    """All of the above, which `--help` shows from the last base to the first."""

@@ -1,0 +1,102 @@
+"""The processes that train together under torchrun. Alone, every method here is a pass-through."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from nodemt_cli.errors import NodemtError, TrainingError, UsageError
+
+T = TypeVar("T")
+
+
+class _EveryParameter(nn.Module):
+    """A zero that depends on every parameter: its backward pass makes DDP average the gradients so far.
+
+    The real passes stay outside DDP, because one may raise, skip parameters or have no batch at all on
+    one rank only, and the other ranks would wait for ever.
+    """
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self) -> Tensor:
+        return torch.stack([parameter.flatten()[0] for parameter in self.parameters()]).sum() * 0
+
+
+@contextmanager
+def _noticing_lost_workers() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise TrainingError(
+            f"Lost contact with another training process ({str(error).splitlines()[0][:200]}). "
+            "Run the same command again to resume."
+        ) from error
+
+
+class Replicas:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.size = int(os.environ.get("WORLD_SIZE", 1))
+        self.rank = int(os.environ.get("RANK", 0)) if self.size > 1 else 0
+        self.leads = self.rank == 0
+        self._parallel: DistributedDataParallel | None = None
+
+    def __enter__(self) -> "Replicas":
+        if self.size > 1:
+            if self.device.type == "mps":
+                raise UsageError("Several processes cannot share MPS. Give --device cpu, or use one process.")
+            if self.device.type == "cuda":
+                torch.cuda.set_device(self.device)
+            # The others wait while rank 0 validates, which may be long.
+            dist.init_process_group(
+                "nccl" if self.device.type == "cuda" else "gloo", timeout=timedelta(hours=2)
+            )
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._parallel = None
+        if self.size > 1:
+            dist.destroy_process_group()
+
+    def attach(self, network: nn.Module) -> None:
+        """Gives every rank rank 0's weights, too."""
+        if self.size > 1:
+            self._parallel = DistributedDataParallel(_EveryParameter(network))
+
+    def average_gradients(self) -> None:
+        if self._parallel is not None:
+            with _noticing_lost_workers():
+                self._parallel().backward()
+
+    def add_up(self, values: list[float]) -> list[float]:
+        if self.size == 1:
+            return values
+        totals = torch.tensor(values, dtype=torch.float64, device=self.device)
+        with _noticing_lost_workers():
+            dist.all_reduce(totals)
+        return totals.tolist()
+
+    def ask_leader(self, work: Callable[[], T]) -> T:
+        """Run `work` on rank 0 alone, and give every rank its result or its error. Only it needs the disk."""
+        if self.size == 1:
+            return work()
+        outcome: list[Any] = [None, None]
+        if self.leads:
+            try:
+                outcome[0] = work()
+            except (NodemtError, OSError) as error:
+                outcome[1] = error
+        with _noticing_lost_workers():
+            dist.broadcast_object_list(outcome)
+        if outcome[1] is not None:
+            raise outcome[1]
+        return outcome[0]

@@ -1,0 +1,119 @@
+"""The save folder: its lock, its checkpoints and its logs."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from nodemt_cli.checkpoint import BEST, LAST, Record, difference, read_checkpoint, write_checkpoint
+from nodemt_cli.errors import UsageError, import_extra
+from nodemt_cli.files import atomic_write, refuse_overwriting, remove_partial_files, write_json
+from nodemt_cli.training.options import TrainOptions
+
+FORMAT, VERSION = "nodemt-run", 1
+LOGS = ("train", "valid")
+
+
+def numbered_checkpoints(folder: Path) -> list[Path]:
+    """Oldest first."""
+    matches = (re.fullmatch(r"checkpoint_(\d+)\.pt", path.name) for path in folder.glob("checkpoint_*.pt"))
+    return [folder / match[0] for match in sorted(filter(None, matches), key=lambda match: int(match[1]))]
+
+
+class RunFolder(ExitStack):
+    """Only rank 0 opens it."""
+
+    def __init__(self, options: TrainOptions) -> None:
+        super().__init__()
+        self.options = options
+        self.path = options.save_dir
+        self.best, self.last = self.path / BEST, self.path / LAST
+        self._board: Any = None
+
+    def open(self, model: Record, fingerprint: str) -> Record | None:
+        """Take the folder, and return the checkpoint to resume from, if there is one."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:  # the system frees the lock when its holder dies, so a kill leaves none behind
+            self.enter_context(FileLock(self.path / ".lock", timeout=0))
+        except Timeout as error:
+            raise UsageError(
+                f"Another 'nodemt train' is running in {self.path}. Wait for it, or give another --save-dir."
+            ) from error
+        remove_partial_files(self.path)
+
+        resumed = None
+        checkpoints = [path for path in (self.last, self.best) if path.exists()] + numbered_checkpoints(
+            self.path
+        )
+        if self.options.force or not checkpoints:
+            refuse_overwriting(checkpoints, filter(None, [self.options.finetune_from_model]))
+            for path in checkpoints:
+                path.unlink()
+        else:
+            resumed = read_checkpoint(self.last) if self.last.exists() else None
+            if cause := self._obstacle(resumed, model, fingerprint):
+                raise UsageError(
+                    f"{self.path} holds a run that cannot be resumed with this command: it has {cause}. "
+                    "Give another --save-dir, or --force to delete it."
+                )
+        self._rewind(resumed["training"]["progress"]["update"] if resumed else 0)
+        return resumed
+
+    def _obstacle(self, saved: Record | None, model: Record, fingerprint: str) -> str | None:
+        if saved is None or "progress" not in saved.get("training", {}):
+            return f"no {self.last.name} with a training state"
+        optimizer = saved["training"]["options"]["optimizer"]
+        metric = saved["training"]["options"]["best_checkpoint_metric"]
+        if cause := difference(saved, model):
+            return cause
+        if saved["training"]["data"] != fingerprint:
+            return f"other data than {self.options.data}"
+        if optimizer != self.options.optimizer:
+            return f"--optimizer {optimizer}"
+        return f"--best-checkpoint-metric {metric}" if metric != self.options.best_checkpoint_metric else None
+
+    def _rewind(self, update: int) -> None:
+        """Forget what a killed run logged after its last checkpoint, since those updates are made again."""
+        for path in (self.path / f"{name}.jsonl" for name in LOGS):
+            if path.exists():
+                lines = path.read_bytes().splitlines(keepends=True)
+                kept = [line for line in lines if 0 < _update_of(line) <= update]
+                if not kept:
+                    path.unlink()
+                elif kept != lines:
+                    with atomic_write(path, "wb") as file:
+                        file.writelines(kept)
+        if self.options.tensorboard_logdir:
+            board = import_extra("torch.utils.tensorboard", "tensorboard")
+            self._board = self.enter_context(
+                board.SummaryWriter(self.options.tensorboard_logdir, purge_step=update + 1)
+            )
+
+    def describe(self, description: Mapping[str, Any]) -> None:
+        write_json(self.path / "run.json", {"format": FORMAT, "version": VERSION, **description})
+
+    def log(self, name: str, record: Mapping[str, Any]) -> None:
+        with (self.path / f"{name}.jsonl").open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+        if self._board:
+            for key, value in record.items():
+                if isinstance(value, int | float) and key != "update":
+                    self._board.add_scalar(f"{name}/{key}", value, record["update"])
+
+    def keep_numbered(self, record: Record, update: int) -> None:
+        if count := self.options.keep_last_checkpoints:
+            write_checkpoint(self.path / f"checkpoint_{update}.pt", record)
+            for old in numbered_checkpoints(self.path)[:-count]:
+                old.unlink()
+
+
+def _update_of(line: bytes) -> int:
+    """0 for a line that a kill tore."""
+    try:
+        return int(json.loads(line)["update"]) if line.endswith(b"\n") else 0
+    except (ValueError, KeyError, TypeError):
+        return 0

@@ -1,0 +1,85 @@
+"""Measuring a model on held-out pairs."""
+
+import logging
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+
+from nodemt_cli.checkpoint import TranslationModel
+from nodemt_cli.data.batching import Batches
+from nodemt_cli.layers.seq2seq import Objective, Seq2Seq
+from nodemt_cli.layers.words import CharacterWords
+from nodemt_cli.metrics import score
+from nodemt_cli.ode.block import OdeBlock, SolverDiverged
+from nodemt_cli.search.options import SearchOptions
+from nodemt_cli.training.meter import perplexity, solver_times
+from nodemt_cli.training.options import RecordOptions
+from nodemt_cli.translator import Translator
+
+logger = logging.getLogger(__name__)
+
+LARGE_SOLVER_ERROR = 0.05
+
+
+@torch.no_grad()
+def mean_nll(network: Seq2Seq, batches: Batches, plan: Iterable[np.ndarray]) -> float:
+    """For each token, over the whole vocabulary and without dropout. NaN if the model has diverged."""
+    network.eval()
+    try:
+        losses = [network(batches.load(pairs).to(network.device), Objective()) for pairs in plan]
+    except SolverDiverged:
+        return math.nan
+    return float(sum(loss.nll for loss in losses)) / sum(loss.tokens for loss in losses)
+
+
+@torch.no_grad()
+def check_solver(network: Seq2Seq) -> dict[str, Any]:
+    """The solver's error on the most frequent words, on the worse side."""
+    errors = {
+        words.block: words.block.relative_error(words.frequent_starts())
+        for words in network.modules()
+        if isinstance(words, CharacterWords) and isinstance(words.block, OdeBlock)
+    }
+    if not errors:
+        return {}
+    block = max(errors, key=errors.__getitem__)
+    error = errors[block] if math.isfinite(errors[block]) else None
+    if error is None or error > LARGE_SOLVER_ERROR:
+        remedy = "Lower --ode-rtol and --ode-atol" if block.adaptive else "Raise --ode-steps"
+        logger.warning(
+            "The ODE solver's result is %s away from a much finer solve. %s, lower --lr, or add "
+            "--ode-kinetic-penalty.",
+            "infinitely far" if error is None else f"{error:.0%}",
+            remedy,
+        )
+    return {"solver_error": error, "solver_times": solver_times([block.last_solve])}
+
+
+def validate(model: TranslationModel, batches: Batches, options: RecordOptions) -> dict[str, Any] | None:
+    """A record for valid.jsonl; None if the model has diverged."""
+    loss, metric = mean_nll(model.network, batches, batches.plan()), options.best_checkpoint_metric
+    if not math.isfinite(loss):
+        return None
+    record: dict[str, Any] = {"loss": loss, "ppl": perplexity(loss), "metric": metric}
+    try:
+        record |= check_solver(model.network)
+        if metric == "loss":
+            return record
+        sources, references = batches.corpus.raw("valid")
+        translations = Translator([model], SearchOptions(beam=1, batch_size=128)).translate(sources)
+        hypotheses = [translation.hypotheses[0].text for translation in translations]
+    except SolverDiverged:
+        return None
+    scores = score(hypotheses, list(references), [metric], options.valid_protocol)
+    if metric == "bleu":
+        return record | {"bleu": scores["bleu"]["score"]}
+    return record | {name: scores[name]["fmeasure"] for name in ("rouge1", "rouge2")}
+
+
+def badness(record: dict[str, Any]) -> float:
+    """The record's chosen metric, such that lower is better."""
+    key, sign = {"loss": ("loss", 1), "bleu": ("bleu", -1), "rouge": ("rouge1", -1)}[record["metric"]]
+    return sign * record[key]
