@@ -48,7 +48,8 @@ def _summary(report: dict[str, Any], destdir: Path) -> Iterator[str]:
         )
         yield f"{name}: kept {split['kept']:,} of {split['read']:,} pairs ({tokens})"
         for reason, count in split["dropped"].items():
-            yield f"  dropped {count:,}, {reason.replace('_', ' ')}: {_places(split['dropped_lines'][reason], count)}"
+            places = _places(split["dropped_lines"][reason], count)
+            yield f"  dropped {count:,}, {reason.replace('_', ' ')}: {places}"
         if "overlap" in split:
             shares = (f"{count / split['kept']:.1%} of {part}s" for part, count in split["overlap"].items())
             yield f"  also in the training data: {', '.join(shares)}"

@@ -36,7 +36,7 @@ class Destination:
             raise self._occupied("holds data made from other inputs")
 
     def _manifest(self) -> dict[str, Any] | None:
-        names = set(os.listdir(self.path) if self.path.exists() else []) - _SYSTEM_FILES
+        names = {path.name for path in self.path.glob("*")} - _SYSTEM_FILES
         if not names:
             return None
         try:

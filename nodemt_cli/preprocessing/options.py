@@ -18,7 +18,7 @@ class InputOptions(Options):
     testpref: str | None = option(None, "Test files, without their .LANG.")
     corpus: tuple[Path, ...] = option(
         (),
-        "A file with both languages: TSV, CSV, xlsx, JSON Lines, TMX, XLIFF or PO. Repeat it to join corpora.",
+        "A TSV, CSV, xlsx, JSON Lines, TMX, XLIFF or PO file. Repeat it to join corpora.",
     )
     columns: str | None = option(
         None, "A table's languages in column order, such as en,fr; - skips a column."

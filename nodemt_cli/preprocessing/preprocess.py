@@ -82,7 +82,7 @@ def _prefixes(listed: str, pipeline: TextPipeline) -> tuple[str, ...]:
 def _select(
     spool: Spool, recipe: Recipe, given: Sequence[Dictionary | None], workers: int
 ) -> tuple[list[TokenizedSide], dict[str, Rows], Rows]:
-    """Filter, cut and tokenise. Returns the sides, each split's rows, and the rows that the vocabulary counts.
+    """Filter, cut and tokenise. Returns the sides, each split's rows, and the vocabulary's rows.
 
     Subwords are learned from the training split, so until it is cut the filters count words.
     """

@@ -32,11 +32,11 @@ def warn_of_shifts(spool: Spool) -> None:
         source, target = (side.characters[span.start : span.stop] for side in spool.sides)
         if shift := find_shift(source, target):
             line = spool.line_numbers[span.start + shift.start]
-            distance = f"{abs(shift.offset)} line{'s' * (abs(shift.offset) > 1)}"
+            distance = f"{abs(shift.offset)} {'below' if shift.offset > 0 else 'above'}"
             logger.warning(
-                f"{span.source.name}: the two sides look shifted from near line {line}. After it, each "
-                f"{spool.source.pipeline.lang} sentence fits the {spool.target.pipeline.lang} sentence {distance} "
-                f"{'below' if shift.offset > 0 else 'above'} better than its own. Look there for a lost or added line."
+                f"{span.source.name}: the two sides look shifted from near line {line}. After it, "
+                f"{spool.source.pipeline.lang} lines fit the {spool.target.pipeline.lang} lines {distance} "
+                "better than their own. Look there for a lost or added line."
             )
 
 
@@ -71,6 +71,6 @@ def _standardized_windows(values: NDArray[np.float32]) -> NDArray[np.float32]:
 def _turning_point(source: NDArray[np.float32], target: NDArray[np.float32], offset: int, stop: int) -> int:
     """The pair that best parts an aligned stretch from a shifted one that lasts to `stop`."""
     aligned, shifted = (source - target)[:stop], (source - np.roll(target, -offset))[:stop]
-    usual = np.median(aligned)
+    usual = source.mean() - target.mean()
     gain = np.abs(aligned - usual) - np.abs(shifted - usual)
     return int(np.argmax(np.cumsum(gain[::-1])[::-1]))

@@ -58,8 +58,8 @@ def cut(spool: Spool, rows: Rows, sizes: dict[str, int], options: SplitOptions) 
                     break
         if room:
             logger.warning(
-                f"The {split} split has {size - room:,} pairs, not {size:,}: the others share a sentence with "
-                "too many pairs to fit. --split random cuts without regard to that."
+                f"The {split} split has {size - room:,} pairs, not {size:,}: the other pairs share sentences "
+                "in groups too large to fit. --split random cuts without regard to that."
             )
     return {split: rows[owner[groups] == number] for number, split in enumerate(["train", *sizes])}
 

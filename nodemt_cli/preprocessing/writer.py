@@ -31,7 +31,7 @@ def write_side(
     renumber = np.array([ids.get(token, -1) for token in side.types], ID_TYPE)  # -1: only in dropped pairs
     for split, rows in splits.items():
         stem = folder / f"{split}.{code}"
-        with open(f"{stem}.ids", "wb") as ids_file, open(f"{stem}.offsets", "wb") as offsets_file:
+        with Path(f"{stem}.ids").open("wb") as ids_file, Path(f"{stem}.offsets").open("wb") as offsets_file:
             offsets_file.write(bytes(OFFSET_TYPE.itemsize))
             written = 0
             for block in side.blocks(rows):
@@ -39,7 +39,7 @@ def write_side(
                 offsets_file.write((written + block.offsets[1:]).astype(OFFSET_TYPE).tobytes())
                 written += len(block.ids)
         if split != "train":
-            with open(f"{stem}.txt", "wb") as raw_file:
+            with Path(f"{stem}.txt").open("wb") as raw_file:
                 raw_file.writelines(side.side.raw(rows))
 
 

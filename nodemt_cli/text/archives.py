@@ -30,7 +30,7 @@ _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _NOT_TEXT = {
     rb"(?s).{257}ustar[\0 ][0 ]": "a tar archive. Unpack it first",
     rb"PK\x03\x04": "a zip that is piped or packed again. Name the zip itself",
-    rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "compressed by other means than gzip, bzip2, xz or zip. Unpack it",
+    rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "a zstd, 7z or rar archive. Unpack it first",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save it as xlsx, CSV or text",
     rb"%PDF-\d|PAR1\x15|\x89PNG|\xff\xd8\xff": "a binary file. Export its sentences as text",
 }

@@ -144,14 +144,15 @@ def _is_mostly_utf8(block: bytes) -> bool:
 
 
 def _wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32 without a mark shows in zero bytes that keep to their places."""
-    if 20 * head.count(0) <= len(head):
-        return None
+    """UTF-16 or UTF-32 without a mark shows in zero bytes that keep to their places, as in every line end."""
     zeros = [head[place::4].count(0) for place in range(4)]
-    if len(head) >= 4 and min(zeros[1], zeros[2]) > len(head) // 8:
+    line_ends = head.count(b"\n\0") + head.count(b"\0\n")
+    if 20 * sum(zeros) <= len(head) and line_ends < max(2, head.count(b"\n") / 2):
+        return None
+    if min(zeros[1], zeros[2]) > len(head) // 8 and zeros[0] != zeros[3]:
         return "utf-32-le" if zeros[3] > zeros[0] else "utf-32-be"
     even, odd = zeros[0] + zeros[2], zeros[1] + zeros[3]
-    if min(even, odd) * 4 > max(even, odd) or b"\n" in head and not re.search(b"\n\0|\0\n", head):
+    if 4 * min(even, odd) > max(even, odd) or (b"\n" in head and not line_ends):
         return None
     return "utf-16-le" if odd > even else "utf-16-be"
 

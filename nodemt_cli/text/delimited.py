@@ -33,20 +33,27 @@ def delimited_rows(
 
 
 def _rows(lines: Iterable[str], delimiter: str, sample: Sequence[str], name: str) -> Iterator[Row]:
-    """In most TSV a quote is only a character, but spreadsheets quote TSV as they do CSV."""
-    if delimiter not in "\t|":
+    quoted = _is_quoted([line.replace(delimiter, "\t") for line in sample]) if delimiter in "\t|" else True
+    if quoted:
         return _quoted_rows(lines, delimiter, name)
-    text = "\n".join(sample).replace(delimiter, "\t")
-    quoted = [cell[1:-1] for cell in _QUOTED_CELL.findall(text)]
-    unquoted = _QUOTED_CELL.sub("", text)
     rows = ((number, line.split(delimiter)) for number, line in enumerate(lines, 1))
-    if '"' in unquoted:
-        return rows
-    if quoted and (
-        re.search('["\t\n]', "".join(quoted)) or 2 * len(quoted) > len(re.findall(r"[^\t\n]+", text))
-    ):
-        return _quoted_rows(lines, delimiter, name)
-    return ((number, [_unquoted(cell) if '""' in cell else cell for cell in cells]) for number, cells in rows)
+    if quoted is None:
+        return (
+            (number, [_unquoted(cell) if '""' in cell else cell for cell in cells]) for number, cells in rows
+        )
+    return rows
+
+
+def _is_quoted(sample: Sequence[str]) -> bool | None:
+    """In most TSV a quote is only a character, but spreadsheets quote as in CSV. None if nothing tells."""
+    text = "\n".join(sample)
+    if '"' in _QUOTED_CELL.sub("", text):
+        return False
+    quoted = [cell[1:-1] for cell in _QUOTED_CELL.findall(text)]
+    inside = "".join(quoted)
+    if "\t" in inside or "\n" in inside:  # truly inside a cell only if the lines are ragged without quotes
+        return len({line.count("\t") for line in sample if line}) > 1
+    return True if '"' in inside or 2 * len(quoted) > len(re.findall(r"[^\t\n]+", text)) else None
 
 
 def _unquoted(cell: str) -> str:

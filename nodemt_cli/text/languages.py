@@ -10,6 +10,7 @@ from nodemt_cli.errors import InputError
 _FILLER = re.compile(
     r"(text|sentence|word|phrase|string|segment|translation|original|source|target|src|tgt|trg|language|lang)s?|\d"
 )
+_WIDELY_USED = "ar cs da de el es fi fr hu id it ja ko nl pl pt ro ru sv tr uk vi zh"
 _TAG = re.compile(r"([a-z]{2,3})(-[a-z]{4})?(-[a-z]{2}|-\d{3})?")
 
 
@@ -51,10 +52,6 @@ class Direction:
         )
 
 
-def same_language(code: str, label: str) -> bool:
-    return bool(_matches(code, (label,)))
-
-
 def is_generic(label: str) -> bool:
     """Whether this is a heading such as "source text", which names no language."""
     words = _words(label)
@@ -63,7 +60,7 @@ def is_generic(label: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def language_of(label: str) -> str | None:
-    """The shortest code of the language meant by `spa`, `es-419`, `Spanish (Mexico)`, `Español` or `text_es`."""
+    """`es` for each of `spa`, `es-419`, `Spanish (Mexico)`, `Español` and `text_es`."""
     if len(label) > 60 or label.rstrip().endswith((".", "!", "?")):
         return None
     inside = " ".join(re.findall(r"\((.*?)\)", label))
@@ -112,5 +109,4 @@ def _codes() -> dict[str, str]:
 def _native_names() -> dict[str, str]:
     from babel import Locale
 
-    common = "ar cs da de el es fi fr hu id it ja ko nl pl pt ro ru sv tr uk vi zh".split()
-    return {"-".join(_words(Locale(code).languages[code])): code for code in common}
+    return {"-".join(_words(Locale(code).languages[code])): code for code in _WIDELY_USED.split()}

@@ -13,6 +13,7 @@ from typing import Any
 
 JOINER = "\uffed"
 _LITERAL_JOINER = "\x1a"  # stands for a joiner in the text itself; tidy text holds no control characters
+_WORD_AND_STOP = re.compile("[A-Za-zÀ-ÖØ-öø-ſА-я][a-zß-öø-ſа-я]*[.,;:!?]")
 _JOINT = re.compile(f" ?{JOINER} ?")
 
 
@@ -20,6 +21,13 @@ def split(chunk: str, lang: str) -> list[str]:
     """The tokens of one run of text without spaces."""
     if chunk.isalpha():
         return [chunk]
+    if _WORD_AND_STOP.fullmatch(chunk) and chunk not in _abbreviations(lang):
+        return [chunk[:-1], JOINER + chunk[-1]]
+    return split_by_rules(chunk, lang)
+
+
+def split_by_rules(chunk: str, lang: str) -> list[str]:
+    """`split` without its short cuts."""
     pieces = [piece.replace(JOINER, _LITERAL_JOINER) for piece in _pieces(chunk, lang)]
     first_word = next((i for i, piece in enumerate(pieces) if piece[0].isalnum()), 0)
     tokens = pieces[:1]
@@ -52,6 +60,11 @@ def _inside_word(before: str, after: str) -> bool:
 
 def _is_mark(character: str) -> bool:
     return unicodedata.category(character).startswith("M") or character in "\u200c\u200d"
+
+
+@cache
+def _abbreviations(lang: str) -> frozenset[str]:
+    return frozenset(f"{prefix}." for prefix in _tokenizer(lang).NONBREAKING_PREFIXES)
 
 
 @cache

@@ -48,6 +48,6 @@ def pairs_of_units(
         else:
             if len(seen) < 100:
                 seen.update(dict.fromkeys(labels))
-            yield number, "", "", "missing_language"
+            yield number, "", "", "missing_language" if any(texts.values()) else "empty"
     if not found:
         raise direction.not_found(name, seen, remedy)

@@ -1,5 +1,6 @@
 """The one reader of text that preprocess, generate and score share."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
@@ -10,6 +11,8 @@ from nodemt_cli.text import sgml
 from nodemt_cli.text.archives import display_name
 from nodemt_cli.text.decoding import read_text
 from nodemt_cli.text.limits import MAX_LINE_CHARACTERS
+
+logger = logging.getLogger(__name__)
 
 _LINE_ENDS = "\n\r\x85\u2028\u2029"  # by precedence
 _BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -42,7 +45,7 @@ def split_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
     for block in blocks:
         pending += block
         if not end and ("\n" in block or len(pending) > MAX_LINE_CHARACTERS):
-            end = _line_end(pending)
+            end = _line_end(pending, name)
         *lines, pending = pending.split(end) if end else [pending]
         for line in lines:
             count += 1
@@ -50,8 +53,8 @@ def split_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
             yield line if plain else _checked(line, name, count)
         if len(pending) > MAX_LINE_CHARACTERS:
             raise _too_long(name, count + 1)
-    *lines, last = pending.split(end or _line_end(pending))
-    last = last.rstrip("\x1a")  # DOS's end-of-file mark
+    *lines, last = pending.split(end or _line_end(pending, name))
+    last = last.rstrip("\n\x1a\ufeff")  # \x1a is DOS's end-of-file mark
     for number, line in enumerate([*lines, last] if last else lines, count + 1):
         yield _checked(line, name, number)
 
@@ -60,7 +63,13 @@ def one_line(text: str) -> str:
     return text if text.isprintable() else _BREAK.sub(" ", text)
 
 
-def _line_end(text: str) -> str:
+def _line_end(text: str, name: str) -> str:
+    line_feeds = text.count("\n")
+    if line_feeds and text.count("\r") - text.count("\r\n") > 4 * line_feeds:
+        logger.warning(
+            f"{name} mixes line ends; assuming CR, which most have. If that is wrong, convert them."
+        )
+        return "\r"
     return next((end for end in _LINE_ENDS if end in text), "\n")
 
 
@@ -72,7 +81,9 @@ def _checked(line: str, name: str, number: int) -> str:
             f"{name}, line {number}: zero bytes, so the file is binary or damaged. "
             "If it is UTF-16 or UTF-32 text, give --encoding."
         )
-    return one_line(line.rstrip("\r").removeprefix("\ufeff"))  # files joined by cat keep their marks
+    return one_line(
+        line.rstrip("\r").lstrip("\n").removeprefix("\ufeff")
+    )  # files joined by cat keep their marks
 
 
 def _too_long(name: str, number: int) -> InputError:

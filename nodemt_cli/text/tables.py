@@ -50,23 +50,30 @@ def table_pairs(
             f"{where}: --columns needs {max(places) + 1} columns, and this has {width}. "
             "Correct --columns, or name the separator with --delimiter."
         )
-    if columns and _swapped(labels, places, direction):
-        raise InputError(f"{where}: the header has the languages in the other order. Leave --columns out.")
+    if columns and _contradicts(labels, places, direction):
+        raise InputError(
+            f"{where}: the header puts the languages elsewhere than --columns. Leave --columns out."
+        )
+    for number, cells in sample[: header or 0]:
+        if all(
+            place < len(cells) and cells[place].strip() for place in places
+        ):  # perhaps no title, but a pair
+            yield number, "", "", "above_header"
     yield from _pairs(body, places, max(width, len(columns)), labels)
 
 
 def find_header(sample: Sequence[Row], direction: Direction, columns: Sequence[str]) -> int | None:
     """The place of the header among rows that are not empty. Any rows above it are a title."""
+    first_full_row = True
     for place, (_, cells) in enumerate(sample[:_HEADER_WITHIN_ROWS]):
         labels = [tidy(cell) for cell in cells]
         if direction.is_among(labels) or language_roles(labels):
             return place
-        if columns and sum(map(bool, labels)) > 1:  # the first full row is the header, or there is none
+        if first_full_row and sum(map(bool, labels)) > 1:
             chosen = [label for label, column in zip(labels, columns, strict=False) if column != "-"]
             if chosen and all(map(is_generic, chosen)):
                 return place
-            if not _may_be_title(labels, sample):
-                return None
+            first_full_row = False
     return None
 
 
@@ -92,13 +99,9 @@ def _pairs(rows: Iterator[Row], places: tuple[int, int], width: int, labels: lis
             yield number, cells[source], cells[target], ""
 
 
-def _may_be_title(labels: Sequence[str], sample: Sequence[Row]) -> bool:
-    return sum(map(bool, labels)) != sum(map(bool, sample[-1][1])) or not labels[0].endswith((".", "!", "?"))
-
-
-def _swapped(labels: Sequence[str], places: tuple[int, int], direction: Direction) -> bool:
-    named = [labels[place] for place in places if place < len(labels)]
-    return direction.is_among(named) and direction.locate(named, "") == (1, 0)
+def _contradicts(labels: Sequence[str], places: tuple[int, int], direction: Direction) -> bool:
+    chosen = [labels[place] for place in places if place < len(labels)]
+    return direction.is_among(labels) and direction.locate(chosen, "") != (0, 1)
 
 
 def _likely_header(sample: Sequence[Row]) -> list[str]:
