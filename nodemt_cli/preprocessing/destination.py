@@ -1,5 +1,6 @@
 """What preprocess may replace."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,8 +27,10 @@ class Destination:
         if Path.cwd().is_relative_to(path.resolve()):
             raise UsageError(f"--destdir {path} would replace the current folder. Name a folder of its own.")
         # Relative, so that a project can be moved whole.
-        files = [Path(os.path.relpath(file.resolve(), path.resolve())).as_posix() for file in inputs]
-        self.origin = {"direction": [direction.source, direction.target], "files": files}
+        files = [os.path.relpath(file.resolve(), path.resolve()) for file in inputs]
+        self.origin = hashlib.sha256(
+            os.fsencode("\0".join([direction.source, direction.target, *files]))
+        ).hexdigest()
         self._earlier = None if force else self._manifest()
 
     def confirm(self, fingerprint: str) -> None:

@@ -1,5 +1,6 @@
 """Dropping training pairs by length, and for being repeated or held out."""
 
+import logging
 import re
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import NDArray
 
 from nodemt_cli.preprocessing.options import FilterOptions
 from nodemt_cli.preprocessing.spool import Mask, Rows, Side, Spool
+
+logger = logging.getLogger(__name__)
 
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han: scripts that put no spaces between words.
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
@@ -25,6 +28,11 @@ def drop_by_length(
     for reason, bad in tests.items():
         spool.drop(rows, bad & ~dropped, reason)
         dropped |= bad
+    if len(rows) >= 100 and tests["ratio"].mean() > 0.2:
+        logger.warning(
+            f"{tests['ratio'].mean():.0%} of the pairs have one side far longer than the other. Check that "
+            "they are translations; for a language without spaces, use --tokenizer sentencepiece."
+        )
     return rows[~dropped]
 
 

@@ -1,5 +1,6 @@
 """The steps from input files to a data folder, in order."""
 
+import logging
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,12 +14,14 @@ from nodemt_cli.files import atomic_directory
 from nodemt_cli.preprocessing import dictionaries, filters, report, shifts, splits, writer
 from nodemt_cli.preprocessing.destination import Destination
 from nodemt_cli.preprocessing.dictionaries import Dictionary
-from nodemt_cli.preprocessing.options import OutputOptions, Recipe
+from nodemt_cli.preprocessing.options import OutputOptions, Recipe, TextOptions
 from nodemt_cli.preprocessing.sources import Source, find_direction, find_sources
 from nodemt_cli.preprocessing.spool import Rows, Spool
 from nodemt_cli.preprocessing.tokens import TokenizedSide
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.pipeline import TextPipeline
+
+logger = logging.getLogger(__name__)
 
 Show = Callable[[str], None]
 
@@ -27,6 +30,10 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
     """Write a data folder and return the report. `show` is told of each step."""
     if recipe.filters.min_len > recipe.filters.max_len:
         raise UsageError("--min-len is above --max-len, so no pair could be kept. Lower it.")
+    if recipe.text.tokenizer != "sentencepiece" and recipe.text.vocab_size != TextOptions.vocab_size:
+        logger.warning(
+            "--vocab-size is for --tokenizer sentencepiece. For words, use --nwordssrc and --nwordstgt."
+        )
     direction = find_direction(recipe.inputs)
     sources = find_sources(recipe.inputs, direction)
     given = dictionaries.read_dictionaries(recipe)
@@ -67,6 +74,8 @@ def _read(
     prefixes = _prefixes(recipe.filters.target_prefixes or "", target_pipeline)
     for source in sources:
         spool.read(source, prefixes, lambda pairs: show(f"Reading: {pairs:,} pairs"))
+        if len(spool) == spool.spans[-1].start:
+            logger.warning(f"Nothing was read from {source.name}.")
     return spool
 
 

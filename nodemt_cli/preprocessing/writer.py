@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -43,9 +42,7 @@ def write_side(
                 raw_file.writelines(side.side.raw(rows))
 
 
-def write_manifest(
-    folder: Path, languages: Sequence[Language], splits: list[str], origin: dict[str, Any]
-) -> str:
+def write_manifest(folder: Path, languages: Sequence[Language], splits: list[str], origin: str) -> str:
     """Returns the fingerprint, which covers all that a model sees and nothing of where it came from."""
     content = {"source": languages[0].to_dict(), "target": languages[1].to_dict(), "splits": splits}
     model_input = [f"rare.{language.code}.txt" for language in languages]

@@ -9,7 +9,7 @@ from nodemt_cli.text import sgml
 from nodemt_cli.text.archives import display_name, is_zip, members
 from nodemt_cli.text.decoding import read_text
 from nodemt_cli.text.delimited import delimited_rows
-from nodemt_cli.text.json_lines import json_pairs
+from nodemt_cli.text.json_lines import array_records, json_pairs, line_records
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.pairs import Pair, pairs_of_units, read_parallel
 from nodemt_cli.text.po import po_pairs
@@ -20,7 +20,9 @@ from nodemt_cli.text.workbooks import workbook_pairs
 
 _HEAD_CHARACTERS = 1 << 16
 _XML = re.compile(r"\s*<(\?xml\s|!--|!DOCTYPE\s|(\w+:)?(tmx|xliff)[\s>])", re.I)
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_JSON_OBJECT = r'\s*\{\s*"[^"\n]*"\s*:'
+_JSON_ARRAY = re.compile(rf"\s*\[{_JSON_OBJECT}")
+_JSON_LINES = re.compile(rf"(\s*(#|//|```).*\n)*+{_JSON_OBJECT}")  # a comment is then refused as bad JSON
 _PO = re.compile(r'(\s*#.*\n)*+\s*msg(id|ctxt)\s+"')
 
 
@@ -43,9 +45,11 @@ def read_bilingual(
     head, text = _peek(read_text(path, encoding))
     if _XML.match(head) or sgml.is_sgml(head):
         return pairs_of_units(xml_units(text, name), direction, name)
+    if _JSON_ARRAY.match(head):
+        return json_pairs(array_records("".join(text), name), direction, columns, name)
     lines = split_lines(text, name)
-    if _JSON.match(head):
-        return json_pairs(lines, direction, columns, name)
+    if _JSON_LINES.match(head):
+        return json_pairs(line_records(lines, name), direction, columns, name)
     if _PO.match(head.replace("\r", "\n")):
         return po_pairs(lines, direction, columns, name)
     return table_pairs(delimited_rows(lines, delimiter, direction, columns, name), direction, columns, name)

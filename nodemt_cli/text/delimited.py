@@ -87,7 +87,8 @@ def _detect(sample: list[str], direction: Direction, columns: Sequence[str], nam
         widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
         if widths and find_header(rows, direction, columns) is not None:
             return delimiter
-        agreement[delimiter] = max(widths.values(), default=0)
+        agreeing = max(widths.values(), default=0)
+        agreement[delimiter] = agreeing if 2 * agreeing >= len(rows) else 0
     best = [delimiter for delimiter in _DELIMITERS if agreement[delimiter] == max(agreement.values())]
     if len(best) > 1 and "\t" not in best and columns:
         raise InputError(

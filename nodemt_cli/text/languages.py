@@ -101,8 +101,11 @@ def _codes() -> dict[str, str]:
     from babel.core import get_global
 
     aliases = {alias: code.split("_")[0] for alias, code in get_global("language_aliases").items()}
-    names = {code: aliases.get(code, code.split("_")[0]) for code in Locale("en").languages}
-    return aliases | names | {"-".join(_words(Locale("en").languages[code])): names[code] for code in names}
+    codes: dict[str, str] = dict(aliases)
+    for code, name in Locale("en").languages.items():
+        tag = str(code)
+        codes[tag] = codes["-".join(_words(name))] = aliases.get(tag, tag.split("_")[0])
+    return codes
 
 
 @cache

@@ -7,10 +7,10 @@ from typing import Literal
 
 Normalization = Literal["unicode", "ascii", "drop-non-ascii", "none"]
 
-# Controls that are not spaces, soft hyphens, zero-width spaces, direction marks and byte-order marks.
+# Terminal colour codes, controls, soft hyphens, zero-width spaces, direction marks and byte-order marks.
 # The zero-width joiner and non-joiner stay: Persian, Indic scripts and emoji spell with them.
 _INVISIBLE = re.compile(
-    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u180e\u200b\u200e\u200f"
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u180e\u200b\u200e\u200f"
     "\u202a-\u202e\u2060-\u2064\u2066-\u2069\ud800-\udfff\ufeff]"
 )
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")

@@ -16,16 +16,13 @@ from nodemt_cli.preprocessing import options, spool, writer
 from nodemt_cli.preprocessing.preprocess import preprocess
 
 CASES = Path(__file__).parent.parent / "cases"
+ES_EN = ("preprocess", "-s", "es", "-t", "en")
 
 
 @pytest.fixture
 def build(nodemt):
     def run(case, *more):
-        return nodemt(
-            *["preprocess", "-s", "es", "-t", "en", "--tokenizer", "space", "--trainpref"],
-            CASES / case / "train",
-            *more,
-        )
+        return nodemt(*ES_EN, "--tokenizer", "space", "--trainpref", CASES / case / "train", *more)
 
     return run
 
@@ -119,10 +116,7 @@ def test_a_users_file_in_the_folder_is_not_lost(build, is_data):
 
 def test_not_even_force_replaces_an_input_or_the_current_folder(nodemt, build):
     shutil.copytree(CASES / "clean", "data")
-    assert (
-        "overwrite the input"
-        in nodemt(*["preprocess", "-s", "es", "-t", "en", "--destdir", "data", "--force"]).err
-    )
+    assert "overwrite the input" in nodemt(*ES_EN, "--destdir", "data", "--force").err
     assert "current folder" in build("clean", "--destdir", ".", "--force").err
     assert Path("data/train.es").exists()
 

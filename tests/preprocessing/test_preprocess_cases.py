@@ -1,7 +1,10 @@
 """Files as people have them give the clean file's result, or a clear refusal."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -93,6 +96,25 @@ def test_a_prefix_inside_a_zip_in_a_folder_with_accents(nodemt, clean):
     shutil.make_archive("mis niños [1]/todo", "zip", CASES, "clean")
     nodemt(*ES_EN, "--trainpref", "mis niños [1]/todo.zip/clean/train", "--destdir", "mis niños [1]/bin")
     assert Corpus("mis niños [1]/bin").fingerprint == clean.fingerprint
+
+
+def test_an_ascii_locale_changes_nothing(clean):
+    shutil.copytree(CASES / "clean", "niños")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "nodemt_cli", *ES_EN, "--trainpref", "niños/train", "--destdir", "año"]
+    subprocess.run(command, env=os.environ | locale, check=True, capture_output=True)
+    assert Corpus("año").fingerprint == clean.fingerprint
+
+
+def test_doubtful_input_and_options_get_a_warning(nodemt):
+    Path("train.zh").write_text("今天我们一起去公园散步\n" * 50 + "好\n" * 50, "utf-8")
+    Path("train.en").write_text("today we all go for a walk in the big park\n" * 50 + "good\n" * 50)
+    Path("test.zh").touch()
+    Path("test.en").touch()
+    warnings = nodemt("preprocess", "-s", "zh", "-t", "en", "--vocab-size", "500").err
+    assert all(
+        text in warnings for text in ("without spaces", "Nothing was read from test.zh", "--nwordssrc")
+    )
 
 
 def test_a_prefix_finds_wmt_names(nodemt):

@@ -43,7 +43,7 @@ def test_preprocess_warns_and_names_the_line(nodemt):
     source, target = synthetic_lengths(400)
     Path("train.es").write_text("".join("a" * length + "\n" for length in source))
     Path("train.en").write_text("".join("b" * length + "\n" for length in without(target, 200)))
-    result = nodemt(*["preprocess", "-s", "es", "-t", "en", "--tokenizer", "space"])
+    result = nodemt("preprocess", "-s", "es", "-t", "en", "--tokenizer", "space")
     assert result.code == 0 and abs(int(re.search(r"shifted from near line (\d+)", result.err)[1]) - 201) <= 3
 
 

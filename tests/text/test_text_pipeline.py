@@ -127,7 +127,7 @@ def test_tidy_leaves_single_plain_spaces(line):
 )
 def test_normalisations(normalization, lowercase, expected):
     text = TextPipeline("es", "space", normalization, lowercase)
-    assert text.normalize("\ufeff ¡Nin\u0303os,\u00a0 y\u00ada!\t") == expected
+    assert text.normalize("\ufeff ¡Nin\u0303os,\u00a0 \x1b[1;32my\u00ada\x1b[0m!\t") == expected
 
 
 def test_a_literal_special_has_an_id_of_its_own():
