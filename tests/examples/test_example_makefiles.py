@@ -22,6 +22,12 @@ def test_the_papers_recipe_has_twelve_models_and_four_attend_to_padding(make, fr
     assert len(set(folders(fast))) == 11 and "--attend-padding" not in fast
 
 
+def test_standard_scores_come_from_the_grouped_split(make, fra_txt):
+    plan = make("fra_eng", "-n", "standard", "DATA=fra.txt", "BEST=H", "RECIPE=fast")
+    assert "--arch transformer-gru-max" in plan and "--protocol standard" in plan
+    assert "--split random" not in plan and "--vocab-before-split" not in plan
+
+
 @pytest.mark.parametrize(
     "change", ["FLAGS=--lr 0.5", "PREPROCESS_FLAGS=--target-prefixes 'i am,he is'", "RECIPE=fast"]
 )
