@@ -13,6 +13,7 @@ from nodemt_cli.errors import FormatError, InputError, NodemtError, TrainingErro
 from nodemt_cli.registry import ModelOptions, register_architecture, register_field, register_preset
 
 if TYPE_CHECKING:
+    from nodemt_cli import parts
     from nodemt_cli.api import Model, load
     from nodemt_cli.metrics import score
 
@@ -27,6 +28,7 @@ __all__ = [
     "UsageError",
     "load",
     "option",
+    "parts",
     "register_architecture",
     "register_field",
     "register_preset",
@@ -39,6 +41,8 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
 def __getattr__(name: str) -> Any:
+    if name == "parts":
+        return import_module(f"{__name__}.parts")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -25,7 +25,7 @@ class LstmOptions(WordOptions):
     )
 
 
-@register_architecture("lstm-attn", lr=0.006)
+@register_architecture("lstm-attn", lr=0.005, dropout=0.2, dropout_ramp=4, softmax_sample=1500)
 def lstm_translator(options: LstmOptions, source: Language, target: Language) -> Seq2Seq:
     """Paper 1's LSTM translator over an embedding table, for words or subwords."""
     spelled = options.word_encoder != "table"

@@ -6,7 +6,6 @@ import logging
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -41,8 +40,6 @@ def build_app(arguments: list[str]) -> typer.Typer:
     )
     chosen = [name for name in arguments[:1] if name in COMMANDS]
     for name in chosen or COMMANDS:
-        if not find_spec(f"nodemt_cli.commands.{name}"):
-            continue
         module = import_module(f"nodemt_cli.commands.{name}")
         # A command whose flags depend on its other flags gives its own signature.
         if hasattr(module, "signature"):

@@ -88,4 +88,5 @@ def _as_fairseq(number: int, translation: "Translation") -> Iterator[str]:
         yield f"D-{number}\t{score:.4f}\t{hypothesis.text}"
         yield f"P-{number}\t{' '.join(f'{each / math.log(2):.4f}' for each in hypothesis.token_scores)}"
         if hypothesis.alignment is not None:
-            yield f"A-{number}\t{' '.join(f'{source}-{at}' for at, source in enumerate(hypothesis.alignment))}"
+            links = (f"{source}-{target}" for target, source in enumerate(hypothesis.alignment))
+            yield f"A-{number}\t{' '.join(links)}"

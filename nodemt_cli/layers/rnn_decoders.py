@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.encoders import RNNS, Cell, join_directions
@@ -83,9 +82,11 @@ class InputFeedingDecoder(Decoder):
         super().__init__()
         self.start_hidden = nn.Linear(memory_dim, dim, bias=False)
         self.start_cell = nn.Linear(memory_dim, dim, bias=False)
-        # The LSTM's gates in two shares, as the words' share does not wait for the previous step.
+        # The LSTM's gates in three shares: the words' does not wait for the previous step, and Muon's
+        # cost grows with the square of a matrix's shorter side.
         self.word_gates = nn.Linear(input_dim, 4 * dim)
-        self.recurrent_gates = nn.Linear(2 * dim, 4 * dim, bias=False)
+        self.feed_gates = nn.Linear(dim, 4 * dim, bias=False)
+        self.hidden_gates = nn.Linear(dim, 4 * dim, bias=False)
         self.keys = nn.Linear(memory_dim, dim, bias=False)
         # W[context; h] in two shares too: the first is applied once to the memory, not to each context.
         self.values = nn.Linear(memory_dim, dim, bias=False)
@@ -100,18 +101,22 @@ class InputFeedingDecoder(Decoder):
         return State(attended, (torch.zeros_like(hidden), hidden, cell))
 
     def step(self, vectors: Tensor, state: State) -> Step:
-        recurrent = torch.cat(state.per_hypothesis[:2], dim=1)
-        return self._finish(self.word_gates(self.dropout(vectors)) + self.recurrent_gates(recurrent), state)
+        feed, hidden, _ = state.per_hypothesis
+        gates = self.word_gates(self.dropout(vectors)) + self.feed_gates(feed) + self.hidden_gates(hidden)
+        return self._finish(gates, state)
 
     def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
         word_gates = self.word_gates(self.dropout(vectors).transpose(0, 1))
-        weight, state = self.recurrent_gates.weight, self.start(memory)
+        weight, state = (
+            torch.cat([self.feed_gates.weight, self.hidden_gates.weight], dim=1),
+            self.start(memory),
+        )
         inputs: list[Tensor] = []
         features = []
         for gates in _DeferredWeightGradient.apply(word_gates, weight, inputs).unbind():
             recurrent = torch.cat(state.per_hypothesis[:2], dim=1)
             inputs.append(recurrent.detach().to(gates.dtype))
-            output, state, _ = self._finish(gates + linear(recurrent, weight.detach()), state)
+            output, state, _ = self._finish(gates.addmm(recurrent, weight.detach().T), state)
             features.append(output)
         return torch.stack(features, dim=1)
 

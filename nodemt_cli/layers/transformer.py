@@ -94,7 +94,7 @@ class CrossAttention(Sublayer):
         return self.leave(x, self.join_heads(attended))
 
     def step(self, x: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        """One position, and its weights. A sentence's hypotheses attend together, as if they were positions."""
+        """One position, and its weights. A sentence's hypotheses attend together, like positions."""
         queries = self.split_heads(self.enter(x).view(len(keys), -1, x.size(2)))
         weights = torch.add(bias, queries @ keys.mT, alpha=keys.size(3) ** -0.5).softmax(dim=-1)
         return self.leave(x, self.join_heads(weights @ values).reshape(x.shape)), weights

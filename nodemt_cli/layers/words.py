@@ -46,7 +46,10 @@ class CharacterCnn(nn.Module):
         self.embedding = nn.Embedding(characters, character_dim, padding_idx=PAD)
         self.convolution = nn.Linear(width * character_dim, dim)
         with torch.no_grad():
-            self.embedding.weight *= 0.3
+            self.embedding.weight *= 0.3  # small, so that they soon learn
+            # Sparse from the start. By default every filter fires for every word, and all words look alike.
+            self.convolution.weight *= 3
+            self.convolution.bias.fill_(-0.6)
 
     def forward(self, spellings: Tensor) -> Tensor:
         windows = spellings.unfold(1, self.width, 1)

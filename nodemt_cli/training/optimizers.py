@@ -1,16 +1,29 @@
-"""SGD, AdamW and Muon behind one interface."""
+"""SGD, AdamW and Muon behind one interface.
+
+They use torch's functional kernels: its optimiser classes import the compiler, which takes seconds,
+and its Muon works in bfloat16, one matrix at a time, which is slow on most CPUs.
+"""
 
 import math
 from collections import defaultdict
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from nodemt_cli.layers.output import OutputLayer
+from nodemt_cli.layers.seq2seq import Seq2Seq
+from nodemt_cli.layers.words import WordTable
 from nodemt_cli.training.options import OptimizerOptions
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+class Slot(NamedTuple):
+    weight: Tensor
+    gradient: Tensor
+    moments: dict[str, Tensor]
 
 
 def orthogonalise(matrices: Tensor, steps: int = 3) -> Tensor:
@@ -39,78 +52,99 @@ def orthogonalise(matrices: Tensor, steps: int = 3) -> Tensor:
     return (product * bound.rsqrt()) @ matrices
 
 
-class Muon(torch.optim.Optimizer):
-    """Nesterov momentum, orthogonalised (Jordan et al., 2024), and scaled to AdamW's step size.
-
-    torch's own works in bfloat16, one matrix at a time, which is slow on most CPUs.
-    """
-
-    def __init__(self, parameters: list[nn.Parameter], lr: float, weight_decay: float) -> None:
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.95})
-
-    @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
-        by_shape = defaultdict(list)
-        for weight in group["params"]:
-            if weight.grad is not None:
-                state = self.state[weight]
-                if not state:
-                    state["momentum"] = torch.zeros_like(weight)
-                state["momentum"].lerp_(weight.grad, 1 - group["momentum"])
-                by_shape[weight.shape].append(
-                    (weight, weight.grad.lerp(state["momentum"], group["momentum"]))
-                )
-        for shape, pairs in by_shape.items():
-            weights, directions = zip(*pairs, strict=True)
-            for weight, update in zip(weights, orthogonalise(torch.stack(directions)), strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.add_(update, alpha=-group["lr"] * 0.2 * math.sqrt(max(shape)))
+def word_tables(network: Seq2Seq) -> set[Tensor]:
+    """The weights with a row for each word. Most rows see few examples, so they need larger steps."""
+    return {
+        network.output.weight,
+        *(each.table.weight for each in network.modules() if isinstance(each, WordTable)),
+    }
 
 
-def hidden_matrices(network: nn.Module) -> list[nn.Parameter]:
-    """The weights that Muon suits: matrices, but not those with a row for each word."""
+def hidden_matrices(network: nn.Module) -> set[Tensor]:
+    """The weights that Muon suits: matrices, but not those with a row for each word or character."""
     tables = {module.weight for module in network.modules() if isinstance(module, nn.Embedding | OutputLayer)}
-    return [p for p in network.parameters() if p.ndim == 2 and min(p.shape) > 1 and p not in tables]
+    return {p for p in network.parameters() if p.ndim == 2 and min(p.shape) > 1} - tables
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module, options: OptimizerOptions) -> None:
-        self.parameters = list(network.parameters())
-        self.clip_norm = options.clip_norm
-        settings: dict[str, Any] = {"lr": options.lr, "weight_decay": options.weight_decay}
-        self.parts: list[torch.optim.Optimizer]
-        if options.optimizer == "sgd":
-            self.parts = [torch.optim.SGD(self.parameters, **settings)]
-        elif options.optimizer == "adam":
-            self.parts = [torch.optim.AdamW(self.parameters, fused=True, **settings)]
-        else:
-            matrices = hidden_matrices(network)
-            rest = [p for p in self.parameters if p not in set(matrices)]
-            self.parts = [torch.optim.AdamW(rest, betas=(0.9, 0.98), fused=True, **settings)]
-            self.parts += [Muon(matrices, **settings)] if matrices else []
+    def __init__(self, network: Seq2Seq, options: OptimizerOptions) -> None:
+        self.options = options
+        self.parameters = dict(network.named_parameters())
+        self.matrices = hidden_matrices(network) if options.optimizer == "muon" else set()
+        self.tables = word_tables(network) if options.optimizer == "muon" else set()
+        self.moments = {name: self._new_moments(weight) for name, weight in self.parameters.items()}
+
+    def _new_moments(self, weight: Tensor) -> dict[str, Tensor]:
+        if self.options.optimizer == "sgd":
+            return {}
+        if weight in self.matrices:
+            return {"mean": torch.zeros_like(weight)}
+        steps = torch.zeros((), device=weight.device)
+        return {"mean": torch.zeros_like(weight), "square": torch.zeros_like(weight), "steps": steps}
+
+    def load_moments(self, saved: dict[str, dict[str, Tensor]]) -> None:
+        for name, moments in self.moments.items():
+            for key, moment in moments.items():
+                moment.copy_(saved[name][key])
 
     def zero_grad(self) -> None:
-        for parameter in self.parameters:
-            parameter.grad = None
+        for weight in self.parameters.values():
+            weight.grad = None
 
+    @torch.no_grad()
     def step(self, lr: float) -> bool:
         """Clip and apply the gradients. If they are not finite, change nothing and return False."""
-        gradients = [p.grad for p in self.parameters if p.grad is not None]
-        norm = nn.utils.get_total_norm([g._values() if g.is_sparse else g for g in gradients])
+        slots = [
+            Slot(w, w.grad, self.moments[name]) for name, w in self.parameters.items() if w.grad is not None
+        ]
+        norm = nn.utils.get_total_norm([g._values() if g.is_sparse else g for _, g, _ in slots])
         if not norm.isfinite():
             return False
-        if 0 < self.clip_norm < norm:
-            nn.utils.clip_grads_with_norm_(self.parameters, self.clip_norm, norm)
-        for part in self.parts:
-            part.param_groups[0]["lr"] = lr
-            part.step()
+        if 0 < self.options.clip_norm < norm:
+            nn.utils.clip_grads_with_norm_([slot.weight for slot in slots], self.options.clip_norm, norm)
+        if self.options.optimizer == "sgd":
+            for slot in slots:
+                self._descend(slot.weight, slot.gradient, lr)
+        else:
+            special = self.matrices | self.tables
+            self._adamw([slot for slot in slots if slot.weight not in special], lr)
+            self._adamw(
+                [slot for slot in slots if slot.weight in self.tables], lr * self.options.table_lr_scale
+            )
+            self._muon([slot for slot in slots if slot.weight in self.matrices], lr)
         return True
 
-    def state_dict(self) -> list[dict[int, Any]]:
-        """The moments alone: settings come from the options."""
-        return [part.state_dict()["state"] for part in self.parts]
+    def _descend(self, weight: Tensor, direction: Tensor, lr: float, scale: float = 1.0) -> None:
+        if self.options.weight_decay:
+            weight.mul_(1 - lr * self.options.weight_decay)
+        weight.add_(direction, alpha=-lr * scale)
 
-    def load_state_dict(self, states: list[dict[int, Any]]) -> None:
-        for part, state in zip(self.parts, states, strict=True):
-            part.load_state_dict({**part.state_dict(), "state": state})
+    def _adamw(self, slots: list[Slot], lr: float) -> None:
+        means, squares, steps = ([slot.moments[key] for slot in slots] for key in ("mean", "square", "steps"))
+        adamw(
+            [slot.weight for slot in slots],
+            [slot.gradient for slot in slots],
+            means,
+            squares,
+            [],
+            steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.98 if self.options.optimizer == "muon" else 0.999,
+            lr=lr,
+            weight_decay=self.options.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+
+    def _muon(self, slots: list[Slot], lr: float) -> None:
+        """Nesterov momentum, orthogonalised (Jordan et al., 2024), and scaled to AdamW's step size."""
+        by_shape = defaultdict(list)
+        for weight, gradient, moments in slots:
+            mean = moments["mean"].lerp_(gradient, 1 - self.options.momentum)
+            by_shape[weight.shape].append((weight, gradient.lerp(mean, self.options.momentum)))
+        for shape, pairs in by_shape.items():
+            weights, directions = zip(*pairs, strict=True)
+            for weight, direction in zip(weights, orthogonalise(torch.stack(directions)), strict=True):
+                self._descend(weight, direction, lr, scale=0.2 * math.sqrt(max(shape)))

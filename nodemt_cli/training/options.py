@@ -56,10 +56,14 @@ class OptimizerOptions(Options):
 
     optimizer: Literal["muon", "adam", "sgd"] = option("muon", "Muon leaves vectors and tables to AdamW.")
     lr: float = option(0.004, "Peak learning rate.", minimum=0)
+    table_lr_scale: float = option(
+        3.0, "Under Muon, word tables and the output layer learn this many times faster.", minimum=0
+    )
+    momentum: float = option(0.8, "Muon's momentum.", minimum=0, maximum=0.999)
     lr_scheduler: Literal["linear", "inverse-sqrt", "reload-halve", "fixed"] = option(
         "linear", "After the warm-up. linear is flat, then falls to zero over the run's last 60%."
     )
-    warmup_updates: int = option(100, "Updates over which the rate rises.", minimum=0)
+    warmup_updates: int = option(50, "Updates over which the rate rises.", minimum=0)
     clip_norm: float = option(1.0, "Largest gradient norm; 0 for none.", minimum=0)
     weight_decay: float = option(0.01, "Weight decay.", minimum=0)
     param_init: float | None = option(None, "Draw every parameter uniformly from ± this.", minimum=0)

@@ -72,7 +72,7 @@ def _check_lengths(model: TranslationModel, corpus: Corpus) -> None:
     positions = model.network.source_positions
     if positions and (count := int((corpus.splits["train"].source.lengths >= positions).sum())):
         logger.warning(
-            "'%s' reads %d positions, so %d longer training sources are cut. preprocess --max-len %d drops them.",
+            "'%s' reads %d positions, so %d longer sources are cut. preprocess --max-len %d drops them.",
             *(model.arch, positions, count, positions - 1),
         )
 
@@ -87,8 +87,8 @@ def _new_model(
         source, target = Language.from_dict(record["source"]), Language.from_dict(record["target"])
         if (source.pipeline, target.pipeline) != (corpus.source.pipeline, corpus.target.pipeline):
             raise UsageError(
-                f"{options.data} has other languages, or was tokenised otherwise, than {path}. Run preprocess "
-                "with the options of that model's data, and with its dictionaries as --srcdict and --tgtdict."
+                f"{options.data} has other languages than {path}, or was tokenised otherwise. Preprocess "
+                "it as that model's data was, with those dictionaries as --srcdict and --tgtdict."
             )
         model = TranslationModel.build(arch, model_options, source, target)
         model.take_weights(record, path)

@@ -251,7 +251,7 @@ class Trainer:
         return True
 
     def _with_training_state(self, record: Record) -> Record:
-        state = {"progress": asdict(self.progress), "optimizer": self.optimizer.state_dict()}
+        state = {"progress": asdict(self.progress), "optimizer": self.optimizer.moments}
         return record | {
             "training": state | {"options": self.options.to_dict(), "data": self.corpus.fingerprint}
         }
@@ -259,7 +259,7 @@ class Trainer:
     def _restore(self, record: Record) -> None:
         self.model.take_weights(record, self.folder.path)
         if "training" in record:
-            self.optimizer.load_state_dict(record["training"]["optimizer"])
+            self.optimizer.load_moments(record["training"]["optimizer"])
 
     def _diverged(self) -> TrainingError:
         solver = ", or add --ode-kinetic-penalty" if self.network.ode_blocks else ""
