@@ -17,8 +17,11 @@ from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.registry import ARCHITECTURES, ModelOptions
 
 FORMAT, VERSION = "nodemt-checkpoint", 1
-BEST, LAST = "checkpoint_best.pt", "checkpoint_last.pt"
+BEST, LAST, AVERAGE = "checkpoint_best.pt", "checkpoint_last.pt", "checkpoint_average.pt"
 _KEYS = {"arch", "options", "source", "target", "weights"}
+# Model options that say how to train or solve, not what the model is. They may change within a run.
+_ADJUSTABLE = {"dropout", "encoder_dropout", "char_decoder_sample", "adjoint", "ode_kinetic_penalty"}
+_ADJUSTABLE |= {"ode_solver", "ode_steps", "ode_rtol", "ode_atol", "ode_max_steps"}
 
 Record = dict[str, Any]
 
@@ -131,7 +134,7 @@ def difference(record: Record, other: Record) -> str | None:
     if (record["source"], record["target"]) != (other["source"], other["target"]):
         return "other data: its vocabularies or tokenizers differ"
     for name, value in record["options"].items():
-        if name != "dropout" and other["options"].get(name) != value:
+        if name not in _ADJUSTABLE and other["options"].get(name) != value:
             return f"{flag(name)} {value}, not {other['options'].get(name)}"
     return None
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import math
 import tomllib
 import types
@@ -104,7 +105,7 @@ def describe(cls: type["Options"]) -> tuple[Option, ...]:
         repeated = typing.get_origin(kind) is tuple
         if repeated:
             kind = typing.get_args(kind)[0]
-        owner = next(base for base in cls.__mro__ if field.name in base.__annotations__)
+        owner = next(base for base in cls.__mro__ if field.name in inspect.get_annotations(base))
         title = (owner.__doc__ or "").partition("\n")[0].rstrip(".")
         group = "Model" if title.startswith(f"{owner.__name__}(") else title  # dataclass's own docstring
         described.append(Option(field.name, group, field.default, kind, optional, repeated, **field.metadata))

@@ -4,7 +4,7 @@ import ctypes
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 
@@ -38,6 +38,18 @@ def tune_process(threads: int | None) -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+@contextmanager
+def mixed_precision(device: torch.device, enabled: bool) -> Iterator[None]:
+    # Under autocast, torch sends LSTMs to oneDNN even on a CPU where that has no bfloat16, and fails.
+    uses_onednn = enabled and device.type == "cpu" and torch.backends.mkldnn.is_available()
+    unsupported = uses_onednn and not torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    with (
+        torch.autocast(device.type, torch.bfloat16, enabled=enabled),
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None) if unsupported else nullcontext(),
+    ):
+        yield
 
 
 @contextmanager

@@ -16,11 +16,14 @@ def _beside(path: Path, suffix: str) -> Path:
     return path.with_name(f".{path.name}.{os.getpid()}.{suffix}")
 
 
-def remove_partial_files(folder: Path) -> None:
-    """Delete what killed writers left. Only for a caller that is the folder's sole writer."""
-    for leftover in folder.glob(".*.partial"):
-        if leftover.is_file():
-            leftover.unlink()
+def _sweep(path: Path) -> None:
+    """Delete what killed writers of `path` left beside it, now that it is whole."""
+    for suffix in ("partial", "replaced"):
+        for leftover in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.{suffix}"):
+            if leftover.is_dir():
+                shutil.rmtree(leftover, ignore_errors=True)
+            else:
+                leftover.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -46,6 +49,7 @@ def atomic_write(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+    _sweep(path)
 
 
 @contextmanager
@@ -53,6 +57,7 @@ def atomic_directory(path: Path) -> Iterator[Path]:
     """Give an empty folder that takes `path`'s place only once it is whole and on disk."""
     path = path.resolve()
     partial, replaced = _beside(path, "partial"), _beside(path, "replaced")
+    shutil.rmtree(partial, ignore_errors=True)  # in a container, a killed writer may have had our process id
     partial.mkdir(parents=True)
     try:
         yield partial
@@ -64,8 +69,7 @@ def atomic_directory(path: Path) -> Iterator[Path]:
         partial.rename(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    for old in path.parent.glob(f".{glob.escape(path.name)}.*.replaced"):
-        shutil.rmtree(old, ignore_errors=True)
+    _sweep(path)
 
 
 def write_json(path: Path, record: Mapping[str, Any]) -> None:

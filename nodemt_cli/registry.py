@@ -59,11 +59,14 @@ class Registry(Generic[T]):
 
 ARCHITECTURES: Registry[Architecture] = Registry("architecture")
 FIELDS: Registry[Callable[..., Any]] = Registry("vector field")
+_built_ins_imported = False
 
 
 def _import_built_ins() -> None:
-    # Late, since they import torch. The check also ends the recursion through their own decorators.
-    if "nodemt_cli.architectures" not in sys.modules:
+    """Late, since they import torch."""
+    global _built_ins_imported
+    if not _built_ins_imported:
+        _built_ins_imported = True  # first, since their own decorators come back here
         package = importlib.import_module("nodemt_cli.architectures")
         importlib.import_module("nodemt_cli.ode.fields")
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):

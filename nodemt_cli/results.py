@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from nodemt_cli.errors import FormatError, InputError, NodemtError
+from nodemt_cli.errors import FormatError, InputError, NodemtError, UsageError
 from nodemt_cli.files import atomic_write, read_versioned, write_json
 from nodemt_cli.metrics import Scores
 
@@ -56,6 +56,15 @@ class Translations:
     decoding: Decoding
     scores: dict[str, Scores]
     trained_since: bool
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder where results would replace files that `generate` did not write."""
+    taken = [name for name in (SOURCES, REFERENCES, HYPOTHESES, SCORES) if (folder / name).exists()]
+    if taken and not (folder / ORIGIN).exists():
+        raise UsageError(
+            f"{folder / taken[0]} is not nodemt's, and would be lost. Give another --results-path."
+        )
 
 
 def save_results(

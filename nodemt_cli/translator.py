@@ -69,7 +69,8 @@ def load_models(paths: Sequence[Path], device: str = "auto") -> list[Translation
     place = pick_device(device)
     models = [TranslationModel.load(path) for path in paths]
     for model in models:
-        model.network.to(place)
+        with explaining_memory("Give --device cpu."):
+            model.network.to(place)
     return models
 
 

@@ -1,43 +1,16 @@
-import contextlib
-import io
+import multiprocessing
 import os
-import sys
-from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
 import pytest
-
-from nodemt_cli.commands.app import main
+import toy
+from running import run_nodemt, succeed
 
 ROOT = Path(__file__).parent.parent
 
 # The tests run side by side, and their models are too small to gain from threads.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["PYTHONPATH"] = str(ROOT)
-
-
-@dataclass
-class Outcome:
-    code: int
-    out: str
-    err: str
-
-
-def run_nodemt(*arguments, stdin=b""):
-    """Run the command line in this process."""
-    out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
-    code = 0
-    with (
-        contextlib.redirect_stdout(out),
-        contextlib.redirect_stderr(err),
-        mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin)))),
-    ):
-        try:
-            main([str(argument) for argument in arguments])
-        except SystemExit as exit:
-            code = exit.code or 0
-    return Outcome(code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
 
 
 @pytest.fixture
@@ -52,3 +25,68 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public corpora are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def toy_text(tmp_path_factory):
+    return toy.write_corpus(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture(scope="session")
+def toy_data(toy_text):
+    succeed("preprocess", *toy.preprocess_flags(toy_text), "--destdir", toy_text / "words")
+    return toy_text / "words"
+
+
+@pytest.fixture(scope="session")
+def toy_subwords(toy_text):
+    flags = ["--tokenizer", "sentencepiece", "--vocab-size", 310, "--joined-dictionary"]
+    succeed("preprocess", *toy.preprocess_flags(toy_text), *flags, "--destdir", toy_text / "subwords")
+    return toy_text / "subwords"
+
+
+@pytest.fixture(scope="session")
+def toy_run(toy_data):
+    """A small ODE model that has learned the toy task. Read it; do not change it."""
+    run = toy_data.parent / "run"
+    flags = ["--max-update", 150, "--lr", 0.03, "--keep-last-checkpoints", 3, "--char-decoder-sample", 0.3]
+    succeed("train", toy_data, *toy.train_flags(), *flags, "--save-dir", run)
+    return run
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    return torch.device(request.param)
+
+
+@pytest.fixture
+def train(nodemt, toy_data):
+    """Train a small model on the toy task, in this process. Later flags override earlier ones."""
+
+    def train(*flags, arch="node-t-concat", data=toy_data, code=0):
+        outcome = nodemt("train", data, *toy.train_flags(arch), *flags)
+        assert outcome.code == code, outcome.err
+        return outcome
+
+    return train
+
+
+@pytest.fixture
+def forks():
+    """Start functions in other processes, forked from a server that has torch loaded already."""
+    context, processes = multiprocessing.get_context("forkserver"), []
+    context.set_forkserver_preload(["nodemt_cli.training.setup", "torch.fx.experimental.symbolic_shapes"])
+
+    def fork(function, *arguments):
+        processes.append(context.Process(target=function, args=arguments))
+        processes[-1].start()
+        return processes[-1]
+
+    yield fork
+    for process in processes:
+        process.kill()
+        process.join()

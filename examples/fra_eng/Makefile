@@ -49,8 +49,8 @@ $(foreach name,random figure grouped,$(eval $(call dataset,$(name))))
 
 $(foreach name,$(sort $(rows)),$(eval $(call experiment,$(name),random)))
 
-# Every epoch is to run, whatever limits the recipe has. Frequent records keep one epoch's loss out of the next.
-train.figure := --arch gru-gru --max-epoch $(EPOCHS) --patience $(EPOCHS) --log-interval 10 \
+# Every epoch is to run, whatever limits the recipe has.
+train.figure := --arch gru-gru --max-epoch $(EPOCHS) --patience $(EPOCHS) \
 	$(if $(findstring max-minutes,$(settings.train)),--max-minutes 1440) \
 	--best-checkpoint-metric rouge --valid-protocol fra-eng
 $(eval $(call experiment,figure,figure))

@@ -25,7 +25,7 @@ class AverageOptions(Options):
 
 def run(options: AverageOptions) -> None:
     """Average the weights of several checkpoints of one model."""
-    from nodemt_cli.checkpoint import average_checkpoints, is_average, write_checkpoint
+    from nodemt_cli.checkpoint import AVERAGE, average_checkpoints, is_average, write_checkpoint
     from nodemt_cli.training.run_folder import numbered_checkpoints
 
     paths = []
@@ -34,7 +34,7 @@ def run(options: AverageOptions) -> None:
         if not found:
             raise UsageError(f"{given} has no numbered checkpoints. Train with --keep-last-checkpoints 5.")
         paths += found
-    output = options.output or paths[0].with_name("checkpoint_average.pt")
+    output = options.output or paths[0].with_name(AVERAGE)
     refuse_overwriting([output], paths)
     if output.exists() and not options.force and not is_average(output):
         raise UsageError(

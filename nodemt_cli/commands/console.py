@@ -1,5 +1,6 @@
 """The terminal. Markup is off everywhere, so that users' text stays text."""
 
+import contextlib
 import logging
 import sys
 from typing import IO
@@ -51,4 +52,5 @@ class MessageHandler(logging.Handler):
         message = prefix + record.getMessage()
         # Messages quote users' files, whose control characters must not reach the terminal.
         shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
-        print(shown, file=sys.stderr, flush=True)
+        with contextlib.suppress(OSError):  # a closed terminal or pipe must not stop a run from saving
+            print(shown, file=sys.stderr, flush=True)

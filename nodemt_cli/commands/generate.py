@@ -43,7 +43,8 @@ def run(options: GenerateOptions, search: SearchOptions, machine: MachineOptions
         raise UsageError("To score a file's references, give all of --input, --ref and --score-reference.")
     if options.output:
         stored = [] if options.input else options.data.glob("*")
-        inputs = [*options.checkpoints, *filter(None, [options.input, options.ref]), *stored]
+        models = [each for path in options.checkpoints for each in (path, *path.parent.glob("*.pt"))]
+        inputs = [*models, *filter(None, [options.input, options.ref]), *stored]
         refuse_overwriting([options.output], inputs)
     translator = load_translator(options, search, machine)
     translations = (
@@ -87,7 +88,7 @@ def _translate_file(translator: "Translator", options: GenerateOptions) -> Itera
 def _translate_split(translator: "Translator", options: GenerateOptions) -> list["Translation"]:
     from nodemt_cli.data.corpus import Corpus
     from nodemt_cli.inspection import attention_maps, word_paths
-    from nodemt_cli.results import Decoding, save_results
+    from nodemt_cli.results import Decoding, check_folder, save_results
 
     corpus, subset = Corpus(options.data), options.gen_subset
     if subset not in corpus.splits:
@@ -101,6 +102,7 @@ def _translate_split(translator: "Translator", options: GenerateOptions) -> list
             f"{options.path} translates {directions[0]}, but {options.data} is {directions[1]}. "
             "Name another data folder, or give --input FILE."
         )
+    check_folder(options.results_path)
     # Raw text, through the model's own pipeline: the folder's ids may belong to another vocabulary.
     sources, references = map(list, corpus.raw(subset))
     began = time.perf_counter()

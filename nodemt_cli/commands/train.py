@@ -4,7 +4,6 @@ import argparse
 import logging
 import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -66,8 +65,7 @@ def run(options: TrainOptions, model: ModelOptions) -> None:
     """Train a model, or resume the run in --save-dir."""
     if options.arch is None:
         raise UsageError("Name an architecture, as in --arch node-t-concat. 'nodemt archs' lists them.")
-    if getattr(model, "word_encoder", "ode") != "ode" and getattr(model, "adjoint", False):
-        logger.warning("'%s' has no ODE word encoder, so --adjoint changes nothing.", options.arch)
+    _warn_of_idle_flags(options.arch, model)
 
     from nodemt_cli.devices import tune_process
     from nodemt_cli.training.setup import open_trainer
@@ -83,16 +81,25 @@ def run(options: TrainOptions, model: ModelOptions) -> None:
         sys.exit(128 + (signals[0] if signals else signal.SIGTERM))  # so that make and scripts do not go on
 
 
+def _warn_of_idle_flags(arch: str, model: ModelOptions) -> None:
+    if getattr(model, "word_encoder", "ode") != "ode":
+        for name in sorted(OdeOptions.names() - ModelOptions.names()):
+            if getattr(model, name, None) not in (None, getattr(OdeOptions, name)):
+                logger.warning("%s is for ODE word encoders, and '%s' has none.", flag(name), arch)
+
+
 @contextmanager
 def _stopping_gently(trainer: "Trainer") -> Iterator[list[int]]:
-    """Ctrl-C and SIGTERM let the update finish, and save."""
+    """Ctrl-C, SIGTERM and a closed terminal let the update finish, and save."""
     received: list[int] = []
 
     def request_stop(number: int, _: Any) -> None:
         received.append(number)
         trainer.stop_requested = True
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
+        numbers.append(signal.SIGHUP)
     previous = {number: signal.signal(number, request_stop) for number in numbers}
     try:
         yield received

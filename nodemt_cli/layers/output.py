@@ -87,15 +87,21 @@ class OutputLayer(nn.Linear):
         With `sample`, the softmax runs over the targets and about that many other words, each
         weighted to stand for those left out (Jean et al., 2015).
         """
-        weight: Tensor = self.weight
-        bias: Tensor | None = self.bias
-        if 0 < 2 * sample < self.out_features:
-            words, chances = draw_candidates(targets, self.out_features, sample)
-            weight, targets = embedding(words, weight), torch.searchsorted(words, targets)
-            bias = -chances.log() if bias is None else bias[words] - chances.log()
-            shares = nn.functional.normalize(1 / chances, p=1, dim=0)
-        else:
-            shares = weight.new_full((self.out_features,), 1 / self.out_features)
-        if features.is_cpu and torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu"):
-            return _FusedLoss.apply(features, weight, bias, targets, smoothing, shares)
-        return plain_loss(linear(features, weight, bias), targets, smoothing, shares)
+        if not 0 < 2 * sample < self.out_features:
+            shares = self.weight.new_full((self.out_features,), 1 / self.out_features)
+            return _loss(features, self.weight, self.bias, targets, smoothing, shares)
+        words, chances = draw_candidates(targets, self.out_features, sample)
+        boosts, shares = -chances.log(), nn.functional.normalize(1 / chances, p=1, dim=0)
+        bias = boosts if self.bias is None else self.bias[words] + boosts
+        places = torch.searchsorted(words, targets)
+        loss, nll = _loss(features, embedding(words, self.weight), bias, places, smoothing, shares)
+        # The smoothing term counted the boosts as probability. They are constants, so take them out again.
+        return loss + smoothing * len(targets) * (shares * boosts).sum(), nll
+
+
+def _loss(
+    features: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, smoothing: float, shares: Tensor
+) -> tuple[Tensor, Tensor]:
+    if features.is_cpu and torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu"):
+        return _FusedLoss.apply(features, weight, bias, targets, smoothing, shares)
+    return plain_loss(linear(features, weight, bias), targets, smoothing, shares)

@@ -74,6 +74,7 @@ class Seq2Seq(nn.Module):
         scored = written.mask
         if objective.teacher_forcing < 1:
             read, scored = self._run_free(read, scored, memory, objective.teacher_forcing)
+            torch.clear_autocast_cache()  # it may hold casts of the weights that carry no gradient
 
         places = scored.flatten().nonzero()[:, 0]
         features = self.decoder(self.target_words(read), memory).flatten(0, 1).index_select(0, places)

@@ -32,6 +32,10 @@ def reporting_divergence() -> Iterator[None]:
         raise SolverDiverged(f"the ODE solver diverged or stiffened ({sign})") from error
 
 
+def _full_precision(state: Tensor) -> torch.autocast:
+    return torch.autocast(state.device.type, enabled=False)
+
+
 @dataclass
 class Solve:
     """The times at which one solve evaluated the field, and those at which its steps began."""
@@ -53,7 +57,7 @@ class _Dynamics(nn.Module):
 
     def forward(self, t: Tensor, state: Tensor) -> Tensor:
         self.times.append(t.detach())
-        with torch.autocast("cuda" if state.is_cuda else "cpu", enabled=False):
+        with _full_precision(state):
             if not self.with_energy:
                 return self.vector_field(t, state)
             velocity = self.vector_field(t, state[:, :-1])
@@ -130,5 +134,5 @@ class OdeBlock(nn.Module):
             solve = odeint_adjoint
             if self.adaptive:  # the parameters' gradients need no error control of their own
                 settings["adjoint_options"] = {**settings["options"], "norm": "seminorm"}
-        with torch.autocast("cuda" if start.is_cuda else "cpu", enabled=False), reporting_divergence():
+        with _full_precision(start), reporting_divergence():
             return solve(dynamics, start, span, method=self.options.ode_solver, **settings)[-1]

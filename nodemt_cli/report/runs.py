@@ -13,12 +13,12 @@ from nodemt_cli.errors import FormatError, InputError
 from nodemt_cli.files import read_versioned
 from nodemt_cli.metrics import Scores, score
 from nodemt_cli.results import Translations, load_translations
+from nodemt_cli.training.run_format import RUN_FORMAT, RUN_VERSION
 
 logger = logging.getLogger(__name__)
 
 Record = dict[str, Any]
 
-RUN_VERSION = 1
 _STANDARD_METRICS = {"bleu": "bleu", "chrf": "chrf", "rouge": "rouge1"}  # metric -> a key in its scores
 
 
@@ -78,7 +78,7 @@ def _load_run(folder: Path, name: str) -> Run:
     about = folder / "run.json"
     run = Run(
         name,
-        read_versioned(about, "nodemt-run", RUN_VERSION) if about.is_file() else {},
+        read_versioned(about, RUN_FORMAT, RUN_VERSION) if about.is_file() else {},
         _read_log(folder / "train.jsonl"),
         _read_log(folder / "valid.jsonl"),
         _scored_translations(folder),

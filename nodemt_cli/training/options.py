@@ -23,6 +23,10 @@ class RunOptions(Options):
     seed: int = option(1, "Seed of the weights, the batches and dropout.", minimum=0, maximum=2**32 - 1)
     bf16: bool = option(False, "Compute in bfloat16, apart from the ODE and the loss.")
 
+    @property
+    def how_to_resume(self) -> str:
+        return f"The same command{', without --force,' if self.force else ''} resumes."
+
 
 @dataclass(frozen=True)
 class LimitOptions(Options):

@@ -25,7 +25,7 @@ class _EveryParameter(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        self.weights = nn.ParameterList(network.parameters())
 
     def forward(self) -> Tensor:
         return torch.stack([parameter.flatten()[0] for parameter in self.parameters()]).sum() * 0
@@ -38,7 +38,7 @@ def _noticing_lost_workers() -> Iterator[None]:
     except RuntimeError as error:
         raise TrainingError(
             f"Lost contact with another training process ({str(error).splitlines()[0][:200]}). "
-            "Run the same command again to resume."
+            "Run the same command again, without any --force, to resume."
         ) from error
 
 

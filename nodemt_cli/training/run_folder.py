@@ -9,13 +9,15 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from nodemt_cli.checkpoint import BEST, LAST, Record, difference, read_checkpoint, write_checkpoint
+from nodemt_cli.checkpoint import AVERAGE, BEST, LAST, Record, difference, read_checkpoint, write_checkpoint
+from nodemt_cli.config import flag
 from nodemt_cli.errors import UsageError, import_extra
-from nodemt_cli.files import atomic_write, refuse_overwriting, remove_partial_files, write_json
+from nodemt_cli.files import atomic_write, refuse_overwriting, write_json
+from nodemt_cli.results import RUN_SCORES, RUN_TRANSLATIONS
 from nodemt_cli.training.options import TrainOptions
+from nodemt_cli.training.run_format import RUN_FORMAT, RUN_VERSION
 
-FORMAT, VERSION = "nodemt-run", 1
-LOGS = ("train", "valid")
+FIXED_FOR_A_RUN = ("finetune_from_model", "seed", "optimizer", "best_checkpoint_metric", "valid_protocol")
 
 
 def numbered_checkpoints(folder: Path) -> list[Path]:
@@ -32,7 +34,18 @@ class RunFolder(ExitStack):
         self.options = options
         self.path = options.save_dir
         self.best, self.last = self.path / BEST, self.path / LAST
+        self.about = self.path / "run.json"
+        self.logs = [self.path / "train.jsonl", self.path / "valid.jsonl"]
         self._board: Any = None
+
+    def starting_point(self) -> tuple[Path, Record]:
+        """The model to fine-tune. Once the run has its own checkpoint, the original is no longer needed."""
+        original = self.options.finetune_from_model
+        assert original
+        path = (
+            self.last if self.last.exists() and not original.exists() and not self.options.force else original
+        )
+        return path, read_checkpoint(path)
 
     def open(self, model: Record, fingerprint: str) -> Record | None:
         """Take the folder, and return the checkpoint to resume from, if there is one."""
@@ -43,17 +56,17 @@ class RunFolder(ExitStack):
             raise UsageError(
                 f"Another 'nodemt train' is running in {self.path}. Wait for it, or give another --save-dir."
             ) from error
-        remove_partial_files(self.path)
 
+        checkpoints = [*filter(Path.exists, (self.last, self.best)), *numbered_checkpoints(self.path)]
+        if not (checkpoints or self.about.exists()) and (foreign := list(filter(Path.exists, self.logs))):
+            raise UsageError(f"{foreign[0]} is not nodemt's log, and would be lost. Give another --save-dir.")
         resumed = None
-        checkpoints = [path for path in (self.last, self.best) if path.exists()] + numbered_checkpoints(
-            self.path
-        )
-        if self.options.force or not checkpoints:
-            refuse_overwriting(checkpoints, filter(None, [self.options.finetune_from_model]))
-            for path in checkpoints:
-                path.unlink()
-        else:
+        if self.options.force:
+            old = checkpoints + [self.path / name for name in (AVERAGE, RUN_TRANSLATIONS, RUN_SCORES)]
+            refuse_overwriting(old, filter(None, [self.options.finetune_from_model]))
+            for path in old:
+                path.unlink(missing_ok=True)
+        elif checkpoints:
             resumed = read_checkpoint(self.last) if self.last.exists() else None
             if cause := self._obstacle(resumed, model, fingerprint):
                 raise UsageError(
@@ -65,28 +78,23 @@ class RunFolder(ExitStack):
 
     def _obstacle(self, saved: Record | None, model: Record, fingerprint: str) -> str | None:
         if saved is None or "progress" not in saved.get("training", {}):
-            return f"no {self.last.name} with a training state"
-        optimizer = saved["training"]["options"]["optimizer"]
-        metric = saved["training"]["options"]["best_checkpoint_metric"]
-        if cause := difference(saved, model):
-            return cause
-        if saved["training"]["data"] != fingerprint:
-            return f"other data than {self.options.data}"
-        if optimizer != self.options.optimizer:
-            return f"--optimizer {optimizer}"
-        return f"--best-checkpoint-metric {metric}" if metric != self.options.best_checkpoint_metric else None
+            return f"no {LAST} with a training state"
+        before, now = saved["training"]["options"], self.options.to_dict()
+        if name := next((name for name in FIXED_FOR_A_RUN if before[name] != now[name]), None):
+            return f"no {flag(name)}" if before[name] is None else f"{flag(name)} {before[name]}"
+        other_data = saved["training"]["data"] != fingerprint
+        return difference(saved, model) or (f"other data than {self.options.data}" if other_data else None)
 
     def _rewind(self, update: int) -> None:
         """Forget what a killed run logged after its last checkpoint, since those updates are made again."""
-        for path in (self.path / f"{name}.jsonl" for name in LOGS):
-            if path.exists():
-                lines = path.read_bytes().splitlines(keepends=True)
-                kept = [line for line in lines if 0 < _update_of(line) <= update]
-                if not kept:
-                    path.unlink()
-                elif kept != lines:
-                    with atomic_write(path, "wb") as file:
-                        file.writelines(kept)
+        for path in filter(Path.exists, self.logs):
+            lines = path.read_bytes().splitlines(keepends=True)
+            kept = [line for line in lines if 0 < _update_of(line) <= update]
+            if not kept:
+                path.unlink()
+            elif kept != lines:
+                with atomic_write(path, "wb") as file:
+                    file.writelines(kept)
         if self.options.tensorboard_logdir:
             board = import_extra("torch.utils.tensorboard", "tensorboard")
             self._board = self.enter_context(
@@ -94,7 +102,7 @@ class RunFolder(ExitStack):
             )
 
     def describe(self, description: Mapping[str, Any]) -> None:
-        write_json(self.path / "run.json", {"format": FORMAT, "version": VERSION, **description})
+        write_json(self.about, {"format": RUN_FORMAT, "version": RUN_VERSION, **description})
 
     def log(self, name: str, record: Mapping[str, Any]) -> None:
         with (self.path / f"{name}.jsonl").open("a", encoding="utf-8") as file:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from nodemt_cli.training.options import TrainOptions
 
 DECAY_SHARE = 0.6
+UNFITTED_UPDATES = 50  # of the warm-up ignore the limit, so that a short trial can be extended exactly
 # A run with no limit plans for this long, and cools down sooner if validation stalls.
 OPEN_EPOCHS, OPEN_UPDATES = 15, 400
 STALLS, STALL_GAIN, COOL_DOWN = 2, 0.01, 1.25
@@ -25,7 +26,9 @@ class Progress:
     validated: int = 0  # the update of the last validation
     best: float | None = None  # its best result; lower is better, so BLEU and ROUGE are negated
     misses: int = 0  # validations since then
-    stalls: int = 0  # validations in a row without a clear gain
+    judged_epoch: int = 0  # when a run with no limit last looked for a stall,
+    judged_best: float = 0.0  # and its best result then
+    stalls: int = 0  # such looks in a row that found no clear gain
     halvings: int = 0
     horizon: int | None = None  # where a run with no limit has decided to end
 
@@ -55,13 +58,12 @@ class Schedule:
         """For the next update."""
         options, update = self.options, progress.update + 1
         peak = options.lr / 2**progress.halvings
-        if update <= options.warmup_updates:
-            return peak * update / options.warmup_updates
+        warmth = update / max(options.warmup_updates, 1)
         if options.lr_scheduler == "inverse-sqrt":
-            return peak * math.sqrt(max(options.warmup_updates, 1) / update)
-        if options.lr_scheduler == "linear":
-            return peak * min(1, (1 - self.share_done(progress)) / DECAY_SHARE)
-        return peak
+            return peak * min(warmth, 1 / math.sqrt(warmth))
+        if options.lr_scheduler == "linear" and update > min(options.warmup_updates, UNFITTED_UPDATES):
+            return peak * min(warmth, 1, (1 - self.share_done(progress)) / DECAY_SHARE)
+        return peak * min(warmth, 1)
 
     def dropout_strength(self, progress: Progress) -> float:
         ramp = self.options.dropout_ramp
@@ -78,15 +80,22 @@ class Schedule:
 
     def note_validation(self, progress: Progress, result: float) -> bool:
         """Whether it is the best so far."""
-        best = progress.best
-        gain = math.inf if best is None else best - result
-        progress.misses = 0 if gain > 0 else progress.misses + 1
-        progress.best = result if gain > 0 else best
-        if self.open_ended and not self.halves and progress.update > self.options.warmup_updates:
-            progress.stalls = 0 if gain > STALL_GAIN * abs(result) else progress.stalls + 1
-            if progress.stalls >= (self.options.patience or STALLS) and progress.horizon is None:
-                progress.horizon = min(self.open_updates, round(COOL_DOWN * progress.update))
-        return gain > 0
+        is_best = progress.best is None or result < progress.best
+        progress.misses = 0 if is_best else progress.misses + 1
+        progress.best = result if is_best else progress.best
+        if self.open_ended and not self.halves and progress.horizon is None:
+            self._watch_for_a_stall(progress, progress.best or 0)
+        return is_best
+
+    def _watch_for_a_stall(self, progress: Progress, best: float) -> None:
+        """Judge once an epoch, however often validation runs, and not before a score has left zero."""
+        if progress.epoch == progress.judged_epoch or progress.update <= self.options.warmup_updates:
+            return
+        stalled = best and progress.judged_best - best < STALL_GAIN * abs(best) and progress.judged_epoch
+        progress.stalls = progress.stalls + 1 if stalled else 0
+        progress.judged_epoch, progress.judged_best = progress.epoch, best
+        if progress.stalls >= (self.options.patience or STALLS):
+            progress.horizon = min(self.open_updates, round(COOL_DOWN * progress.update))
 
     def halve_if_due(self, progress: Progress) -> bool:
         due = self.halves and progress.misses >= (self.options.patience or HALVING_PATIENCE)

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 from torch import nn
 
-from nodemt_cli.checkpoint import TranslationModel, read_checkpoint
+from nodemt_cli.checkpoint import Record, TranslationModel, difference
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.language import Language
 from nodemt_cli.devices import explaining_memory, pick_device
@@ -33,14 +34,16 @@ def open_trainer(arch: str, model_options: ModelOptions, options: TrainOptions) 
     ):
         if not replicas.leads:
             logging.getLogger("nodemt_cli").setLevel(logging.ERROR)
-        model = _new_model(arch, model_options, options, corpus)
+        _check_same_data(corpus, replicas)
+        torch.manual_seed(options.seed)
+        if options.finetune_from_model:
+            model = _trained_model(arch, model_options, corpus, *replicas.ask_leader(folder.starting_point))
+        else:
+            model = _new_model(arch, model_options, corpus, options.param_init)
         model.network.to(replicas.device)
         _check_lengths(model, corpus)
-        if (
-            options.optimizer == "sgd"
-            and not (options.clip_norm or options.weight_decay)
-            and replicas.size == 1
-        ):
+        plain_sgd = options.optimizer == "sgd" and not (options.clip_norm or options.weight_decay)
+        if plain_sgd and replicas.size == 1 and replicas.device.type == "cpu":
             _use_sparse_tables(model)
         resumed = replicas.ask_leader(lambda: folder.open(model.to_record(), corpus.fingerprint))
         trainer = Trainer(model, corpus, options, folder, replicas)
@@ -55,17 +58,23 @@ def _check_splits(corpus: Corpus, options: TrainOptions) -> None:
         raise UsageError(
             f"{options.data} has no training pairs. Run preprocess with --trainpref or --corpus."
         )
+    metric = options.best_checkpoint_metric
     needs = {
         "--patience": options.patience,
         "--lr-scheduler reload-halve": options.lr_scheduler == "reload-halve",
-        f"--best-checkpoint-metric {options.best_checkpoint_metric}": options.best_checkpoint_metric
-        != "loss",
+        f"--best-checkpoint-metric {metric}": metric != "loss",
     }
     if "valid" not in corpus.splits and (flags := [flag for flag, given in needs.items() if given]):
         raise UsageError(
             f"{flags[0]} needs a validation split, and {options.data} has none. "
             "Run preprocess with --validpref or --valid-size."
         )
+
+
+def _check_same_data(corpus: Corpus, replicas: Replicas) -> None:
+    differs = replicas.ask_leader(lambda: corpus.fingerprint) != corpus.fingerprint
+    if replicas.add_up([differs])[0]:
+        raise UsageError(f"{corpus.path} is not the same on every machine. Copy rank 0's to the others.")
 
 
 def _check_lengths(model: TranslationModel, corpus: Corpus) -> None:
@@ -77,26 +86,28 @@ def _check_lengths(model: TranslationModel, corpus: Corpus) -> None:
         )
 
 
-def _new_model(
-    arch: str, model_options: ModelOptions, options: TrainOptions, corpus: Corpus
-) -> TranslationModel:
-    torch.manual_seed(options.seed)
-    if path := options.finetune_from_model:
-        record = read_checkpoint(path)
-        # Batches are loaded by spelling, so the model keeps its own vocabularies on any data.
-        source, target = Language.from_dict(record["source"]), Language.from_dict(record["target"])
-        if (source.pipeline, target.pipeline) != (corpus.source.pipeline, corpus.target.pipeline):
-            raise UsageError(
-                f"{options.data} has other languages than {path}, or was tokenised otherwise. Preprocess "
-                "it as that model's data was, with those dictionaries as --srcdict and --tgtdict."
-            )
-        model = TranslationModel.build(arch, model_options, source, target)
-        model.take_weights(record, path)
-        return model
-    model = TranslationModel.build(arch, model_options, corpus.source, corpus.target)
-    if options.param_init is not None:
+def _new_model(arch: str, options: ModelOptions, corpus: Corpus, bound: float | None) -> TranslationModel:
+    model = TranslationModel.build(arch, options, corpus.source, corpus.target)
+    if bound is not None:
         for parameter in model.network.parameters():
-            nn.init.uniform_(parameter, -options.param_init, options.param_init)
+            nn.init.uniform_(parameter, -bound, bound)
+    return model
+
+
+def _trained_model(
+    arch: str, options: ModelOptions, corpus: Corpus, path: Path, record: Record
+) -> TranslationModel:
+    """Batches are loaded by spelling, so the model keeps its own vocabularies on any data."""
+    source, target = Language.from_dict(record["source"]), Language.from_dict(record["target"])
+    if (source.pipeline, target.pipeline) != (corpus.source.pipeline, corpus.target.pipeline):
+        raise UsageError(
+            f"{corpus.path} has other languages than {path}, or was tokenised otherwise. Preprocess "
+            "it as that model's data was, with those dictionaries as --srcdict and --tgtdict."
+        )
+    model = TranslationModel.build(arch, options, source, target)
+    model.take_weights(record, path)
+    if cause := difference(record, model.to_record()):
+        logger.warning("The weights of %s fit, but it was trained with %s.", path, cause)
     return model
 
 

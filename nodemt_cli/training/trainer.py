@@ -13,6 +13,7 @@ import torch
 from nodemt_cli.checkpoint import Record, TranslationModel, read_checkpoint, write_checkpoint
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.devices import mixed_precision
 from nodemt_cli.errors import TrainingError
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.seq2seq import Objective
@@ -90,7 +91,7 @@ class Trainer:
                 "Done after %d updates and %d target tokens: %s.", progress.update, progress.tokens, reason
             )
         else:
-            logger.info("Stopped at update %d. The same command resumes.", self._saved_update)
+            logger.info("Stopped at update %d. %s", self._saved_update, self.options.how_to_resume)
 
     def _begin(self) -> None:
         model = self.model
@@ -137,7 +138,7 @@ class Trainer:
             self._skips, self._rate, self._logged_epoch = 0, rate, progress.epoch
             progress.update += 1
             progress.tokens += int(tokens)
-            solves = [block.last_solve for block in self.network.ode_blocks]
+            solves = [block.last_solve for block in self.network.ode_blocks if block.last_solve.forward]
             self.meter.add(loss, nll, int(tokens), time.monotonic() - began, solves)
         else:
             self._skips += 1
@@ -161,7 +162,7 @@ class Trainer:
         for number in numbers[self.replicas.rank :: self.replicas.size]:
             _seed(device, options.seed, self.progress.epoch, number)
             try:
-                with torch.autocast(device.type, torch.bfloat16, enabled=options.bf16):
+                with mixed_precision(device, options.bf16):
                     loss = self.network(batches.load(self._plan[number]).to(device), self.objective)
                 with reporting_divergence():
                     (loss.total * scale).backward()
@@ -187,7 +188,9 @@ class Trainer:
             ending = self.schedule.reason_to_end(progress)
         milestone = bool(validating or every(options.save_interval_updates))
         overdue = progress.seconds - self._saved_seconds >= 60 * options.save_interval_minutes
-        if ending or self.stopping or every(options.log_interval):
+        if ending and not progress.update:
+            raise self._diverged()
+        if ending or self.stopping or epoch_ended or every(options.log_interval):
             self._log()
         if milestone or overdue or self.stopping:
             if self.replicas.ask_leader(lambda: self._save(numbered=milestone)):

@@ -22,6 +22,7 @@ from nodemt_cli.translator import Translator
 logger = logging.getLogger(__name__)
 
 LARGE_SOLVER_ERROR = 0.05
+LONGEST_PAIR = 1024
 
 
 @torch.no_grad()
@@ -58,9 +59,20 @@ def check_solver(network: Seq2Seq) -> dict[str, Any]:
     return {"solver_error": error, "solver_times": solver_times([block.last_solve])}
 
 
+def _bounded_plan(batches: Batches) -> list[np.ndarray]:
+    """A held-out file keeps every line, but one huge line must not cost the run its memory."""
+    longer = np.maximum(batches.source_lengths, batches.target_lengths)
+    fits = longer <= max(LONGEST_PAIR, longer.min())
+    if not fits.all():
+        logger.warning(
+            "The validation loss leaves out %d pairs of over %d tokens.", (~fits).sum(), LONGEST_PAIR
+        )
+    return [pairs[fits[pairs]] for pairs in batches.plan() if fits[pairs].any()]
+
+
 def validate(model: TranslationModel, batches: Batches, options: RecordOptions) -> dict[str, Any] | None:
     """A record for valid.jsonl; None if the model has diverged."""
-    loss, metric = mean_nll(model.network, batches, batches.plan()), options.best_checkpoint_metric
+    loss, metric = mean_nll(model.network, batches, _bounded_plan(batches)), options.best_checkpoint_metric
     if not math.isfinite(loss):
         return None
     record: dict[str, Any] = {"loss": loss, "ppl": perplexity(loss), "metric": metric}

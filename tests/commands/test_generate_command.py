@@ -1,0 +1,271 @@
+import json
+import math
+import os
+import pickle
+import pty
+import random
+import select
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import torch
+import toy
+from running import succeed
+
+from nodemt_cli import translator
+
+CASES = Path(__file__).parents[1] / "cases"
+
+
+@pytest.fixture
+def generate(nodemt, toy_run):
+    def generate(*flags, lines=None, path=toy_run, code=0):
+        given = [] if lines is None else ["--input", "-"]
+        stdin = "".join(f"{line}\n" for line in lines or []).encode()
+        outcome = nodemt("generate", "--path", path, *given, *flags, stdin=stdin)
+        assert outcome.code == code, outcome.err
+        return outcome
+
+    return generate
+
+
+@pytest.fixture
+def test_lines(toy_text):
+    return (toy_text / "test.es").read_text().splitlines()
+
+
+def as_records(outcome):
+    return [json.loads(line) for line in outcome.out.splitlines()]
+
+
+def test_a_split_goes_to_results_with_its_raw_text_and_reaches_the_report(
+    generate, toy_data, toy_text, toy_run
+):
+    shutil.copytree(toy_run, "run")
+    assert generate(toy_data, path="run").out == ""
+    assert Path("results/references.txt").read_text() == (toy_text / "test.en").read_text()
+    assert Path("results/sources.txt").read_text() == (toy_text / "test.es").read_text()
+    bleu = json.loads(succeed("score", "--json").out)["bleu"]["score"]
+    assert bleu > 60
+    assert f"{bleu:.2f}" in succeed("report", "run", "--output", "page.html").out
+    assert "cuatro" in Path("page.html").read_text()
+
+
+def test_batch_size_order_and_window_change_nothing(generate, test_lines):
+    expected = dict(zip(test_lines, generate(lines=test_lines).out.splitlines(), strict=True))
+    random.Random(0).shuffle(test_lines)
+    assert generate("--batch-size", 1, lines=test_lines).out.splitlines() == [expected[x] for x in test_lines]
+
+
+def test_input_is_read_a_window_at_a_time(toy_run):
+    endless = iter(lambda: "uno dos", None)
+    model = translator.Translator(
+        translator.load_models([toy_run / toy.BEST.name]), translator.SearchOptions()
+    )
+    assert next(model.translate(endless, window=3)).hypotheses[0].text == "one two"
+
+
+def test_unknown_words_are_spelled_or_copied(generate):
+    assert generate(lines=["uno Zmkabba dos"]).out.split()[1].startswith("Z")
+    assert generate("--replace-unk", lines=["uno Zmkabba dos"]).out == "one Zmkabba two\n"
+
+
+def test_blank_lines_stay_blank_and_none_is_lost(generate):
+    lines = generate("--input", CASES / "input/gaps.es").out.split("\n")[:-1]
+    assert [bool(line) for line in lines] == [True, False, False, True, True, True, True]
+    assert generate(lines=["uno", "", ""]).out == "one\n\n\n"
+    assert generate(lines=[]).out == ""
+
+
+def test_a_long_line_is_translated_in_pieces(generate):
+    outcome = generate("--input", CASES / "input/long.es")
+    assert outcome.out.count("\n") == 3 and "Line 2 has" in outcome.err and "pieces" in outcome.err
+    flags = ["--max-source-len", 2, "--print-alignment"]
+    (record,) = as_records(generate(*flags, lines=["uno dos tres cuatro cinco"]))
+    assert (record["text"], record["hypotheses"][0]["alignment"]) == (
+        "one two three four five",
+        [0, 1, 2, 3, 4],
+    )
+
+
+def test_pieces_end_where_sentences_do():
+    pieces = translator.cut_into_pieces([*"ab.cdefg?h"], 4)
+    assert [(at, "".join(tokens)) for at, tokens in pieces] == [(0, "ab."), (3, "cdef"), (7, "g?h")]
+
+
+def test_the_three_formats_agree(generate):
+    flags, lines = ["--nbest", 2], ["uno dos", ""]
+    text = generate(*flags, lines=lines).out.splitlines()
+    first, blank = as_records(generate(*flags, "--format", "jsonl", lines=lines))
+    fairseq = generate(*flags, "--format", "fairseq", "--print-alignment", lines=lines).out.splitlines()
+    assert text == [each["text"] for each in first["hypotheses"]] + ["", ""]
+    assert first["score"] > first["hypotheses"][1]["score"] and (blank["id"], blank["text"]) == (1, "")
+    score = f"{first['score'] / math.log(2):.4f}"
+    assert fairseq[:3] == ["S-0\tuno dos", f"H-0\t{score}\tone two", f"D-0\t{score}\tone two"]
+    assert len(fairseq[3].split()) == 4 and fairseq[4] == "A-0\t0-0 1-1"
+
+
+def test_length_and_repetition_limits(generate):
+    assert len(generate("--max-len-b", 2, lines=["uno dos tres cuatro"]).out.split()) == 2
+    assert len(generate("--min-len", 3, lines=["uno"]).out.split()) >= 3
+    assert generate("--no-repeat-ngram-size", 1, lines=["uno uno"]).out.split().count("one") == 1
+
+
+def test_sampling_and_temperature(generate):
+    def samples(*flags):
+        return set(generate("--sampling", "--nbest", 8, *flags, lines=["uno dos tres"]).out.splitlines())
+
+    assert len(samples("--temperature", 3)) > 4
+    assert (
+        samples("--temperature", 0.01)
+        == samples("--temperature", 3, "--sampling-topk", 1)
+        == {"one two three"}
+    )
+
+
+def test_score_reference_gives_the_searchs_score(generate, toy_data):
+    Path("ref").write_text("one two\nsix six six\n")
+    right, wrong = as_records(generate("--score-reference", "--ref", "ref", lines=["uno dos"] * 2))
+    assert right["score"] == pytest.approx(
+        as_records(generate("--format", "jsonl", lines=["uno dos"]))[0]["score"], abs=1e-5
+    )
+    assert wrong["score"] < right["score"] - 1
+    assert len(as_records(generate(toy_data, "--score-reference"))) == 30 and not Path("results").exists()
+    assert (
+        "has 1 lines, but ref has 2"
+        in generate("--score-reference", "--ref", "ref", lines=["uno"], code=2).err
+    )
+
+
+def test_an_ensemble_averages_probabilities(generate, train, toy_run, toy_subwords):
+    train("--max-update", 2, arch="gru-gru")
+    Path("ref").write_text("one two\n")
+
+    def probabilities(path):
+        (record,) = as_records(generate("--score-reference", "--ref", "ref", lines=["uno dos"], path=path))
+        return torch.tensor(record["hypotheses"][0]["token_scores"]).exp()
+
+    both = f"{toy.BEST}:{toy_run}"
+    torch.testing.assert_close(probabilities(both), (probabilities(toy.BEST) + probabilities(toy_run)) / 2)
+    assert generate(lines=["uno dos"], path=both).out == "one two\n"
+    assert "need attention" in generate("--replace-unk", lines=["uno"], path=toy.BEST, code=2).err
+    train("--max-update", 1, "--force", arch="gru-gru", data=toy_subwords)
+    assert "must share" in generate(lines=["uno"], path=both, code=2).err
+
+
+def test_average(nodemt, generate, train, toy_run):
+    succeed("average", toy_run, "--last", 2, "--output", "mean.pt")
+    first, second = (toy.weights(toy_run / f"checkpoint_{update}.pt") for update in (120, 150))
+    torch.testing.assert_close(
+        toy.weights("mean.pt"), {name: (first[name] + second[name]) / 2 for name in first}
+    )
+    assert generate(lines=["uno dos"], path="mean.pt").out == "one two\n"
+    succeed("average", toy_run, "--output", "mean.pt")
+    train("--max-update", 1, arch="baseline")
+    assert "cannot be averaged" in nodemt("average", toy.LAST, "mean.pt", "-o", "new.pt").err
+    assert "--force" in nodemt("average", toy_run, "-o", toy.LAST).err
+    assert "--keep-last-checkpoints" in nodemt("average").err
+
+
+def test_another_corpus_gives_right_translations_or_a_refusal(
+    generate, toy_run, toy_data, toy_subwords, toy_text
+):
+    alone = shutil.copy(toy_run / toy.BEST.name, "alone.pt")
+    own, foreign = (generate(data, "--format", "text", path=alone).out for data in (toy_data, toy_subwords))
+    assert own == foreign
+    succeed("preprocess", *toy.preprocess_flags(toy_text), "-s", "en", "-t", "es")
+    assert "translates es to en, but data-bin is en to es" in generate(path=alone, code=2).err
+
+
+class RunsCode:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path, record: path.write_bytes(path.read_bytes()[:5000]), "truncated"),
+        (lambda path, record: path.write_bytes(b""), "truncated"),
+        (lambda path, record: path.write_text("some text"), "not a nodemt checkpoint"),
+        (lambda path, record: path.write_bytes(pickle.dumps(RunsCode())), "not a nodemt checkpoint"),
+        (lambda path, record: torch.save(record | {"extra": RunsCode()}, path), "not a nodemt checkpoint"),
+        (lambda path, record: torch.save({"model": record["weights"]}, path), "not a nodemt checkpoint"),
+        (lambda path, record: torch.save(record | {"version": 99}, path), "Upgrade nodemt"),
+        (lambda path, record: torch.save(record | {"source": {}}, path), "damaged"),
+        (lambda path, record: torch.save(record | {"arch": "mine"}, path), "--user-dir"),
+        (lambda path, record: path.unlink(), "Run 'nodemt train' first"),
+    ],
+)
+def test_a_bad_checkpoint_gets_a_clear_message(generate, toy_run, spoil, message):
+    path = Path(shutil.copy(toy_run / toy.BEST.name, "bad.pt"))
+    spoil(path, torch.load(path, weights_only=True))
+    error = generate(lines=["uno"], path=path, code=2).err
+    assert message in error and "bad.pt" in error and error.count("\n") == 1
+    assert not Path("ran").exists()
+
+
+def test_files_that_generate_did_not_write_are_kept(generate, toy_data, toy_run):
+    Path("references.txt").write_text("mine\n")
+    assert "would be lost" in generate(toy_data, "--results-path", ".", code=2).err
+    shutil.copytree(toy_run, toy.RUN)
+    assert "would overwrite" in generate("--output", toy.LAST, lines=["uno"], path=toy.RUN, code=2).err
+
+
+def test_output_is_whole_or_untouched_and_never_an_input(generate):
+    Path("in.es").write_text("uno\n")
+    generate("--input", "in.es", "--output", "out.en")
+    with mock.patch.object(translator, "beam_search", side_effect=MemoryError):
+        assert "Lower --batch-size" in generate("--input", "in.es", "--output", "out.en", code=2).err
+    assert "would overwrite the input" in generate("--input", "in.es", "--output", "./in.es", code=2).err
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"in.es": "uno\n", "out.en": "one\n"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--beam", 10**6], "--beam must be at most 1000"),
+        (["--nbest", 6], "Raise --beam"),
+        (["--sampling-topk", 2], "only apply with --sampling"),
+        (["--device", "tpu"], "--device tpu is not available"),
+        (["--format", "text", "--print-alignment"], "cannot show"),
+    ],
+)
+def test_mistaken_flags(generate, flags, message):
+    assert message in generate(*flags, lines=["uno"], code=2).err
+
+
+def read_until(descriptor, ending):
+    seen = b""
+    while not seen.endswith(ending):
+        assert select.select([descriptor], [], [], 120)[0] and (more := os.read(descriptor, 1024)), seen
+        seen += more
+    return seen
+
+
+def test_interactive_answers_each_line_of_a_pipe_and_ends_quietly_when_it_closes(toy_run):
+    command = [sys.executable, "-m", "nodemt_cli", "interactive", "--path", toy_run]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+        for line, answer in [(b"uno dos\n", b"one two\n"), (b"\n", b"\n"), (b"seis\n", b"six\n")]:
+            process.stdin.write(line)
+            assert read_until(process.stdout.fileno(), b"\n") == answer
+        process.stdout.close()
+        process.stdin.write(b"uno\n")
+        process.stdin.close()
+        assert process.stderr.read() == b""
+
+
+def test_interactive_at_a_prompt(toy_run):
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "nodemt_cli", "interactive", "--path", toy_run]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        read_until(ours, b"es> ")
+        os.write(ours, b"tres uno\n")
+        assert b"three one" in read_until(ours, b"es> ")
+        os.write(ours, b"\x04")
+    assert process.returncode == 0

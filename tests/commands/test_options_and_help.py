@@ -1,0 +1,127 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import toy
+from running import succeed
+
+from nodemt_cli.config import COMMANDS
+from nodemt_cli.errors import UsageError, import_extra
+from nodemt_cli.registry import ARCHITECTURES
+from nodemt_cli.training import setup
+
+
+@pytest.fixture
+def resolved(nodemt):
+    """The options that a train command comes to."""
+
+    def resolved(*flags):
+        with mock.patch.object(setup, "open_trainer", side_effect=KeyboardInterrupt) as opened:
+            outcome = nodemt("train", *flags)
+        assert opened.called, outcome.err
+        _, model, training = opened.call_args.args
+        return model.to_dict() | training.to_dict()
+
+    return resolved
+
+
+def test_flags_beat_the_config_which_beats_the_preset(resolved):
+    Path("nodemt.toml").write_text(
+        '[train]\narch = "transformer-tiny"\nlr = 1\nembed-dim = 64\nbf16 = true\n'
+    )
+    options = resolved("--embed-dim", 32, "--no-bf16")
+    assert [options[name] for name in ("embed_dim", "bf16", "lr", "encoder_layers")] == [32, False, 1.0, 4]
+    Path("other.toml").write_bytes(b"\xef\xbb\xbf[train]\r\nseed = 7\r\n")
+    options = resolved("--config", "other.toml", "-a", "gru-gru", "--layers", 2, "some-data")
+    assert [options[name] for name in ("seed", "bf16", "layers", "data")] == [7, False, 2, "some-data"]
+
+
+def test_defaults_follow_the_optimizer_and_the_batch_size(resolved):
+    options = resolved("--arch", "transformer-tiny", "--optimizer", "adam", "--batch-size", 64)
+    assert (options["lr"], options["max_tokens"]) == (0.001, None)
+
+
+def test_a_config_may_hold_other_architectures_keys(resolved):
+    Path("nodemt.toml").write_text("[train]\nadjoint = true\n")
+    assert "adjoint" not in resolved("--arch", "gru-gru")
+
+
+@pytest.mark.parametrize(
+    ("config", "flags", "message"),
+    [
+        (
+            "[train]\nmax-updates = 5",
+            [],
+            "nodemt.toml, [train]: unknown key 'max-updates'. Did you mean 'max-update'?",
+        ),
+        ("[train]\nmax-update = 'five'", [], "nodemt.toml, [train]: --max-update must be a whole number"),
+        ("[train]\noptimizer = 'lion'", [], "one of muon, adam, sgd"),
+        ("[trian]\nlr = 1", [], "Did you mean 'train'?"),
+        ("lr = 1", [], "Put it under [train]"),
+        ("[train]\n\nlr = ", [], "nodemt.toml is not valid TOML"),
+        ("", ["--config", "absent.toml"], "absent.toml: No such file"),
+        ("", ["--arch", "node-tconcat"], "Did you mean 'node-t-concat'?"),
+        ("", ["--lr", "nan"], "--lr must be a finite number"),
+        ("", ["--dropout", "2"], "--dropout must be at most"),
+        ("", ["--arch", "gru-gru", "--adjoint"], "--adjoint"),
+        ("", [], "data-bin"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_names_its_cause(nodemt, config, flags, message):
+    Path("nodemt.toml").write_text(config)
+    outcome = nodemt("train", "--arch", "baseline", *flags)
+    assert outcome.code == 2 and message in outcome.err and outcome.out == ""
+
+
+def test_help_and_score_load_no_torch(tmp_path):
+    (tmp_path / "text").write_text("a few words of text\n")
+    runs = [
+        ["--help"],
+        *([name, "-h"] for name in COMMANDS),
+        ["score", "--sys", "text", "--ref", "text", "--rouge"],
+    ]
+    script = f"""
+import sys
+from running import succeed
+assert all(succeed(*arguments).out for arguments in {runs})
+assert "torch" not in sys.modules
+"""
+    path = os.pathsep.join([os.environ["PYTHONPATH"], str(Path(toy.__file__).parent)])
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}
+    )
+
+
+def test_help_shows_an_architectures_own_flags():
+    assert "--adjoint" in succeed("train", "-h").out and "--pooling" not in succeed("train", "-h").out
+    assert "--pooling" in succeed("train", "--arch", "transformer-gru-max", "-h").out
+
+
+def test_archs():
+    assert list(json.loads(succeed("archs", "--json").out)) == list(ARCHITECTURES.all())
+    assert (
+        json.loads(succeed("archs", "transformer-tiny", "--json").out)["options"]["--embed-dim"]["default"]
+        == 128
+    )
+    assert "node-t-concat" in succeed("archs").out and "--ode-depth" in succeed("archs", "node-deep").out
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("nodemt tr", "train"), ("nodemt generate --bea", "--beam"), ("nodemt train --optimizer m", "muon")],
+)
+def test_shell_completion(monkeypatch, typed, offered):
+    monkeypatch.setenv("_NODEMT_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", typed)
+    monkeypatch.setenv("COMP_CWORD", str(typed.count(" ")))
+    assert succeed().out.split() == [offered]
+
+
+def test_a_missing_extra_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch.utils.tensorboard", None)
+    with pytest.raises(UsageError, match=r"pip install 'nodemt\[tensorboard\]'"):
+        import_extra("torch.utils.tensorboard", "tensorboard")
