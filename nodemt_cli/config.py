@@ -1,7 +1,6 @@
 """Options, declared once: flags, config keys, help, validation and stored records all come from here."""
 
 import dataclasses
-import functools
 import inspect
 import math
 import tomllib
@@ -92,7 +91,6 @@ class Option:
         return UsageError(f"{flag(self.name)} must be {expected}, not {value!r}.")
 
 
-@functools.cache
 def describe(cls: type["Options"]) -> tuple[Option, ...]:
     """A class's options. Each is grouped under the docstring of the class that declares it."""
     hints = typing.get_type_hints(cls)

@@ -54,10 +54,14 @@ TINY: dict[str, Any] = {
     "attention_heads": 4,
     "encoder_layers": 4,
     "decoder_layers": 4,
-    "dropout": 0.15,
-    "lr": 0.004,
+    "dropout": 0.2,
+    "dropout_ramp": 4,
+    "softmax_sample": 1500,
+    "lr": 0.007,
+    "table_lr_scale": 2,
+    "weight_decay": 0.05,
     "max_tokens": 1200,
-    "warmup_updates": 100,
+    "warmup_updates": 50,
 }
 register_preset(
     "transformer-tiny", "transformer", "A Transformer for a laptop: 4+4 layers of width 128.", **TINY

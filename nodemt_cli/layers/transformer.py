@@ -77,7 +77,8 @@ class SelfAttention(Sublayer):
         dim = x.size(2)
         queries, latest = self.enter(x).split([dim, 2 * dim], dim=2)
         cache = torch.cat([cache, latest], dim=1)
-        attended = scaled_dot_product_attention(*map(self.split_heads, (queries, *cache.chunk(2, dim=2))))
+        keys, values = map(self.split_heads, cache.chunk(2, dim=2))
+        attended = scaled_dot_product_attention(self.split_heads(queries), keys, values)
         return self.leave(x, self.join_heads(attended)), cache
 
 

@@ -63,7 +63,7 @@ def word_tables(network: Seq2Seq) -> set[Tensor]:
 def hidden_matrices(network: nn.Module) -> set[Tensor]:
     """The weights that Muon suits: matrices, but not those with a row for each word or character."""
     tables = {module.weight for module in network.modules() if isinstance(module, nn.Embedding | OutputLayer)}
-    return {p for p in network.parameters() if p.ndim == 2 and min(p.shape) > 1} - tables
+    return {p for p in network.parameters() if p.ndim == 2 and min(p.shape) > 1 and p not in tables}
 
 
 class Optimizer:

@@ -112,7 +112,8 @@ def test_the_three_formats_agree(generate):
 def test_length_and_repetition_limits(generate):
     assert len(generate("--max-len-b", 2, lines=["uno dos tres cuatro"]).out.split()) == 2
     assert len(generate("--min-len", 3, lines=["uno"]).out.split()) >= 3
-    assert generate("--no-repeat-ngram-size", 1, lines=["uno uno"]).out.split().count("one") == 1
+    assert generate("--replace-unk", lines=["uno uno"]).out == "one one\n"
+    assert generate("--replace-unk", "--no-repeat-ngram-size", 1, lines=["uno uno"]).out.count("one") == 1
 
 
 def test_sampling_and_temperature(generate):

@@ -53,7 +53,7 @@ def deep(field, t, x):
 
 @pytest.mark.parametrize("t", [0.0, 0.4, 3.0, -3.0])
 @pytest.mark.parametrize(
-    ("name", "formula"), zip(FIELD_NAMES, [vanilla, t_baseline, t_concat, deep], strict=True)
+    ("name", "formula"), list(zip(FIELD_NAMES, [vanilla, t_baseline, t_concat, deep], strict=True))
 )
 def test_fields_follow_their_formulas(name, formula, t):
     field, x = make_block(name).field, states()
