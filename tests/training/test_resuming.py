@@ -1,10 +1,12 @@
 """A run survives signals, kills and a full disk, and is never taken for another."""
 
 import errno
+import itertools
 import os
 import random
 import shutil
 import signal
+import threading
 import time
 from pathlib import Path
 from unittest import mock
@@ -15,15 +17,16 @@ from running import succeed, wait_until
 from toy import LAST, LOG, RUN
 
 from nodemt_cli.commands.app import main
+from nodemt_cli.training.trainer import Trainer
 
 FLAGS = ["--adjoint", "--teacher-forcing", "0.8", "--log-interval", "1", "--dropout-ramp", "1"]
 
 
 @pytest.fixture
 def start(nodemt, toy_data, forks):
-    def start(*flags):
+    def start(*flags, through=(main,)):
         arguments = ["train", toy_data, *toy.train_flags(), *FLAGS, "--save-dir", RUN.resolve(), *flags]
-        return forks(main, list(map(str, arguments)))
+        return forks(*through, list(map(str, arguments)))
 
     return start
 
@@ -48,6 +51,8 @@ def test_ten_updates_and_ten_more_are_twenty(train, extra):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_and_stops(train, start, number):
+    if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+        pytest.skip("under nohup, train ignores SIGHUP too")
     process = start("--max-update", 40)
     wait_until(LOG.exists, process)
     os.kill(process.pid, number)
@@ -58,19 +63,36 @@ def test_a_signal_saves_and_stops(train, start, number):
     assert_equals_an_unbroken_run(train, "--max-update", 40)
 
 
+def die_in_a_write(count, arguments):
+    """Killed with its `count`th file written but not yet in place."""
+    calls = itertools.count(1)
+    os.fsync = lambda descriptor: next(calls) < count or os.kill(os.getpid(), signal.SIGKILL)
+    main(arguments)
+
+
+def die_after_a_while(share, arguments):
+    """Killed at any instruction: after three updates, and this share of the time that two take."""
+    update, began = Trainer._update, []
+
+    def counted(trainer):
+        began.append(time.monotonic())
+        if len(began) == 4:
+            threading.Timer(share * (began[3] - began[1]), os.kill, (os.getpid(), signal.SIGKILL)).start()
+        if len(began) == 9:
+            time.sleep(60)  # so that no life gets further than eight updates
+        return update(trainer)
+
+    Trainer._update = counted
+    main(arguments)
+
+
 def test_kills_at_random_moments_change_nothing(train, start):
     """NODEMT_KILLS=30 runs the long version."""
     kills, moments = int(os.environ.get("NODEMT_KILLS", 4)), random.Random(0)
-    flags = ["--max-update", 10 * kills, "--save-interval-updates", 2, "--validate-interval-updates", 3]
+    flags = ["--max-update", 9 * kills, "--save-interval-updates", 2, "--validate-interval-updates", 3]
     for kill in range(kills):
-        saved = LAST.stat().st_mtime_ns if LAST.exists() else None
-        process = start(*flags)
-        if kill % 2:  # in the middle of a write
-            wait_until(lambda process=process: any(RUN.glob(f".*.{process.pid}.partial")), process)
-        else:
-            wait_until(lambda saved=saved: LAST.exists() and LAST.stat().st_mtime_ns != saved, process)
-            time.sleep(moments.uniform(0, 0.15))
-        process.kill()
+        death = (die_in_a_write, moments.randint(1, 4)) if kill % 2 else (die_after_a_while, moments.random())
+        process = start(*flags, through=death)
         process.join()
         assert process.exitcode == -signal.SIGKILL
     train(*FLAGS, *flags)
