@@ -91,8 +91,6 @@ class TranslationModel:
 def _on_cpu(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _on_cpu(item) for key, item in value.items()}
-    if isinstance(value, list) and value and not isinstance(value[0], str):
-        return [_on_cpu(item) for item in value]
     return value.cpu() if isinstance(value, torch.Tensor) else value
 
 

@@ -54,8 +54,8 @@ def run(options: GenerateOptions, search: SearchOptions, machine: MachineOptions
     # A split's plain translations are in the results folder; anything more is also printed.
     if not (options.input or options.output or options.format or format != "text" or search.nbest > 1):
         return
-    to_file = options.output and str(options.output) != "-"
-    with atomic_write(options.output) if options.output and to_file else nullcontext(sys.stdout) as output:
+    path = options.output
+    with atomic_write(path) if path and str(path) != "-" else nullcontext(sys.stdout) as output:
         for number, translation in enumerate(translations):
             output.write(render(number, translation, format, search.nbest))
 
