@@ -33,7 +33,7 @@ class _FusedLoss(torch.autograd.Function):
         smoothing: float,
         shares: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        to_features, to_weight = torch.empty_like(features), torch.empty_like(weight)
+        to_features, to_weight = torch.empty_like(features), torch.zeros_like(weight)
         to_bias = None if bias is None else torch.zeros_like(bias)
         nll, smooth = features.new_zeros(()), features.new_zeros(())
         for start in range(0, len(features), CHUNK_ROWS):
@@ -47,7 +47,7 @@ class _FusedLoss(torch.autograd.Function):
             gradient = scores.exp_().sub_(shares, alpha=smoothing) if smoothing else scores.exp_()
             gradient.scatter_add_(1, right, gradient.new_full(right.shape, smoothing - 1))
             torch.mm(gradient, weight, out=to_features[rows])
-            to_weight.addmm_(gradient.T, x, beta=1 if start else 0)
+            to_weight.addmm_(gradient.T, x)
             if to_bias is not None:
                 to_bias += gradient.sum(dim=0)
         ctx.gradients = (to_features, to_weight, to_bias)
@@ -57,12 +57,10 @@ class _FusedLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         gradients, ctx.gradients = ctx.gradients, None
-        return (
-            *(None if gradient is None else gradient.mul_(scale) for gradient in gradients),
-            None,
-            None,
-            None,
-        )
+        for gradient in gradients:
+            if gradient is not None and scale != 1:
+                gradient.mul_(scale)
+        return *gradients, None, None, None
 
 
 def draw_candidates(targets: Tensor, size: int, count: int) -> tuple[Tensor, Tensor]:

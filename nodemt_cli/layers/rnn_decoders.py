@@ -1,13 +1,12 @@
 """The two papers' recurrent decoders."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.encoders import RNNS, Cell, join_directions
 from nodemt_cli.layers.interfaces import Decoder, Memory, State, Step, attend, attention_bias
+from nodemt_cli.layers.recurrence import SteppedProduct, has_fused_kernel, unroll
 
 
 class RnnDecoder(Decoder):
@@ -51,28 +50,15 @@ class RnnDecoder(Decoder):
         return Step(self.dropout(x), state.advanced(*hidden, *cells), weights)
 
     def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
+        x, start = self.dropout(vectors.relu()), self.bridge(memory)
         if self.attention:
-            return super().forward(vectors, memory)
-        start = self.bridge(memory)
-        features, _ = self.rnn(self.dropout(vectors.relu()), start if len(start) > 1 else start[0])
+            values, bias = memory.values, attention_bias(memory.mask)
+            features, _ = unroll(self.rnn, x, start, lambda hidden: attend(hidden, values, values, bias)[0])
+        elif has_fused_kernel(self.rnn, x):
+            features, _ = self.rnn(x, start if len(start) > 1 else start[0])
+        else:
+            features, _ = unroll(self.rnn, x, start)
         return self.dropout(features)
-
-
-class _DeferredWeightGradient(torch.autograd.Function):
-    """Passes `sums` [steps, rows, out] through, and gives `weight` its gradient in one product.
-
-    Each step then adds `inputs[step] @ weight.T` to its sum with the weight detached. Left to autograd,
-    every step would form, and add up, a gradient of the weight's full size.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, sums: Tensor, weight: Tensor, inputs: list[Tensor]) -> Tensor:
-        ctx.inputs = inputs  # the steps fill it
-        return sums.view_as(sums)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        return gradient, gradient.flatten(0, 1).T @ torch.cat(ctx.inputs), None
 
 
 class InputFeedingDecoder(Decoder):
@@ -106,17 +92,11 @@ class InputFeedingDecoder(Decoder):
         return self._finish(gates, state)
 
     def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
-        word_gates = self.word_gates(self.dropout(vectors).transpose(0, 1))
-        weight, state = (
-            torch.cat([self.feed_gates.weight, self.hidden_gates.weight], dim=1),
-            self.start(memory),
-        )
-        inputs: list[Tensor] = []
-        features = []
-        for gates in _DeferredWeightGradient.apply(word_gates, weight, inputs).unbind():
-            recurrent = torch.cat(state.per_hypothesis[:2], dim=1)
-            inputs.append(recurrent.detach().to(gates.dtype))
-            output, state, _ = self._finish(gates.addmm(recurrent, weight.detach().T), state)
+        weight = torch.cat([self.feed_gates.weight, self.hidden_gates.weight], dim=1)
+        gates = SteppedProduct(self.word_gates(self.dropout(vectors).transpose(0, 1)), weight)
+        state, features = self.start(memory), []
+        for _ in range(vectors.size(1)):
+            output, state, _ = self._finish(gates(torch.cat(state.per_hypothesis[:2], dim=1)), state)
             features.append(output)
         return torch.stack(features, dim=1)
 
