@@ -4,6 +4,7 @@
 # make test-gpu       the tests that need CUDA
 # make test-install   install from a wheel and from git into clean environments, and run the four commands
 # make lint           ruff and mypy
+# make benchmark      speed and memory, against other toolkits; docs/performance.md lists its variables
 #
 # make hw5            paper 1, Spanish to English    examples/hw5_es_en/
 # make fra-eng        paper 2, French to English     examples/fra_eng/
@@ -16,7 +17,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 
-.PHONY: help install demo test test-gpu test-install lint hw5 fra-eng multi30k
+.PHONY: help install demo test test-gpu test-install lint benchmark hw5 fra-eng multi30k
 
 help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
@@ -52,7 +53,12 @@ test-install: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy nodemt_cli examples
+	$(BIN)/mypy nodemt_cli examples benchmarks
+
+given = $(if $($(1)),--$(2) '$($(1))')
+benchmark: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(PARTS) $(call given,MULTI30K,multi30k) $(call given,HW5,hw5) \
+		$(call given,ES_EN,es-en) $(call given,WORK,work) $(call given,THREADS,threads) $(call given,ROUNDS,rounds)
 
 # The examples run from this folder, so that relative paths keep their meaning.
 export TYPED_IN ?= $(PWD)

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 
 from nodemt_cli.config import flag
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.errors import FormatError, InputError, NodemtError, UsageError
 from nodemt_cli.files import atomic_write, check_version
 from nodemt_cli.layers.seq2seq import Seq2Seq
@@ -35,6 +36,7 @@ class TranslationModel:
     source: Language
     target: Language
     network: Seq2Seq
+    shortlist: Shortlist | None = None
 
     @classmethod
     def build(
@@ -55,6 +57,7 @@ class TranslationModel:
             source, target = Language.from_dict(record["source"]), Language.from_dict(record["target"])
             with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
                 model = cls.build(record["arch"], options, source, target)
+            model = replace(model, shortlist=stored_shortlist(record))
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from error
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -81,11 +84,15 @@ class TranslationModel:
             "source": self.source.to_dict(),
             "target": self.target.to_dict(),
             "weights": dict(self.network.state_dict()),
-        }
+        } | ({"shortlist": dict(vars(self.shortlist))} if self.shortlist else {})
 
     @property
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.network.parameters())
+
+
+def stored_shortlist(record: Record) -> Shortlist | None:
+    return Shortlist(**record["shortlist"]) if "shortlist" in record else None
 
 
 def _on_cpu(value: Any) -> Any:
@@ -146,7 +153,7 @@ def average_checkpoints(paths: Sequence[Path]) -> Record:
             raise UsageError(f"{path} cannot be averaged with {paths[0]}: it has {cause}.")
         totals = {name: total + record["weights"][name] for name, total in totals.items()}
     weights = {name: (totals[name] / len(paths)).to(old.dtype) for name, old in first["weights"].items()}
-    return {key: first[key] for key in ("format", "version", *sorted(_KEYS))} | {
+    return {key: first[key] for key in ("format", "version", "shortlist", *sorted(_KEYS)) if key in first} | {
         "weights": weights,
         "averaged": len(paths),
     }

@@ -1,7 +1,7 @@
 """One or more trained models as one thing that can step."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from nodemt_cli.errors import FormatError, UsageError
 from nodemt_cli.layers.interfaces import State, Step
 
 Sentences = Sequence[Sequence[str]]
+Outputs = Sequence[Callable[[Tensor], Tensor]]  # for each member, features to logits
 
 
 class Member:
@@ -45,6 +46,14 @@ class Member:
         return step._replace(
             state=replace(step.state, per_hypothesis=(*step.state.per_hypothesis, step.features))
         )
+
+    def shortlist(self, sentences: Sentences) -> Tensor:
+        """The target words that are worth scoring for these sentences."""
+        model = self.model
+        if model.shortlist is None:
+            return torch.arange(len(model.target.words))
+        ids = [model.source.words.index(word) for sentence in sentences for word in sentence]
+        return model.shortlist.words_for(torch.tensor(ids))
 
     def spell(self, features: Tensor) -> list[str]:
         if not self.network.speller:
@@ -90,9 +99,9 @@ class Ensemble:
     def start(self, sentences: Sentences) -> States:
         return States([member.start(sentences) for member in self.members])
 
-    def step(self, tokens: Tensor, state: States) -> tuple[Tensor, States]:
+    def step(self, tokens: Tensor, state: States, outputs: Outputs = ()) -> tuple[Tensor, States]:
         steps = self._advance(Tokens(tokens, self._no_rare_words), state)
-        log_probs = self._log_probs(steps)
+        log_probs = self._log_probs(steps, outputs)
         if self.target.pipeline.subwords:  # they can write anything
             log_probs[:, UNK] = -torch.inf
         return log_probs, States([step.state for step in steps])
@@ -116,9 +125,22 @@ class Ensemble:
     def _advance(self, tokens: Tokens, state: States) -> list[Step]:
         return [member.step(tokens, own) for member, own in zip(self.members, state.members, strict=True)]
 
-    def _log_probs(self, steps: list[Step]) -> Tensor:
+    def _log_probs(self, steps: list[Step], outputs: Outputs = ()) -> Tensor:
         each = []
-        for member, step in zip(self.members, steps, strict=True):
-            logits = member.network.output(step.features)
+        for output, step in zip(outputs or [m.network.output for m in self.members], steps, strict=True):
+            logits = output(step.features)
             each.append((logits if self.temperature == 1 else logits / self.temperature).log_softmax(dim=1))
         return each[0] if len(each) == 1 else torch.stack(each).logsumexp(dim=0) - math.log(len(each))
+
+
+class Shortlisted:
+    """An ensemble that scores only the words on its members' shortlists. Its ids are places in `words`."""
+
+    def __init__(self, ensemble: Ensemble, sentences: Sentences) -> None:
+        self.ensemble = ensemble
+        lists = [member.shortlist(sentences) for member in ensemble.members]
+        self.words = torch.cat(lists).unique().to(ensemble.device)
+        self._outputs = [member.network.output.only(self.words) for member in ensemble.members]
+
+    def step(self, tokens: Tensor, state: States) -> tuple[Tensor, States]:
+        return self.ensemble.step(self.words[tokens], state, self._outputs)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +16,13 @@ from nodemt_cli.data.batching import cut_batches
 from nodemt_cli.data.tokens import Tokens
 from nodemt_cli.data.vocabulary import BOS, EOS, UNK
 from nodemt_cli.devices import explaining_memory, pick_device
-from nodemt_cli.ensemble import Ensemble
+from nodemt_cli.ensemble import Ensemble, Shortlisted
 from nodemt_cli.errors import FormatError, InputError, UsageError
 from nodemt_cli.search.beam import beam_search
 from nodemt_cli.search.options import MAX_OUTPUT_LENGTH, SearchOptions
 from nodemt_cli.search.rules import Found
 from nodemt_cli.search.sampling import sample
+from nodemt_cli.workers import share_out, worker_count
 
 logger = logging.getLogger(__name__)
 
@@ -80,13 +81,18 @@ class Translator:
     @torch.inference_mode()
     def __init__(self, models: Sequence[TranslationModel], options: SearchOptions) -> None:
         self.options = options
-        self.ensemble = Ensemble(models, options.temperature)
+        # One for each worker, since an ensemble keeps the word vectors that it has computed.
+        workers = worker_count(models[0].network.device)
+        self._ensembles = [Ensemble(models, options.temperature) for _ in range(workers)]
+        self.ensemble = self._ensembles[0]
         self.source, self.target = self.ensemble.source, self.ensemble.target
         fixed = [model.network.source_positions for model in models]
         self.piece_length = min(
             [options.max_source_len, *(positions - 1 for positions in fixed if positions)]
         )
         self.long_lines = 0
+        if options.fast and any(model.shortlist is None for model in models):
+            logger.warning("This checkpoint has no shortlist, so --fast gains little. Newly trained ones do.")
         if (options.replace_unk or options.print_alignment) and self.attention(["a"], []) is None:
             raise UsageError(
                 f"--replace-unk and --print-alignment need attention, which '{models[0].arch}' does not have."
@@ -112,7 +118,6 @@ class Translator:
         ).attention
         return None if weights is None else weights[0]
 
-    @torch.inference_mode()
     def _translate_window(self, pairs: list[tuple[str, str | None]], first: int) -> list[Translation]:
         sources = [self.source.pipeline.encode(line) for line, _ in pairs]
         references = {
@@ -128,11 +133,16 @@ class Translator:
 
         results: list[dict[int, list[Hypothesis]]] = [{} for _ in pairs]
         lengths = np.array([len(piece.tokens) + 1 for piece in pieces])
-        for cut in cut_batches(lengths, BATCH_POSITIONS // self.options.width, self.options.batch_size):
-            batch = pieces[cut]
-            done = self._score(batch, references) if references else self._search(batch)
-            for piece, hypotheses in zip(batch, done, strict=True):
-                results[piece.line - first][piece.offset] = hypotheses
+        cuts = cut_batches(lengths, BATCH_POSITIONS // self.options.width, self.options.batch_size)
+
+        @torch.inference_mode()
+        def work(worker: int, cut: slice) -> list[list[Hypothesis]]:
+            ensemble, batch = self._ensembles[worker], pieces[cut]
+            return self._score(ensemble, batch, references) if references else self._search(ensemble, batch)
+
+        done = share_out(work, cuts, [lengths[cut].sum() for cut in cuts], len(self._ensembles))
+        for piece, hypotheses in zip(pieces, chain.from_iterable(done), strict=True):
+            results[piece.line - first][piece.offset] = hypotheses
         return [
             Translation(line, tokens, self._join([parts[offset] for offset in sorted(parts)]), reference)
             for (line, reference), tokens, parts in zip(pairs, sources, results, strict=True)
@@ -159,25 +169,27 @@ class Translator:
             message = "Line %d has %d tokens, over the limit of %d: %s.%s"
             logger.warning(message, number + 1, length, self.piece_length, outcome, more)
 
-    def _search(self, batch: list[_Piece]) -> list[list[Hypothesis]]:
-        options, ensemble = self.options, self.ensemble
-        state = ensemble.start([piece.tokens for piece in batch])
-        limits = torch.tensor(
-            [options.max_length(len(piece.tokens)) for piece in batch], device=ensemble.device
-        )
+    def _search(self, ensemble: Ensemble, batch: list[_Piece]) -> list[list[Hypothesis]]:
+        options, sentences = self.options, [piece.tokens for piece in batch]
+        state = ensemble.start(sentences)
+        limits = torch.tensor([options.max_length(len(each)) for each in sentences], device=ensemble.device)
+        stepper = Shortlisted(ensemble, sentences) if options.fast else ensemble
         if options.sampling:
-            found = sample(ensemble, state, limits, options, [(piece.line, piece.offset) for piece in batch])
+            found = sample(stepper, state, limits, options, [(piece.line, piece.offset) for piece in batch])
         else:
-            found = beam_search(ensemble, state, limits, options)
+            found = beam_search(stepper, state, limits, options)
         if not all(found):
             raise FormatError("The model's scores are not numbers: its training diverged. Use another one.")
         flat = [(piece, one) for piece, each in zip(batch, found, strict=True) for one in each]
-        hypotheses = iter(self._put_into_words(flat))
+        if isinstance(stepper, Shortlisted):
+            words = stepper.words.tolist()
+            flat = [(piece, one._replace(ids=[words[place] for place in one.ids])) for piece, one in flat]
+        hypotheses = iter(self._put_into_words(ensemble, flat))
         return [list(islice(hypotheses, len(each))) for each in found]
 
-    def _put_into_words(self, found: list[tuple[_Piece, Found]]) -> list[Hypothesis]:
+    def _put_into_words(self, ensemble: Ensemble, found: list[tuple[_Piece, Found]]) -> list[Hypothesis]:
         """Unknown words are copied or spelled; only hypotheses that need it are replayed for that."""
-        options, speller = self.options, self.ensemble.members[0]
+        options, speller = self.options, ensemble.members[0]
         words = [[self.target.words.tokens[id_] for id_ in one.ids] for _, one in found]
         alignments: dict[int, list[int]] = {}
         mends_unknown = options.replace_unk or speller.network.speller is not None
@@ -188,7 +200,7 @@ class Translator:
         ]
         if chosen:
             targets = Tokens.from_ids([[BOS, *found[n][1].ids, EOS] for n in chosen])
-            replay = self.ensemble.replay([found[n][0].tokens for n in chosen], targets)
+            replay = ensemble.replay([found[n][0].tokens for n in chosen], targets)
             if replay.attention is not None:
                 for n, weights in zip(chosen, replay.attention, strict=True):
                     alignments[n] = _align(weights, found[n][0].tokens, words[n])
@@ -203,10 +215,12 @@ class Translator:
             self._hypothesis(piece, words[n], one, alignments.get(n)) for n, (piece, one) in enumerate(found)
         ]
 
-    def _score(self, batch: list[_Piece], references: dict[int, list[str]]) -> list[list[Hypothesis]]:
+    def _score(
+        self, ensemble: Ensemble, batch: list[_Piece], references: dict[int, list[str]]
+    ) -> list[list[Hypothesis]]:
         words = [references[piece.line] for piece in batch]
         targets = Tokens.from_words(words, self.target, start=True)
-        replay = self.ensemble.replay([piece.tokens for piece in batch], targets, scored=True)
+        replay = ensemble.replay([piece.tokens for piece in batch], targets, scored=True)
         assert replay.token_scores is not None
         hypotheses = []
         for n, piece in enumerate(batch):

@@ -1,6 +1,8 @@
 """The output layer and its loss."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -76,6 +78,12 @@ def draw_candidates(targets: Tensor, size: int, count: int) -> tuple[Tensor, Ten
 
 class OutputLayer(nn.Linear):
     """Features to logits. A class of its own, as Muon leaves it to AdamW."""
+
+    def only(self, words: Tensor) -> Callable[[Tensor], Tensor]:
+        """Features to the logits of these words alone."""
+        return partial(
+            linear, weight=self.weight[words], bias=None if self.bias is None else self.bias[words]
+        )
 
     def loss(
         self, features: Tensor, targets: Tensor, smoothing: float = 0.0, sample: int = 0

@@ -8,6 +8,7 @@ from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.search.rules import TOO_EARLY, Found, S, Stepper, forbid
 
 BLOCK = 64
+FREE_TOKENS = 2
 
 
 def best_continuations(log_probs: Tensor, totals: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -33,12 +34,17 @@ def best_continuations(log_probs: Tensor, totals: Tensor, count: int) -> tuple[T
     return values, places.gather(1, best)
 
 
+def _to_beat(found: list[Found], options: SearchOptions) -> float:
+    return sorted(one.score for one in found)[-options.nbest] if len(found) >= options.nbest else -torch.inf
+
+
 def beam_search(
     stepper: Stepper[S], state: S, max_lengths: Tensor, options: SearchOptions
 ) -> list[list[Found]]:
     """Each sentence's `nbest` best translations, best first.
 
     A hypothesis is finished when its end mark ranks within the beam, and a sentence when `beam` are.
+    With `fast`, so is a sentence whose best live hypothesis would lose even if its next tokens cost nothing.
     """
     beam, device = options.beam, max_lengths.device
     found: list[list[Found]] = [[] for _ in max_lengths]
@@ -70,7 +76,11 @@ def beam_search(
         finished += ends.sum(dim=1)
 
         totals, kept = totals.masked_fill(ids == EOS, -torch.inf).topk(min(beam, totals.size(1)))
-        going = ((finished < beam) & totals[:, 0].isfinite()).nonzero()[:, 0]
+        unfinished = (finished < beam) & totals[:, 0].isfinite()
+        if options.fast and finished.any():
+            hope = totals[:, 0] / (written.size(1) + 1 + FREE_TOKENS) ** options.lenpen
+            unfinished &= hope > hope.new_tensor([_to_beat(found[n], options) for n in sentences.tolist()])
+        going = unfinished.nonzero()[:, 0]
         if not len(going):
             return [sorted(each, key=lambda one: -one.score)[: options.nbest] for each in found]
         rows, latest, scores = (x.gather(1, kept)[going].flatten() for x in (rows, ids, scores))

@@ -38,6 +38,7 @@ class SearchOptions(SamplingOptions):
     max_source_len: int = option(
         250, "Longer lines are translated in pieces of at most this many tokens.", minimum=1, maximum=2048
     )
+    fast: bool = option(False, "Score only likely words, and stop early. It changes a few translations.")
     batch_size: int = option(64, "Sentences translated at once.", minimum=1)
 
     def __post_init__(self) -> None:

@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from nodemt_cli.checkpoint import Record, TranslationModel, difference
+from nodemt_cli.checkpoint import Record, TranslationModel, difference, stored_shortlist
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.devices import explaining_memory, pick_device
 from nodemt_cli.errors import UsageError
 from nodemt_cli.registry import ModelOptions
@@ -46,7 +48,8 @@ def open_trainer(arch: str, model_options: ModelOptions, options: TrainOptions) 
         if plain_sgd and replicas.size == 1 and replicas.device.type == "cpu":
             _use_sparse_tables(model)
         resumed = replicas.ask_leader(lambda: folder.open(model.to_record(), corpus.fingerprint))
-        trainer = Trainer(model, corpus, options, folder, replicas)
+        shortlist = (resumed and stored_shortlist(resumed)) or _learn_shortlist(model, corpus)
+        trainer = Trainer(replace(model, shortlist=shortlist), corpus, options, folder, replicas)
         if resumed:
             trainer.resume(resumed)
         replicas.attach(model.network)
@@ -108,7 +111,13 @@ def _trained_model(
     model.take_weights(record, path)
     if cause := difference(record, model.to_record()):
         logger.warning("The weights of %s fit, but it was trained with %s.", path, cause)
-    return model
+    return replace(model, shortlist=stored_shortlist(record))
+
+
+def _learn_shortlist(model: TranslationModel, corpus: Corpus) -> Shortlist:
+    """A model that is being fine-tuned keeps the words that it had."""
+    learned = Shortlist.learn(corpus, model.source, model.target)
+    return learned.joined(model.shortlist) if model.shortlist else learned
 
 
 def _use_sparse_tables(model: TranslationModel) -> None:

@@ -1,5 +1,6 @@
 import itertools
 from collections import Counter
+from unittest import mock
 
 import pytest
 import torch
@@ -87,6 +88,18 @@ def test_a_batch_equals_plain_search_one_sentence_at_a_time(beam):
     )
     for sentence, found in enumerate(results):
         assert [one.ids for one in found] == plain_beam_search(model, sentence, limits[sentence], beam)
+
+
+@pytest.mark.parametrize("nbest", [1, 2])
+def test_stopping_early_saves_steps_and_is_exact_without_a_length_penalty(nbest):
+    def search(fast):
+        model, options = RandomModel(5), SearchOptions(beam=6, nbest=nbest, lenpen=0, fast=fast)
+        with mock.patch.object(model, "step", wraps=model.step) as step:
+            found = beam_search(model, model.start(range(10)), torch.tensor([12] * 10), options)
+        return found, sum(len(call.args[0]) for call in step.call_args_list)
+
+    (exact, work), (fast, less_work) = search(False), search(True)
+    assert fast == exact and less_work < work
 
 
 def test_a_hypothesis_with_no_word_left_ends_before_min_len():

@@ -1,0 +1,23 @@
+"""DATA FOLDER: write a data folder's splits as lines of tokens, so that the peers read what we read."""
+
+import sys
+from pathlib import Path
+
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.files import atomic_directory
+
+
+def main(data: str, destination: str) -> None:
+    corpus = Corpus(data)
+    with atomic_directory(Path(destination)) as folder:
+        for side in ("source", "target"):
+            language, types = getattr(corpus, side), getattr(corpus, f"{side}_types")
+            files = {"dict": (f"{token} 1" for token in language.words.ordinary)}
+            for name, split in corpus.splits.items():
+                files[name] = (" ".join(types[id_] for id_ in ids) for ids in getattr(split, side))
+            for name, lines in files.items():
+                (folder / f"{name}.{language.code}").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,22 @@
+"""CHECKPOINT INPUT N: print the words a second that the plain version writes for every Nth line."""
+
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import plain
+from nodemt_cli.checkpoint import TranslationModel
+from nodemt_cli.devices import tune_process
+from nodemt_cli.text.reader import read_lines
+
+
+def main(checkpoint: str, path: str, every: str) -> None:
+    tune_process(None)
+    model, lines = TranslationModel.load(Path(checkpoint)), list(read_lines(Path(path)))[:: int(every)]
+    began = time.perf_counter()
+    words = sum(len(plain.translate(model, line, beam=5).split()) for line in lines)
+    print(words / (time.perf_counter() - began))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

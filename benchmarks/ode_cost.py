@@ -1,0 +1,65 @@
+"""What the ODE costs: against the highway baseline, and against a plain version of the same model."""
+
+from functools import partial
+
+from benchmarks.measure import Race, Sample
+from benchmarks.workspace import MODELS, Workspace, last_number
+
+UPDATES = 10
+PAIRS = 160  # about the default 1,500 tokens
+PLAIN_UPDATES = 2
+PLAIN_EVERY = 128  # the plain version translates one line in so many
+
+
+def training(space: Workspace) -> str:
+    def late(name: str, *flags: object) -> Sample:
+        """Training goes on from a trained model, whose field is as stiff as it will get."""
+        data, arch, _ = MODELS[name]
+        start = ["--finetune-from-model", space.model(name), "--lr", 1e-5]
+        return space.training_speed(data, UPDATES, *arch, *start, *flags)
+
+    def plain() -> Sample:
+        model, data = space.model("node-t-concat"), space.data("words")
+        run = space.driver("plain_training", model, data, PAIRS, PLAIN_UPDATES)
+        return Sample(last_number(run), run.peak_mb)
+
+    contenders = {
+        "baseline": partial(late, "baseline"),
+        "rk4": partial(late, "node-t-concat"),
+        "dopri5": partial(late, "node-t-concat", "--ode-solver", "dopri5"),
+        "rk4, plain": plain,
+    }
+    ratios = {
+        "time, rk4 over baseline": ("baseline", "rk4"),
+        "time, dopri5 over baseline": ("baseline", "dopri5"),
+        "speed, rk4 over its plain version": ("rk4", "rk4, plain"),
+    }
+    race = Race("target tokens/s", contenders, space.rounds)
+    return race.report("Training node-t-concat --adjoint", ratios)
+
+
+def decoding(space: Workspace) -> str:
+    test = space.corpus("hw5") / "test.es"
+
+    def ours(name: str, *flags: str) -> Sample:
+        model, output = space.model(name), space.scratch() / "output.txt"
+        run = space.nodemt("generate", "--path", model, "--input", test, "--output", output, *flags)
+        words = len(output.read_text(encoding="utf-8").split())
+        return Sample(words / run.seconds, run.peak_mb, f"{words:,} words")
+
+    def plain() -> Sample:
+        run = space.driver("plain_decoding", space.model("node-t-concat"), test, PLAIN_EVERY)
+        return Sample(last_number(run), run.peak_mb)
+
+    contenders = {
+        "baseline": partial(ours, "baseline"),
+        "ODE": partial(ours, "node-t-concat"),
+        "ODE, plain": plain,
+        "ODE --fast": partial(ours, "node-t-concat", "--fast"),
+    }
+    ratios = {
+        "time, ODE over baseline": ("baseline", "ODE"),
+        "speed, ODE over its plain version": ("ODE", "ODE, plain"),
+        "the same with --fast": ("ODE --fast", "ODE, plain"),
+    }
+    return Race("words/s", contenders, space.rounds).report("Decoding with node-t-concat, beam 5", ratios)

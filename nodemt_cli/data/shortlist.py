@@ -1,0 +1,77 @@
+"""For each source word, the target words that are worth scoring when it is in a sentence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nodemt_cli.data.corpus import Corpus, Sequences
+from nodemt_cli.data.language import Language
+from nodemt_cli.data.vocabulary import PAD, SPECIALS
+
+COMMON = 400  # target words that are always scored
+COMPANIONS = 16  # for each source word
+MAX_PAIRS = 1_000_000
+CHUNK_CELLS = 1_000_000  # of source length times target length; bounds memory
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    common: Tensor  # target ids, the specials among them
+    companions: Tensor  # [source words, count] target ids; PAD where there are too few
+
+    def words_for(self, source_ids: Tensor) -> Tensor:
+        """Sorted, so the specials keep their ids."""
+        return torch.cat([self.common, self.companions[source_ids.unique()].flatten()]).unique().long()
+
+    def joined(self, other: "Shortlist") -> "Shortlist":
+        common = torch.cat([self.common, other.common]).unique()
+        return Shortlist(common, torch.cat([self.companions, other.companions], dim=1))
+
+    @classmethod
+    def learn(cls, corpus: Corpus, source: Language, target: Language) -> "Shortlist":
+        """The commonest target words, and the others that most often share a pair with each source word."""
+        size, counts = len(target.words), np.zeros(len(target.words), np.int64)
+        for _, targets in _chunks(corpus, source, target):
+            counts += np.bincount(targets.ids, minlength=size)
+        is_common = np.arange(size) < len(SPECIALS)
+        is_common[np.argsort(-counts, kind="stable")[:COMMON]] = True
+
+        keys = tallies = np.empty(0, np.int64)  # a key is source id × size + target id
+        for sources, targets in _chunks(corpus, source, target):
+            uncommon = ~is_common[targets.ids]
+            met = sources.take(np.repeat(np.arange(len(targets)), targets.lengths)[uncommon])
+            new = met.ids.astype(np.int64) * size + np.repeat(targets.ids[uncommon], met.lengths)
+            keys, places = np.unique(np.concatenate([keys, new]), return_inverse=True)
+            tallies = np.bincount(places, np.concatenate([tallies, np.ones_like(new)])).astype(np.int64)
+            contenders = _ranks(keys // size, tallies) < 4 * COMPANIONS
+            keys, tallies = keys[contenders], tallies[contenders]
+
+        ranks = _ranks(keys // size, tallies)
+        keys, ranks = keys[ranks < COMPANIONS], ranks[ranks < COMPANIONS]
+        companions = np.full((len(source.words), COMPANIONS), PAD, np.int32)
+        companions[keys // size, ranks] = keys % size
+        return cls(torch.from_numpy(is_common.nonzero()[0]).int(), torch.from_numpy(companions))
+
+
+def _ranks(groups: np.ndarray, tallies: np.ndarray) -> np.ndarray:
+    """Each tally's rank in its group, from 0 for the highest. `groups` is sorted."""
+    ranks = np.empty_like(groups)
+    ranks[np.lexsort((-tallies, groups))] = np.arange(len(groups)) - np.searchsorted(groups, groups)
+    return ranks
+
+
+def _chunks(corpus: Corpus, source: Language, target: Language) -> Iterator[list[Sequences]]:
+    """Training pairs, evenly spaced if there are too many, in the ids of these vocabularies."""
+    split = corpus.splits["train"]
+    sides = [
+        (split.source, np.array([source.words.index(word) for word in corpus.source_types], np.int32)),
+        (split.target, np.array([target.words.index(word) for word in corpus.target_types], np.int32)),
+    ]
+    pairs = np.arange(0, len(split), -(-len(split) // MAX_PAIRS))
+    cells = np.cumsum(split.source.lengths[pairs] * split.target.lengths[pairs])
+    for rows in np.split(pairs, np.diff(cells // CHUNK_CELLS).nonzero()[0] + 1):
+        taken = [(sequences.take(rows), ids) for sequences, ids in sides]
+        yield [Sequences(ids[each.ids], each.offsets) for each, ids in taken]
