@@ -88,7 +88,7 @@ log = $(if $(filter -j%,$(MAKEFLAGS)),2>> $(1).log || { tail -n 20 $(1).log >&2;
 # $(results.NAME)/PROTOCOL.json.
 define experiment
 run.$(1) := $(or $(3),$(WORK))/$(1)-$$(call key,$$(key.data.$(2)) \
-	$$(call with_threads,$$(settings.train) $$(FLAGS) $$(value train.$(1))))
+	$$(call with_threads,$$(settings.train) $$(FLAGS) $$(subst $$(WORK),,$$(value train.$(1)))))
 results.$(1) := $$(run.$(1))/test-$$(call key,$$(settings.generate) $$(GENERATE_FLAGS))
 
 $$(run.$(1))/trained: | $$(data.$(2)) setup

@@ -29,6 +29,10 @@ def read_log(path: Path) -> list[Record]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
+def best_validation(run: Path) -> Record:
+    return min(read_log(run / "valid.jsonl"), key=lambda record: record["loss"])
+
+
 @dataclass(frozen=True)
 class Experiment:
     """A folder of test results, inside the folder of the run that made them."""
@@ -42,12 +46,16 @@ class Experiment:
         return cls(name, Path(results))
 
     @property
+    def run(self) -> Path:
+        return self.results.parent
+
+    @property
     def parameters(self) -> str:
-        return f"{read_json(self.results.parent / 'run.json')['parameters'] / 1e6:.3f} M"
+        return f"{read_json(self.run / 'run.json')['parameters'] / 1e6:.3f} M"
 
     @property
     def last_record(self) -> Record:
-        return read_log(self.results.parent / "train.jsonl")[-1]
+        return read_log(self.run / "train.jsonl")[-1]
 
     @property
     def minutes(self) -> list[str]:

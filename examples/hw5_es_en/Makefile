@@ -3,6 +3,7 @@
 #
 #   make            train ARCH, translate the test set, and score it by sacreBLEU and on the course's scale
 #   make train      only train
+#   study.mk has the targets of the paper's study
 #
 # RECIPE is default or paper. ADJOINT=1 takes gradients by the adjoint method. TRAIN, DEV and TEST name other
 # files, such as TRAIN=train_tiny. ../common.mk lists the other variables.
@@ -25,14 +26,19 @@ preprocess.es-en = --trainpref $(CORPUS)/$(TRAIN) --validpref $(CORPUS)/$(DEV) -
 $(eval $(call dataset,es-en))
 
 adjoint := $(if $(filter 1,$(ADJOINT)),adjoint)
-model := $(ARCH)$(adjoint:%=-%)
-train.$(model) := --arch $(ARCH) $(adjoint:%=--%)
-$(eval $(call experiment,$(model),es-en))
+chosen := $(ARCH)$(adjoint:%=-%)
+train.$(chosen) := --arch $(ARCH) $(adjoint:%=--%)
+$(eval $(call experiment,$(chosen),es-en))
 
 .PHONY: train
-all: $(results.$(model))/standard.json $(results.$(model))/hw5.json | setup
-	@$(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$(model)) --protocols standard hw5 \
-		$(call keep,$(results.$(model))/summary.md)
+all: $(results.$(chosen))/standard.json $(results.$(chosen))/hw5.json | setup
+	@$(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$(chosen)) --protocols standard hw5 \
+		$(call keep,$(results.$(chosen))/summary.md)
 
-train: $(run.$(model))/trained
-	@echo "The run is in $(run.$(model))"
+train: $(run.$(chosen))/trained
+	@echo "The run is in $(run.$(chosen))"
+
+STUDY = table out-of-domain solvers depth de-fr typos
+ifneq ($(filter $(STUDY),$(MAKECMDGOALS)),)
+include $(HERE)/study.mk
+endif

@@ -1,0 +1,122 @@
+# Paper 1's study. Each target writes WORK/TARGET.md. Leave out -j if the times are to be compared.
+#
+#   make table           the paper's table at UPDATES updates, with dopri5, more SEEDS and the loss plots
+#   make out-of-domain   HOUR minutes on DATA and the pairs in the folder NEWS, tested on the folder HW5
+#   make solvers         solvers, steps and tolerances, at SHORT updates
+#   make depth           the deep field's depths and schedules, likewise
+#   make de-fr           German to French, on the folder MULTI30K, likewise
+#   make typos           spellings against subwords, on clean text and with a typo in one word of ten
+#
+# Each model takes that one of RATES which gives it the lowest dev loss after SHORT updates.
+
+UPDATES ?= 1500
+SHORT ?= 300
+HOUR ?= 60
+RATES ?= 0.003 0.005 0.008
+SEEDS ?= 2 3
+ROWS ?= baseline vanilla-adjoint t-baseline t-concat t-concat-adjoint t-concat-dopri5 t-concat-dopri5-adjoint
+SOLVERS ?= euler_1 euler_4 midpoint_2 rk4_1 rk4_2 rk4_4 bosh3_1e-3 dopri5_1e-2 dopri5_1e-3 dopri5_1e-4
+DEPTHS ?= 1_fixed 2_fixed 4_fixed 4_grow 4_shrink
+HW5 ?= $(CORPUS)
+
+model.baseline = --arch baseline
+model.vanilla-adjoint = --arch node-vanilla --adjoint
+model.t-baseline = --arch node-t-baseline
+model.t-concat = --arch node-t-concat
+model.t-concat-adjoint = --arch node-t-concat --adjoint
+model.t-concat-dopri5 = $(model.t-concat) --ode-solver dopri5
+model.t-concat-dopri5-adjoint = $(model.t-concat-adjoint) --ode-solver dopri5
+model.subwords = --arch lstm-attn
+studied := $(patsubst model.%,%,$(filter model.%,$(.VARIABLES)))
+$(foreach row,$(filter-out $(studied),$(ROWS)),$(error There is no row $(row). Choose from: $(sort $(studied))))
+
+preprocess.subwords = $(preprocess.es-en) --tokenizer sentencepiece
+$(eval $(call dataset,subwords))
+data_of = $(if $(filter subwords,$(1)),subwords,es-en)
+
+# $(eval $(call trial,NAME,DATASET,FLAGS))
+define trial
+train.$(1) := $(3)
+$$(eval $$(call experiment,$(1),$(2)))
+endef
+
+# $(eval $(call choose_rate,MODEL)) leaves the best rate in the file $(rate.MODEL).
+define choose_rate
+$$(foreach rate,$(RATES),$$(eval $$(call trial,$(1)-lr$$(rate),$(call data_of,$(1)), \
+	$(model.$(1)) --lr $$(rate) --max-update $(SHORT))))
+tried.$(1) := $$(foreach rate,$(RATES),$$(run.$(1)-lr$$(rate)))
+rate.$(1) := $(WORK)/rate-$(1)-$$(call key,$$(notdir $$(tried.$(1))))
+$$(rate.$(1)): $$(tried.$(1):%=%/trained) | setup
+	$$(SCRIPT) $(HERE)/choose_rate.py $$(tried.$(1)) > $$@.tmp
+	@mv $$@.tmp $$@
+endef
+
+# $(eval $(call full_run,NAME,MODEL,SEED)). A solver is no new model, so dopri5 takes rk4's rate.
+define full_run
+$$(eval $$(call trial,$(1),$(call data_of,$(2)), \
+	$(model.$(2)) --lr `cat $(rate.$(subst -dopri5,,$(2)))` --seed $(3) --max-update $(UPDATES)))
+$$(run.$(1))/trained: $(rate.$(subst -dopri5,,$(2)))
+endef
+
+$(foreach name,$(sort $(subst -dopri5,,$(studied))),$(eval $(call choose_rate,$(name))))
+$(foreach name,$(ROWS) $(filter-out $(ROWS),t-concat-adjoint subwords),$(eval $(call full_run,study-$(name),$(name),1)))
+repeated := $(filter baseline t-concat-adjoint,$(ROWS))
+$(foreach name,$(repeated),$(foreach seed,$(SEEDS),$(eval $(call full_run,$(name)-seed$(seed),$(name),$(seed)))))
+
+part = $(word $(1),$(subst _, ,$(2)))
+solver = --ode-solver $(1) $(if $(findstring e-,$(2)),--ode-rtol $(2) --ode-atol $(2),--ode-steps $(2))
+$(foreach name,$(SOLVERS),$(eval $(call trial,$(name),es-en, \
+	$(model.t-concat-adjoint) $(call solver,$(call part,1,$(name)),$(call part,2,$(name))) --max-update $(SHORT))))
+$(foreach name,$(DEPTHS),$(eval $(call trial,depth_$(name),es-en,--arch node-deep --adjoint \
+	--ode-depth $(call part,1,$(name)) --ode-depth-schedule $(call part,2,$(name)) --max-update $(SHORT))))
+
+# A dataset from other folders than DATA is named after their contents.
+contents = $(call checksum,cat $(1) < /dev/null 2> /dev/null)
+ifneq ($(filter de-fr,$(MAKECMDGOALS)),)
+ifeq ($(wildcard $(MULTI30K)/train.de*),)
+$(error de-fr needs MULTI30K=FOLDER, with train, val and test_2016_flickr in de and fr)
+endif
+captions := de-fr-$(call contents,$(MULTI30K)/*.de* $(MULTI30K)/*.fr*)
+preprocess.$(captions) = -s de -t fr \
+	--trainpref $(MULTI30K)/train --validpref $(MULTI30K)/val --testpref $(MULTI30K)/test_2016_flickr
+$(eval $(call dataset,$(captions)))
+$(foreach name,$(repeated),$(eval $(call trial,de-fr-$(name),$(captions),$(model.$(name)) --max-update $(SHORT))))
+endif
+
+news := $(if $(NEWS),$(basename $(sort $(wildcard $(NEWS)/*.es))))
+$(if $(NEWS),$(if $(news),,$(error NEWS=$(NEWS) holds no .es files)))
+held_out := $(foreach folder,$(filter-out $(CORPUS),$(HW5)),$(folder)/dev $(folder)/test)
+mixed := mixed-$(call contents,$(foreach prefix,$(news) $(held_out),$(prefix).es $(prefix).en))
+preprocess.$(mixed) = $(foreach prefix,$(CORPUS)/$(TRAIN) $(news),--trainpref $(prefix)) \
+	--validpref $(HW5)/dev --testpref $(HW5)/test --drop-overlap --normalize drop-non-ascii
+$(eval $(call dataset,$(mixed)))
+$(eval $(call trial,out-of-domain,$(mixed),$(model.t-concat-adjoint) --max-minutes $(HOUR)))
+
+translated = $(foreach name,$(1),$(results.$(name))/translated)
+labelled = $(foreach name,$(1),$(name:study-%=%)=$(results.$(name)))
+study = $(SCRIPT) $(HERE)/study.py
+table_rows := $(ROWS:%=study-%) $(foreach name,$(repeated),$(SEEDS:%=$(name)-seed%))
+typo_rows := study-subwords study-t-concat-adjoint
+
+.PHONY: $(STUDY)
+table: $(call translated,$(table_rows)) | setup
+	@$(SCRIPT) $(HERE)/loss_plots.py $(WORK)/losses.png $(call labelled,$(ROWS:%=study-%))
+	@$(study) table $(call labelled,$(table_rows)) $(call keep,$(WORK)/$@.md)
+
+out-of-domain: $(foreach scale,standard hw5,$(results.out-of-domain)/$(scale).json) | setup
+	@$(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$@) --protocols standard hw5 $(call keep,$(WORK)/$@.md)
+
+sweep.solvers = $(SOLVERS)
+sweep.depth = $(DEPTHS:%=depth_%)
+sweep.de-fr = $(repeated:%=de-fr-%)
+$(foreach name,solvers depth de-fr,$(eval $(name): $(call translated,$(sweep.$(name)))))
+solvers depth de-fr: | setup
+	@$(study) sweep $(call named,$(sweep.$@)) $(call keep,$(WORK)/$@.md)
+
+%/typos.txt: %/translated | setup
+	$(SCRIPT) $(HERE)/typos.py $*/sources.txt $*/sources-with-typos.txt
+	$(NODEMT) generate --config $(call quote,$(CONFIG)) $(threads) $(GENERATE_FLAGS) \
+		--path $(dir $*)checkpoint_best.pt --input $*/sources-with-typos.txt --output $@
+
+typos: $(foreach name,$(typo_rows),$(results.$(name))/typos.txt) | setup
+	@$(study) typos $(call labelled,$(typo_rows)) $(call keep,$(WORK)/$@.md)
