@@ -4,6 +4,7 @@
 # make test-gpu       the tests that need CUDA
 # make test-install   install from a wheel and from git into clean environments, and run the four commands
 # make lint           ruff and mypy
+# make docs           rewrite docs/reference.md from the commands' options
 # make benchmark      speed and memory, against other toolkits; docs/performance.md lists its variables
 #
 # make hw5            paper 1, Spanish to English    examples/hw5_es_en/
@@ -17,7 +18,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 
-.PHONY: help install demo test test-gpu test-install lint benchmark hw5 fra-eng multi30k
+.PHONY: help install demo test test-gpu test-install lint docs benchmark hw5 fra-eng multi30k
 
 help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
@@ -53,7 +54,10 @@ test-install: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy nodemt_cli examples benchmarks
+	$(BIN)/mypy nodemt_cli examples benchmarks docs
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/write_reference.py > docs/reference.md
 
 given = $(if $($(1)),--$(2) '$($(1))')
 benchmark: $(INSTALLED)

@@ -1,4 +1,4 @@
-"""A data folder, opened for reading. docs/data.md describes the format."""
+"""A data folder, opened for reading. docs/formats.md describes the format."""
 
 import hashlib
 from collections.abc import Iterator
