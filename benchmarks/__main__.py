@@ -37,9 +37,9 @@ def main() -> None:
         parser.error("--threads and --rounds must be at least 1")
 
     sources = {"multi30k": given.multi30k, "hw5": given.hw5, "es-en": given.es_en or given.hw5}
-    space = Workspace(given.work.resolve(), sources, given.threads, given.rounds)
-    space.folder.mkdir(parents=True, exist_ok=True)
     try:
+        space = Workspace(given.work.resolve(), sources, given.threads, given.rounds)
+        space.folder.mkdir(parents=True, exist_ok=True)
         for part in given.parts or PARTS:
             report = PARTS[part](space)
             (space.folder / f"{part}.md").write_text(report, encoding="utf-8")

@@ -1,7 +1,6 @@
 """Training, decoding and preprocessing, against other toolkits."""
 
 import json
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -57,7 +56,7 @@ def decoding(space: Workspace) -> str:
     def ours(name: str, *flags: str) -> Sample:
         model = ["--path", space.model("transformer-tiny"), "--batch-size", peers.BATCH]
         run = space.nodemt("generate", data, *model, *flags, "--results-path", results)
-        seconds = float(re.findall(r"lines in ([\d.]+) s", run.output)[0])
+        seconds = json.loads((results / "origin.json").read_text())["seconds"]
         return sample(name, seconds, run, results / "hypotheses.txt", tokens=False)
 
     def theirs(name: str, translate: Callable[..., tuple[float, Run]], *settings: object) -> Sample:
@@ -78,6 +77,7 @@ def decoding(space: Workspace) -> str:
         "nodemt over fairseq": ("nodemt", "fairseq"),
         "nodemt over CTranslate2 float32": ("nodemt", race.fastest(*best["float32"])),
         "nodemt --fast over CTranslate2 int8": ("nodemt --fast", race.fastest(*best["int8"])),
+        "nodemt --fast over CTranslate2 float32": ("nodemt --fast", race.fastest(*best["float32"])),
     }
     return race.report("Decoding with transformer-tiny, beam 5", ratios)
 

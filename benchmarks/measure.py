@@ -46,6 +46,9 @@ class Sample:
     note: str = ""
 
 
+Contenders = dict[str, Callable[[], Sample]]
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)) + "\n"
 
@@ -53,7 +56,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 class Race:
     """Each round runs every contender once, so that a machine whose speed drifts treats them alike."""
 
-    def __init__(self, unit: str, contenders: Mapping[str, Callable[[], Sample]], rounds: int) -> None:
+    def __init__(self, unit: str, contenders: Contenders, rounds: int) -> None:
         self.unit = unit
         self.samples: dict[str, list[Sample]] = {name: [] for name in contenders}
         for number in range(rounds):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from benchmarks.measure import Race, Sample
+from benchmarks.measure import Contenders, Race, Sample
 from benchmarks.workspace import MODELS, Workspace, last_number
 
 UPDATES = 10
@@ -23,16 +23,20 @@ def training(space: Workspace) -> str:
         run = space.driver("plain_training", model, data, PAIRS, PLAIN_UPDATES)
         return Sample(last_number(run), run.peak_mb)
 
-    contenders = {
+    contenders: Contenders = {
         "baseline": partial(late, "baseline"),
         "rk4": partial(late, "node-t-concat"),
         "dopri5": partial(late, "node-t-concat", "--ode-solver", "dopri5"),
+        "rk4, nothing sampled": partial(
+            late, "node-t-concat", "--softmax-sample", 0, "--char-decoder-sample", 1
+        ),
         "rk4, plain": plain,
     }
     ratios = {
         "time, rk4 over baseline": ("baseline", "rk4"),
         "time, dopri5 over baseline": ("baseline", "dopri5"),
         "speed, rk4 over its plain version": ("rk4", "rk4, plain"),
+        "the same with nothing sampled, so on the same loss": ("rk4, nothing sampled", "rk4, plain"),
     }
     race = Race("target tokens/s", contenders, space.rounds)
     return race.report("Training node-t-concat --adjoint", ratios)
@@ -51,7 +55,7 @@ def decoding(space: Workspace) -> str:
         run = space.driver("plain_decoding", space.model("node-t-concat"), test, PLAIN_EVERY)
         return Sample(last_number(run), run.peak_mb)
 
-    contenders = {
+    contenders: Contenders = {
         "baseline": partial(ours, "baseline"),
         "ODE": partial(ours, "node-t-concat"),
         "ODE, plain": plain,

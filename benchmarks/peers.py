@@ -17,6 +17,8 @@ FAIRSEQ = {
     "lstm-attn": """--arch lstm --encoder-embed-dim 256 --encoder-hidden-size 128 --encoder-bidirectional
         --decoder-embed-dim 256 --decoder-hidden-size 256 --decoder-out-embed-dim 256 --dropout 0.2""",
 }
+# Each encoder layer keeps a second copy of its matrices and biases, which training does not use.
+FAIRSEQ_IDLE_PARAMETERS = {"transformer-tiny": 4 * (4 * 128 * 129 + 256 * 129 + 128 * 257)}
 FAIRSEQ_RECIPE = """--cpu --optimizer adam --lr 0.001 --criterion label_smoothed_cross_entropy
     --label-smoothing 0.1 --disable-validation --num-workers 0 --log-format json"""
 EOLE: dict[str, dict[str, Any]] = {
@@ -62,17 +64,18 @@ def _fairseq_train(space: Workspace, arch: str, data: Path, *flags: object) -> R
     return space.run(space.peer("fairseq") / "fairseq-train", data, *recipe, *flags)
 
 
-def _training_sample(run: Run, speeds: str, parameters: str) -> Sample:
+def _training_sample(run: Run, speeds: str, parameters: str, idle: int = 0) -> Sample:
     """The patterns find the target tokens a second of every WARM_UP updates, and the model's size."""
     timed = [float(speed) for speed in re.findall(speeds, run.output)[1:]]
-    count = int(re.findall(parameters, run.output)[0].replace(",", ""))
+    count = int(re.findall(parameters, run.output)[0].replace(",", "")) - idle
     return Sample(harmonic_mean(timed), run.peak_mb, f"{count / 1e6:.2f} M parameters")
 
 
 def fairseq_training(space: Workspace, arch: str, data: str, updates: int) -> Sample:
     flags = ["--max-update", WARM_UP + updates, "--log-interval", WARM_UP, "--no-save"]
     run = _fairseq_train(space, arch, fairseq_data(space, data), *flags, "--save-dir", space.scratch())
-    return _training_sample(run, r'"wps": "([\d.]+)"', r"num\. shared model params: ([\d,]+)")
+    idle = FAIRSEQ_IDLE_PARAMETERS.get(arch, 0)
+    return _training_sample(run, r'"wps": "([\d.]+)"', r"num\. shared model params: ([\d,]+)", idle)
 
 
 def eole_training(space: Workspace, arch: str, data: str, updates: int) -> Sample:

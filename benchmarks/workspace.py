@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.environments import install
-from benchmarks.measure import Run, Sample, run
+from benchmarks.measure import BenchmarkError, Run, Sample, run
 
 ROOT = Path(__file__).parents[1]
 # Each corpus's languages, and its files' names before them.
@@ -37,6 +37,13 @@ class Workspace:
     threads: int
     rounds: int
 
+    def __post_init__(self) -> None:
+        for name, source in self.sources.items():
+            if (note := self.folder / f"corpus-{name}.source").exists() and note.read_text() != source:
+                raise BenchmarkError(
+                    f"{self.folder} was made with --{name} {note.read_text()}. Give that, or another --work."
+                )
+
     def run(self, *command: object) -> Run:
         env = {name: str(self.threads) for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS")}
         # fairseq's checkpoints are pickles. It only meets those that it wrote here.
@@ -64,6 +71,7 @@ class Workspace:
         if not path.exists():
             files = [f"{split}.{language}" for split in splits for language in languages]
             self.run(sys.executable, ROOT / "examples/fetch.py", self.sources[name], path, *files)
+            path.with_suffix(".source").write_text(self.sources[name])
         return path
 
     def preprocess_flags(self, name: str) -> list[object]:

@@ -1,6 +1,7 @@
 """The Python API for trained models."""
 
 import os
+import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +18,8 @@ from nodemt_cli.translator import Translator, load_models
 
 PathLike = str | os.PathLike[str]
 
+_one_at_a_time = threading.Lock()  # calls share caches of word vectors, and torch's threads
+
 
 class Model:
     """One trained model, or an ensemble. Get one from `load`."""
@@ -31,10 +34,11 @@ class Model:
         """The best translation of each line. `options` are generate's, as in `beam=1, lenpen=0.6`."""
         for name in options.keys() - SearchOptions.names():
             raise UsageError(f"'{name}' is not a search option.{suggest(name, SearchOptions.names())}")
-        search = SearchOptions(**options)
-        if search != self._translator.options:
-            self._translator = Translator(self._models, search)
-        return [each.hypotheses[0].text for each in self._translator.translate(_strings(lines))]
+        search, lines = SearchOptions(**options), _strings(lines)
+        with _one_at_a_time:
+            if search != self._translator.options:
+                self._translator = Translator(self._models, search)
+            return [each.hypotheses[0].text for each in self._translator.translate(lines)]
 
     @torch.inference_mode()
     def word_vectors(self, words: Iterable[str], side: Literal["source", "target"] = "source") -> np.ndarray:
@@ -49,8 +53,10 @@ class Model:
         spelled = [language.pipeline.encode(word) for word in _strings(words)]
         if not all(spelled):
             raise InputError(f"Word {spelled.index([]) + 1} is blank, so it has no vector.")
-        vectors = lookup(Tokens.from_words(spelled or [[]], language).to(member.network.device)).cpu().numpy()
-        means = [row[: len(tokens)].mean(axis=0) for row, tokens in zip(vectors, spelled, strict=False)]
+        tokens = Tokens.from_words(spelled or [[]], language).to(member.network.device)
+        with _one_at_a_time:
+            vectors = lookup(tokens).cpu().numpy()
+        means = [row[: len(pieces)].mean(axis=0) for row, pieces in zip(vectors, spelled, strict=False)]
         return np.array(means, dtype=np.float32).reshape(len(spelled), vectors.shape[2])
 
 

@@ -3,26 +3,26 @@
 import io
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from nodemt_cli.config import flag
+from nodemt_cli.config import describe, flag
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.shortlist import Shortlist
+from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.errors import FormatError, InputError, NodemtError, UsageError
 from nodemt_cli.files import atomic_write, check_version
 from nodemt_cli.layers.seq2seq import Seq2Seq
+from nodemt_cli.ode.options import OdeOptions
 from nodemt_cli.registry import ARCHITECTURES, ModelOptions
 
 FORMAT, VERSION = "nodemt-checkpoint", 1
 BEST, LAST, AVERAGE = "checkpoint_best.pt", "checkpoint_last.pt", "checkpoint_average.pt"
 _KEYS = {"arch", "options", "source", "target", "weights"}
-# Model options that say how to train or solve, not what the model is. They may change within a run.
-_ADJUSTABLE = {"dropout", "encoder_dropout", "char_decoder_sample", "adjoint", "ode_kinetic_penalty"}
-_ADJUSTABLE |= {"ode_solver", "ode_steps", "ode_rtol", "ode_atol", "ode_max_steps"}
 
 Record = dict[str, Any]
 
@@ -57,7 +57,7 @@ class TranslationModel:
             source, target = Language.from_dict(record["source"]), Language.from_dict(record["target"])
             with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
                 model = cls.build(record["arch"], options, source, target)
-            model = replace(model, shortlist=stored_shortlist(record))
+            model = replace(model, shortlist=stored_shortlist(record, path))
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from error
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -91,8 +91,14 @@ class TranslationModel:
         return sum(parameter.numel() for parameter in self.network.parameters())
 
 
-def stored_shortlist(record: Record) -> Shortlist | None:
-    return Shortlist(**record["shortlist"]) if "shortlist" in record else None
+def stored_shortlist(record: Record, path: Path) -> Shortlist | None:
+    if "shortlist" not in record:
+        return None
+    with suppress(KeyError, TypeError, AttributeError):
+        shortlist = Shortlist(**record["shortlist"])
+        if shortlist.fits(*(len(SPECIALS) + len(record[side]["words"]) for side in ("source", "target"))):
+            return shortlist
+    raise FormatError(f"{path} is damaged: its shortlist does not fit its words. Use another checkpoint.")
 
 
 def _on_cpu(value: Any) -> Any:
@@ -138,8 +144,10 @@ def difference(record: Record, other: Record) -> str | None:
         return f"--arch {record['arch']}, not {other['arch']}"
     if (record["source"], record["target"]) != (other["source"], other["target"]):
         return "other data: its vocabularies or tokenizers differ"
+    known = ARCHITECTURES.all().get(record["arch"])  # average needs no --user-dir
+    adjustable = {each.name for each in describe(known.options if known else OdeOptions) if each.adjustable}
     for name, value in record["options"].items():
-        if name not in _ADJUSTABLE and other["options"].get(name) != value:
+        if name not in adjustable and other["options"].get(name) != value:
             return f"{flag(name)} {value}, not {other['options'].get(name)}"
     return None
 

@@ -26,14 +26,20 @@ def option(
     minimum: float | None = None,
     maximum: float | None = None,
     positional: bool = False,
+    adjustable: bool = False,
 ) -> Any:
-    """Declare a field of an options class. `max_update` becomes the flag `--max-update`."""
+    """Declare a field of an options class. `max_update` becomes the flag `--max-update`.
+
+    An `adjustable` model option says how to train or solve, not what the model is.
+    It may change within a run.
+    """
     metadata = {
         "help": help,
         "short": short,
         "minimum": minimum,
         "maximum": maximum,
         "positional": positional,
+        "adjustable": adjustable,
     }
     return dataclasses.field(default=default, metadata=metadata)
 
@@ -57,6 +63,7 @@ class Option:
     minimum: float | None = None
     maximum: float | None = None
     positional: bool = False
+    adjustable: bool = False
 
     @property
     def choices(self) -> tuple[Any, ...]:

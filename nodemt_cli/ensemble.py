@@ -53,7 +53,7 @@ class Member:
         if model.shortlist is None:
             return torch.arange(len(model.target.words))
         ids = [model.source.words.index(word) for sentence in sentences for word in sentence]
-        return model.shortlist.words_for(torch.tensor(ids))
+        return model.shortlist.words_for(torch.tensor(ids), len(model.target.words))
 
     def spell(self, features: Tensor) -> list[str]:
         if not self.network.speller:
@@ -126,8 +126,8 @@ class Ensemble:
         return [member.step(tokens, own) for member, own in zip(self.members, state.members, strict=True)]
 
     def _log_probs(self, steps: list[Step], outputs: Outputs = ()) -> Tensor:
-        each = []
-        for output, step in zip(outputs or [m.network.output for m in self.members], steps, strict=True):
+        outputs, each = outputs or [member.network.output for member in self.members], []
+        for output, step in zip(outputs, steps, strict=True):
             logits = output(step.features)
             each.append((logits if self.temperature == 1 else logits / self.temperature).log_softmax(dim=1))
         return each[0] if len(each) == 1 else torch.stack(each).logsumexp(dim=0) - math.log(len(each))

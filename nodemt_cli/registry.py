@@ -22,7 +22,7 @@ Factory = TypeVar("Factory", bound=Callable[..., Any])
 class ModelOptions(Options):
     """Model"""
 
-    dropout: float = option(0.1, "Dropout probability.", minimum=0, maximum=0.99)
+    dropout: float = option(0.1, "Dropout probability.", minimum=0, maximum=0.99, adjustable=True)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class Decoding:
     words: int
     attention: list[AttentionMap]
     word_paths: dict[str, list[list[float]]]
+    flags: str = ""  # the other search options that were not at their defaults
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def save_results(
         counts = ", ".join(f"{len(lines):,} for {name}" for name, lines in texts.items())
         raise InputError(f"Cannot write {folder}: the line counts differ ({counts}).")
     contents = {name: _encode(lines) for name, lines in texts.items()}
-    _write_folder(folder, run, contents)
+    origin = {"run": run and _path_from(folder, run), "seconds": decoding.seconds, "words": decoding.words}
+    _write_folder(folder, origin, contents)
     if run is not None:
         record = {
             "digest": _digest(contents[REFERENCES], contents[HYPOTHESES]),
@@ -97,7 +99,7 @@ def save_results(
             logger.warning(f"Could not write to {run}, so its report will lack these translations: {error}")
 
 
-def _write_folder(folder: Path, run: Path | None, contents: dict[str, bytes]) -> None:
+def _write_folder(folder: Path, origin: dict[str, Any], contents: dict[str, bytes]) -> None:
     """The old hypotheses go first and the new ones come last, so a folder that has hypotheses is whole."""
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as staged:  # renames in reverse order
@@ -107,7 +109,7 @@ def _write_folder(folder: Path, run: Path | None, contents: dict[str, bytes]) ->
             file.flush()  # a full disk shows now, while the old results still stand
         for name in (SCORES, HYPOTHESES):
             (folder / name).unlink(missing_ok=True)
-        _write(folder / ORIGIN, _ORIGIN_FORMAT, {"run": run and _path_from(folder, run)})
+        _write(folder / ORIGIN, _ORIGIN_FORMAT, origin)
 
 
 def files_to_score(folder: Path) -> tuple[Path, Path]:

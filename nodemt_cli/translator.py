@@ -1,5 +1,6 @@
 """Raw text in, raw text out: what generate, interactive, validation and the Python API all call."""
 
+import functools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -82,9 +83,8 @@ class Translator:
     def __init__(self, models: Sequence[TranslationModel], options: SearchOptions) -> None:
         self.options = options
         # One for each worker, since an ensemble keeps the word vectors that it has computed.
-        workers = worker_count(models[0].network.device)
-        self._ensembles = [Ensemble(models, options.temperature) for _ in range(workers)]
-        self.ensemble = self._ensembles[0]
+        self._ensemble_of = functools.cache(lambda worker: Ensemble(models, options.temperature))
+        self.ensemble = self._ensemble_of(0)
         self.source, self.target = self.ensemble.source, self.ensemble.target
         fixed = [model.network.source_positions for model in models]
         self.piece_length = min(
@@ -137,10 +137,10 @@ class Translator:
 
         @torch.inference_mode()
         def work(worker: int, cut: slice) -> list[list[Hypothesis]]:
-            ensemble, batch = self._ensembles[worker], pieces[cut]
+            ensemble, batch = self._ensemble_of(worker), pieces[cut]
             return self._score(ensemble, batch, references) if references else self._search(ensemble, batch)
 
-        done = share_out(work, cuts, [lengths[cut].sum() for cut in cuts], len(self._ensembles))
+        done = share_out(work, cuts, [lengths[cut].sum() for cut in cuts], worker_count(self.ensemble.device))
         for piece, hypotheses in zip(pieces, chain.from_iterable(done), strict=True):
             results[piece.line - first][piece.offset] = hypotheses
         return [

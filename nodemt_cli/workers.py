@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import torch
 
-Job, Result = TypeVar("Job"), TypeVar("Result")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 MAX_WORKERS = 4  # more would only wait for Python's lock
 

@@ -7,7 +7,8 @@
 #   make de-fr           German to French, on the folder MULTI30K, likewise
 #   make typos           spellings against subwords, on clean text and with a typo in one word of ten
 #
-# Each model takes that one of RATES which gives it the lowest dev loss after SHORT updates.
+# In table and typos, each model takes that one of RATES which gives it the lowest dev loss after SHORT updates.
+# The others use the recipe's rate.
 
 UPDATES ?= 1500
 SHORT ?= 300
@@ -17,15 +18,14 @@ SEEDS ?= 2 3
 ROWS ?= baseline vanilla-adjoint t-baseline t-concat t-concat-adjoint t-concat-dopri5 t-concat-dopri5-adjoint
 SOLVERS ?= euler_1 euler_4 midpoint_2 rk4_1 rk4_2 rk4_4 bosh3_1e-3 dopri5_1e-2 dopri5_1e-3 dopri5_1e-4
 DEPTHS ?= 1_fixed 2_fixed 4_fixed 4_grow 4_shrink
-HW5 ?= $(CORPUS)
 
 model.baseline = --arch baseline
-model.vanilla-adjoint = --arch node-vanilla --adjoint
-model.t-baseline = --arch node-t-baseline
-model.t-concat = --arch node-t-concat
-model.t-concat-adjoint = --arch node-t-concat --adjoint
-model.t-concat-dopri5 = $(model.t-concat) --ode-solver dopri5
-model.t-concat-dopri5-adjoint = $(model.t-concat-adjoint) --ode-solver dopri5
+model.vanilla-adjoint = --arch node-vanilla --adjoint --ode-solver rk4
+model.t-baseline = --arch node-t-baseline --ode-solver rk4
+model.t-concat = --arch node-t-concat --ode-solver rk4
+model.t-concat-adjoint = --arch node-t-concat --adjoint --ode-solver rk4
+model.t-concat-dopri5 = --arch node-t-concat --ode-solver dopri5
+model.t-concat-dopri5-adjoint = --arch node-t-concat --adjoint --ode-solver dopri5
 model.subwords = --arch lstm-attn
 studied := $(patsubst model.%,%,$(filter model.%,$(.VARIABLES)))
 $(foreach row,$(filter-out $(studied),$(ROWS)),$(error There is no row $(row). Choose from: $(sort $(studied))))
@@ -66,8 +66,8 @@ $(foreach name,$(repeated),$(foreach seed,$(SEEDS),$(eval $(call full_run,$(name
 part = $(word $(1),$(subst _, ,$(2)))
 solver = --ode-solver $(1) $(if $(findstring e-,$(2)),--ode-rtol $(2) --ode-atol $(2),--ode-steps $(2))
 $(foreach name,$(SOLVERS),$(eval $(call trial,$(name),es-en, \
-	$(model.t-concat-adjoint) $(call solver,$(call part,1,$(name)),$(call part,2,$(name))) --max-update $(SHORT))))
-$(foreach name,$(DEPTHS),$(eval $(call trial,depth_$(name),es-en,--arch node-deep --adjoint \
+	--arch node-t-concat --adjoint $(call solver,$(call part,1,$(name)),$(call part,2,$(name))) --max-update $(SHORT))))
+$(foreach name,$(DEPTHS),$(eval $(call trial,depth_$(name),es-en,--arch node-deep --adjoint --ode-solver rk4 \
 	--ode-depth $(call part,1,$(name)) --ode-depth-schedule $(call part,2,$(name)) --max-update $(SHORT))))
 
 # A dataset from other folders than DATA is named after their contents.
@@ -83,14 +83,18 @@ $(eval $(call dataset,$(captions)))
 $(foreach name,$(repeated),$(eval $(call trial,de-fr-$(name),$(captions),$(model.$(name)) --max-update $(SHORT))))
 endif
 
+ifneq ($(filter out-of-domain,$(MAKECMDGOALS)),)
+ifeq ($(wildcard $(HW5)/test.es),)
+$(error out-of-domain needs HW5=FOLDER, with the course's dev and test sets in es and en)
+endif
 news := $(if $(NEWS),$(basename $(sort $(wildcard $(NEWS)/*.es))))
 $(if $(NEWS),$(if $(news),,$(error NEWS=$(NEWS) holds no .es files)))
-held_out := $(foreach folder,$(filter-out $(CORPUS),$(HW5)),$(folder)/dev $(folder)/test)
-mixed := mixed-$(call contents,$(foreach prefix,$(news) $(held_out),$(prefix).es $(prefix).en))
+mixed := mixed-$(call contents,$(foreach prefix,$(news) $(HW5)/dev $(HW5)/test,$(prefix).es $(prefix).en))
 preprocess.$(mixed) = $(foreach prefix,$(CORPUS)/$(TRAIN) $(news),--trainpref $(prefix)) \
 	--validpref $(HW5)/dev --testpref $(HW5)/test --drop-overlap --normalize drop-non-ascii
 $(eval $(call dataset,$(mixed)))
 $(eval $(call trial,out-of-domain,$(mixed),$(model.t-concat-adjoint) --max-minutes $(HOUR)))
+endif
 
 translated = $(foreach name,$(1),$(results.$(name))/translated)
 labelled = $(foreach name,$(1),$(name:study-%=%)=$(results.$(name)))
@@ -103,7 +107,7 @@ table: $(call translated,$(table_rows)) | setup
 	@$(SCRIPT) $(HERE)/loss_plots.py $(WORK)/losses.png $(call labelled,$(ROWS:%=study-%))
 	@$(study) table $(call labelled,$(table_rows)) $(call keep,$(WORK)/$@.md)
 
-out-of-domain: $(foreach scale,standard hw5,$(results.out-of-domain)/$(scale).json) | setup
+out-of-domain: $(foreach scale,standard hw5,$(results.out-of-domain:%=%/$(scale).json)) | setup
 	@$(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$@) --protocols standard hw5 $(call keep,$(WORK)/$@.md)
 
 sweep.solvers = $(SOLVERS)

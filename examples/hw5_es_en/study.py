@@ -37,7 +37,7 @@ def table(experiments: list[Experiment]) -> str:
         experiments, bleu(experiments), bleu(experiments, protocol="hw5"), strict=True
     ):
         seconds, tokens = each.last_record["seconds"], each.last_record["tokens"]
-        decoding = read_json(each.run / "translations.json")["decoding"]
+        decoding = read_json(each.results / "origin.json")
         rate = read_json(each.run / "run.json")["training"]["lr"]
         costs = [f"{seconds / 60:.1f}", f"{tokens / seconds:,.0f}", f"{decoding['seconds']:.1f}"]
         words = f"{decoding['words'] / decoding['seconds']:,.0f}"
@@ -53,7 +53,7 @@ def table(experiments: list[Experiment]) -> str:
     return "\n\n".join(
         [
             markdown_table(header, figures),
-            "As ratios to the first row, with the paper's in brackets:",
+            "As ratios to the first row, with the paper's in brackets. Its solver was adaptive, like dopri5:",
             markdown_table(["model", "BLEU, course's scale", "training time", "decoding time"], ratios),
             "![Loss and perplexity](losses.png)",
         ]

@@ -21,7 +21,11 @@ class LstmOptions(WordOptions):
     encoder_hidden_size: int = option(256, "Size of each direction of the encoder.", minimum=1)
     decoder_hidden_size: int = option(256, "Size of the decoder and the character decoder.", minimum=1)
     char_decoder_sample: float = option(
-        0.05, "Share of the known words that the character decoder trains on.", minimum=0, maximum=1
+        0.05,
+        "Share of the known words that the character decoder trains on.",
+        minimum=0,
+        maximum=1,
+        adjustable=True,
     )
 
 

@@ -45,7 +45,9 @@ class PooledOptions(SmallOptions):
     pooling: Pooling = option("mean", "How the encoder's positions become the decoder's start state.")
     attend_padding: bool = option(False, "Pad to 15 positions and mask none, as the paper does.")
     encoder_ffn_embed_dim: int = option(2048, "Size of the feed-forward layer.", minimum=1)
-    encoder_dropout: float = option(0.1, "Dropout inside the Transformer layer.", minimum=0, maximum=0.99)
+    encoder_dropout: float = option(
+        0.1, "Dropout inside the Transformer layer.", minimum=0, maximum=0.99, adjustable=True
+    )
 
 
 def assemble(

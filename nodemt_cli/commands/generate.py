@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from nodemt_cli.commands import console
 from nodemt_cli.commands.decoding import DecodingOptions, load_translator, render
-from nodemt_cli.config import MachineOptions, option
+from nodemt_cli.config import MachineOptions, flag, option
 from nodemt_cli.errors import InputError, UsageError
 from nodemt_cli.files import atomic_write, refuse_overwriting
 from nodemt_cli.search.options import SearchOptions
@@ -85,6 +85,12 @@ def _translate_file(translator: "Translator", options: GenerateOptions) -> Itera
     return _with_progress(translator.translate(lines, references), None, shown)
 
 
+def _unusual_flags(search: SearchOptions) -> str:
+    usual = vars(SearchOptions(beam=search.beam, batch_size=search.batch_size))
+    unusual = {flag(name): value for name, value in vars(search).items() if value != usual[name]}
+    return " ".join(name if value is True else f"{name} {value}" for name, value in unusual.items())
+
+
 def _translate_split(translator: "Translator", options: GenerateOptions) -> list["Translation"]:
     from nodemt_cli.data.corpus import Corpus
     from nodemt_cli.inspection import attention_maps, word_paths
@@ -118,7 +124,9 @@ def _translate_split(translator: "Translator", options: GenerateOptions) -> list
         hypotheses = [translation.hypotheses[0].text for translation in translations]
         words = sum(len(hypothesis.split()) for hypothesis in hypotheses)
         pictures = attention_maps(translator, translations), word_paths(translator)
-        decoding = Decoding(subset, translator.options.beam, seconds, words, *pictures)
+        decoding = Decoding(
+            subset, translator.options.beam, seconds, words, *pictures, _unusual_flags(translator.options)
+        )
         folder = options.checkpoints[0].parent
         run = folder if len(options.checkpoints) == 1 and (folder / "run.json").is_file() else None
         save_results(options.results_path, run, sources, references, hypotheses, decoding)

@@ -13,8 +13,10 @@ from nodemt_cli.data.vocabulary import PAD, SPECIALS
 
 COMMON = 400  # target words that are always scored
 COMPANIONS = 16  # for each source word
-MAX_PAIRS = 1_000_000
-CHUNK_CELLS = 1_000_000  # of source length times target length; bounds memory
+MIN_WORDS = 2000  # a few sentences name too few, so frequent words fill up
+# A pair has its source length times its target length in cells. These bound time and memory.
+MAX_CELLS = 100_000_000
+CHUNK_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +24,20 @@ class Shortlist:
     common: Tensor  # target ids, the specials among them
     companions: Tensor  # [source words, count] target ids; PAD where there are too few
 
-    def words_for(self, source_ids: Tensor) -> Tensor:
+    def words_for(self, source_ids: Tensor, target_size: int) -> Tensor:
         """Sorted, so the specials keep their ids."""
-        return torch.cat([self.common, self.companions[source_ids.unique()].flatten()]).unique().long()
+        chosen = torch.zeros(target_size, dtype=torch.bool)
+        chosen[self.common] = chosen[self.companions[source_ids]] = True
+        chosen[(~chosen).nonzero()[: max(0, MIN_WORDS - int(chosen.sum()))]] = True
+        return chosen.nonzero()[:, 0]
+
+    def fits(self, source_size: int, target_size: int) -> bool:
+        return (
+            (self.common.dtype, self.companions.dtype) == (torch.int32, torch.int32)
+            and self.common[: len(SPECIALS)].tolist() == list(range(len(SPECIALS)))
+            and self.companions.shape[:-1] == (source_size,)
+            and all(bool(((ids >= 0) & (ids < target_size)).all()) for ids in (self.common, self.companions))
+        )
 
     def joined(self, other: "Shortlist") -> "Shortlist":
         common = torch.cat([self.common, other.common]).unique()
@@ -70,8 +83,8 @@ def _chunks(corpus: Corpus, source: Language, target: Language) -> Iterator[list
         (split.source, np.array([source.words.index(word) for word in corpus.source_types], np.int32)),
         (split.target, np.array([target.words.index(word) for word in corpus.target_types], np.int32)),
     ]
-    pairs = np.arange(0, len(split), -(-len(split) // MAX_PAIRS))
-    cells = np.cumsum(split.source.lengths[pairs] * split.target.lengths[pairs])
-    for rows in np.split(pairs, np.diff(cells // CHUNK_CELLS).nonzero()[0] + 1):
+    cells = split.source.lengths * split.target.lengths
+    pairs = np.arange(0, len(split), cells.sum() // MAX_CELLS + 1)
+    for rows in np.split(pairs, np.diff(cells[pairs].cumsum() // CHUNK_CELLS).nonzero()[0] + 1):
         taken = [(sequences.take(rows), ids) for sequences, ids in sides]
         yield [Sequences(ids[each.ids], each.offsets) for each, ids in taken]

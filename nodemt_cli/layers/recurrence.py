@@ -1,4 +1,4 @@
-"""Recurrent layers unrolled so that each weight's gradient is formed once a batch, not once a step."""
+"""Running recurrent layers: by torch's fused kernels, or unrolled with one gradient product for a weight."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
+from torch.nn.utils.rnn import PackedSequence
 
 
 class _DeferredWeightGradient(torch.autograd.Function):
@@ -95,3 +96,12 @@ def unroll(
 
 def has_fused_kernel(rnn: nn.RNNBase, vectors: Tensor) -> bool:
     return not (vectors.is_cpu and isinstance(rnn, nn.GRU))
+
+
+def run_fused(rnn: nn.RNNBase, inputs: Tensor | PackedSequence, start: tuple[Tensor, ...] = ()) -> Any:
+    """`rnn(inputs, start)`, outside autocast: there cuDNN takes float16, in which small gradients vanish."""
+    weight = rnn.weight_ih_l0
+    assert isinstance(weight, Tensor)
+    state = tuple(part.to(weight.dtype) for part in start)
+    with torch.autocast(weight.device.type, enabled=False):
+        return rnn(inputs.to(weight.dtype), state[0] if len(state) == 1 else state or None)

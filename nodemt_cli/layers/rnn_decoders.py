@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.encoders import RNNS, Cell, join_directions
 from nodemt_cli.layers.interfaces import Decoder, Memory, State, Step, attend, attention_bias
-from nodemt_cli.layers.recurrence import SteppedProduct, has_fused_kernel, unroll
+from nodemt_cli.layers.recurrence import SteppedProduct, has_fused_kernel, run_fused, unroll
 
 
 class RnnDecoder(Decoder):
@@ -55,7 +55,7 @@ class RnnDecoder(Decoder):
             values, bias = memory.values, attention_bias(memory.mask)
             features, _ = unroll(self.rnn, x, start, lambda hidden: attend(hidden, values, values, bias)[0])
         elif has_fused_kernel(self.rnn, x):
-            features, _ = self.rnn(x, start if len(start) > 1 else start[0])
+            features, _ = run_fused(self.rnn, x, start)
         else:
             features, _ = unroll(self.rnn, x, start)
         return self.dropout(features)

@@ -8,6 +8,7 @@ from nodemt_cli.data.language import Language
 from nodemt_cli.data.tokens import WORD_POSITIONS, spell_vocabulary
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD, SPECIALS, UNK
 from nodemt_cli.layers.output import OutputLayer
+from nodemt_cli.layers.recurrence import run_fused
 
 
 class Speller(nn.Module):
@@ -33,12 +34,12 @@ class Speller(nn.Module):
         spellings = torch.cat([self.spellings[ids[sampled]], rare[ids[is_rare] - len(self.spellings)]])
         if not len(spellings):
             return features.new_zeros(())
-        start = torch.cat([features[sampled], features[is_rare]])[None].to(self.embedding.weight.dtype)
+        start = torch.cat([features[sampled], features[is_rare]])[None]
         lengths = (spellings != PAD).sum(dim=1).cpu() - 1
         read_and_written = torch.stack([spellings[:, :-1], spellings[:, 1:]], dim=2)
         packed = pack_padded_sequence(read_and_written, lengths, batch_first=True, enforce_sorted=False)
         read, written = packed.data.unbind(1)
-        states, _ = self.lstm(packed._replace(data=self.embedding(read)), (start, start))
+        states, _ = run_fused(self.lstm, packed._replace(data=self.embedding(read)), (start, start))
         return self.output.loss(states.data, written)[0]
 
     def spell(self, features: Tensor) -> Tensor:

@@ -15,13 +15,19 @@ class OdeOptions(ModelOptions):
     """Neural ODE word encoders"""
 
     ode_field: str = option("t-concat", "The field: vanilla, t-baseline, t-concat, deep or your own.")
-    adjoint: bool = option(False, "Take gradients by the adjoint method, in constant memory.")
-    ode_solver: Solver = option("rk4", "The first three take fixed steps; the others adapt.")
-    ode_steps: int = option(2, "Steps of a fixed-step solver.", minimum=1, maximum=1024)
-    ode_rtol: float = option(1e-3, "Relative tolerance of an adaptive solver.", minimum=1e-7)
-    ode_atol: float = option(1e-3, "Absolute tolerance of an adaptive solver.", minimum=1e-9)
-    ode_max_steps: int = option(50, "Give up an adaptive solve after this many steps.", minimum=1)
-    ode_kinetic_penalty: float = option(0.0, "Weight of the paths' kinetic energy in the loss.", minimum=0)
+    adjoint: bool = option(
+        False, "Take gradients by the adjoint method, in constant memory.", adjustable=True
+    )
+    ode_solver: Solver = option("rk4", "The first three take fixed steps; the others adapt.", adjustable=True)
+    ode_steps: int = option(2, "Steps of a fixed-step solver.", minimum=1, maximum=1024, adjustable=True)
+    ode_rtol: float = option(1e-3, "Relative tolerance of an adaptive solver.", minimum=1e-7, adjustable=True)
+    ode_atol: float = option(1e-3, "Absolute tolerance of an adaptive solver.", minimum=1e-9, adjustable=True)
+    ode_max_steps: int = option(
+        50, "Give up an adaptive solve after this many steps.", minimum=1, adjustable=True
+    )
+    ode_kinetic_penalty: float = option(
+        0.0, "Weight of the paths' kinetic energy in the loss.", minimum=0, adjustable=True
+    )
     ode_depth: int = option(2, "Residual layers of the deep field.", minimum=1)
     ode_depth_schedule: Literal["fixed", "grow", "shrink"] = option(
         "fixed", "Whether the deep field's layers fade in, or out, as t goes from 0 to 1."

@@ -93,6 +93,8 @@ def caveats(runs: Sequence[Run]) -> list[str]:
             notes.append(f"{run.name} has no translations yet: run nodemt generate with its checkpoint.")
         elif run.translations.trained_since:
             notes.append(f"{run.name} has trained further since it made the translations scored here.")
+        if run.translations and (flags := run.translations.decoding.flags):
+            notes.append(f"{run.name} was decoded with {flags}.")
     return notes
 
 

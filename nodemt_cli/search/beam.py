@@ -78,7 +78,8 @@ def beam_search(
         totals, kept = totals.masked_fill(ids == EOS, -torch.inf).topk(min(beam, totals.size(1)))
         unfinished = (finished < beam) & totals[:, 0].isfinite()
         if options.fast and finished.any():
-            hope = totals[:, 0] / (written.size(1) + 1 + FREE_TOKENS) ** options.lenpen
+            lengths = (written.size(1) + 1 + free for free in range(1, FREE_TOKENS + 1))
+            hope = totals[:, 0] / max(length**options.lenpen for length in lengths)
             unfinished &= hope > hope.new_tensor([_to_beat(found[n], options) for n in sentences.tolist()])
         going = unfinished.nonzero()[:, 0]
         if not len(going):

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from nodemt_cli.checkpoint import Record, TranslationModel, difference, stored_shortlist
+from nodemt_cli.checkpoint import LAST, Record, TranslationModel, difference, stored_shortlist
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.shortlist import Shortlist
@@ -48,7 +48,7 @@ def open_trainer(arch: str, model_options: ModelOptions, options: TrainOptions) 
         if plain_sgd and replicas.size == 1 and replicas.device.type == "cpu":
             _use_sparse_tables(model)
         resumed = replicas.ask_leader(lambda: folder.open(model.to_record(), corpus.fingerprint))
-        shortlist = (resumed and stored_shortlist(resumed)) or _learn_shortlist(model, corpus)
+        shortlist = replicas.ask_leader(lambda: _shortlist(model, corpus, options, resumed))
         trainer = Trainer(replace(model, shortlist=shortlist), corpus, options, folder, replicas)
         if resumed:
             trainer.resume(resumed)
@@ -111,11 +111,17 @@ def _trained_model(
     model.take_weights(record, path)
     if cause := difference(record, model.to_record()):
         logger.warning("The weights of %s fit, but it was trained with %s.", path, cause)
-    return replace(model, shortlist=stored_shortlist(record))
+    return replace(model, shortlist=stored_shortlist(record, path))
 
 
-def _learn_shortlist(model: TranslationModel, corpus: Corpus) -> Shortlist:
-    """A model that is being fine-tuned keeps the words that it had."""
+def _shortlist(
+    model: TranslationModel, corpus: Corpus, options: TrainOptions, resumed: Record | None
+) -> Shortlist | None:
+    """A fine-tuned model keeps its old list too. If it had none, the new data alone would give a poor one."""
+    if resumed and (stored := stored_shortlist(resumed, options.save_dir / LAST)):
+        return stored
+    if options.finetune_from_model and not model.shortlist:
+        return None
     learned = Shortlist.learn(corpus, model.source, model.target)
     return learned.joined(model.shortlist) if model.shortlist else learned
 

@@ -55,6 +55,13 @@ def test_a_split_goes_to_results_with_its_raw_text_and_reaches_the_report(
     assert "cuatro" in Path("page.html").read_text()
 
 
+def test_the_report_tells_of_search_options_that_are_not_the_defaults(generate, toy_data, toy_run):
+    shutil.copytree(toy_run, "run")
+    generate(toy_data, "--fast", "--lenpen", 0.5, "--beam", 2, path="run")
+    succeed("report", "run", "--output", "page.html")
+    assert "run was decoded with --lenpen 0.5 --fast." in Path("page.html").read_text()
+
+
 def test_batch_size_order_and_window_change_nothing(generate, test_lines):
     expected = dict(zip(test_lines, generate(lines=test_lines).out.splitlines(), strict=True))
     random.Random(0).shuffle(test_lines)

@@ -54,6 +54,7 @@ def test_the_other_targets_plan_the_runs_that_they_name(make, write_splits, tmp_
     assert re.search(r"--adjoint --ode-solver dopri5 --lr `cat \S+/rate-t-concat-adjoint-\w+` --seed 1", plan)
     assert re.search(r"train \S+/data-subwords-\w+ .*--arch lstm-attn --lr `cat \S+/rate-subwords-", plan)
     assert plan.count("--seed 3") == 2
+    assert "needs HW5=" in make("hw5_es_en", "out-of-domain", "DATA=DATA", fails=True)
 
 
 def test_one_word_in_ten_gets_one_typo(script):

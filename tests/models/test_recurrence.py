@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from nodemt_cli.layers.recurrence import unroll
+from nodemt_cli.devices import mixed_precision
+from nodemt_cli.layers.recurrence import run_fused, unroll
 
 
 def stepwise(rnn, vectors, start, context):
@@ -30,3 +31,10 @@ def test_unrolling_gives_the_outputs_and_gradients_of_torchs_own_layers(kind, la
         return outputs, final, torch.autograd.grad(loss, [vectors, *start, *rnn.parameters()])
 
     torch.testing.assert_close(results(unroll), results(stepwise))
+
+
+def test_fused_layers_stay_in_float32_under_mixed_precision(device):
+    rnn, vectors = nn.LSTM(5, 4).to(device), torch.randn(3, 2, 5, device=device).bfloat16()
+    with mixed_precision(device, True):
+        outputs, _ = run_fused(rnn, vectors)
+    torch.testing.assert_close(outputs, rnn(vectors.float())[0])

@@ -65,7 +65,10 @@ def test_a_wide_beam_is_exhaustive_search(settings):
         assert [one.score for one in found] == pytest.approx([scores[ids] for ids in best], abs=1e-5)
 
 
-def plain_beam_search(model, sentence, limit, beam):
+def plain_beam_search(model, sentence, limit, beam, lenpen=1, fast=False):
+    def score(ids, free=0):
+        return model.total(sentence, ids) / (len(ids) + free) ** lenpen
+
     live, finished = [[]], []
     while live and len(finished) < beam:
         length = len(live[0])
@@ -75,9 +78,17 @@ def plain_beam_search(model, sentence, limit, beam):
         )
         finished += [ids for ids in ranked[:beam] if ids[-1] == EOS]
         live = [ids for ids in ranked if ids[-1] != EOS][:beam]
-    return [
-        ids[:-1] for ids in sorted(finished, key=lambda ids: -model.total(sentence, ids) / len(ids))[:beam]
-    ]
+        if fast and live and any(score(ids) >= max(score(live[0], 1), score(live[0], 2)) for ids in finished):
+            break
+    return [ids[:-1] for ids in sorted(finished, key=score, reverse=True)[:beam]]
+
+
+@pytest.mark.parametrize("lenpen", [1, 2, -1])
+def test_fast_stops_where_the_plain_rule_does(lenpen):
+    model, options = RandomModel(6), SearchOptions(beam=4, lenpen=lenpen, fast=True)
+    results = beam_search(model, model.start(range(20)), torch.tensor([8] * 20), options)
+    plain = [plain_beam_search(model, sentence, 8, 4, lenpen, fast=True)[0] for sentence in range(20)]
+    assert [found[0].ids for found in results] == plain
 
 
 @pytest.mark.parametrize("beam", [1, 2, 4])

@@ -33,6 +33,7 @@ def corpus(tmp_path_factory):
 def short_lists(monkeypatch):
     monkeypatch.setattr(shortlist, "COMMON", 5)
     monkeypatch.setattr(shortlist, "COMPANIONS", 3)
+    monkeypatch.setattr(shortlist, "MIN_WORDS", 0)
 
 
 def learn(corpus):
@@ -51,13 +52,14 @@ def test_companions_are_the_words_met_most_often(corpus):
         assert tallies == [tally for _, tally in met[word].most_common(3)]
 
 
-@pytest.mark.parametrize("limits", [{}, {"CHUNK_CELLS": 2000}, {"CHUNK_CELLS": 2000, "MAX_PAIRS": 1499}])
+@pytest.mark.parametrize("limits", [{}, {"CHUNK_CELLS": 2000}, {"CHUNK_CELLS": 2000, "MAX_CELLS": 20_000}])
 def test_a_words_translation_is_on_its_list_however_the_corpus_is_cut(corpus, monkeypatch, limits):
     for name, value in limits.items():
         monkeypatch.setattr(shortlist, name, value)
     learned = learn(corpus)
     for number in range(100):
-        words = learned.words_for(torch.tensor([corpus.source.words.index(f"s{number}")])).tolist()
+        source = torch.tensor([corpus.source.words.index(f"s{number}")])
+        words = learned.words_for(source, len(corpus.target.words)).tolist()
         assert corpus.target.words.index(f"t{number}") in words and len(words) <= len(SPECIALS) + 5 + 3
 
 
@@ -88,12 +90,29 @@ def test_fast_translates_with_the_checkpoints_own_shortlist(train, nodemt, toy_r
     assert fast.out == exact.out and "no shortlist" not in fast.err
 
 
-def test_a_checkpoint_without_a_shortlist_still_translates(nodemt, toy_run, toy_text, tmp_path):
+def test_a_checkpoint_without_a_shortlist_still_translates(nodemt, train, toy_run, toy_text, tmp_path):
     record = read_checkpoint(toy_run / "checkpoint_best.pt")
     del record["shortlist"]
     write_checkpoint(tmp_path / "old.pt", record)
     outcome = nodemt("generate", "--path", "old.pt", "--input", toy_text / "test.es", "--fast")
     assert "no shortlist" in outcome.err and len(outcome.out.splitlines()) == 30
+    train("--finetune-from-model", "old.pt", "--max-update", 1)
+    assert "shortlist" not in read_checkpoint(toy.LAST)
+
+
+def test_frequent_words_fill_a_short_list_up(monkeypatch):
+    monkeypatch.setattr(shortlist, "MIN_WORDS", 8)
+    short = Shortlist(torch.tensor([0, 1, 2, 3, 5]), torch.tensor([[9], [11]]))
+    assert short.words_for(torch.tensor([1]), 12).tolist() == [0, 1, 2, 3, 4, 5, 6, 11]
+
+
+@pytest.mark.parametrize("damage", [lambda ids: ids + 1000, lambda ids: ids[1:], torch.Tensor.float, str])
+def test_a_damaged_shortlist_is_refused(nodemt, toy_run, tmp_path, damage):
+    record = read_checkpoint(toy_run / "checkpoint_best.pt")
+    record["shortlist"]["companions"] = damage(record["shortlist"]["companions"])
+    write_checkpoint(tmp_path / "bad.pt", record)
+    outcome = nodemt("generate", "--path", "bad.pt", "--input", "-")
+    assert outcome.code == 2 and "bad.pt is damaged" in outcome.err
 
 
 def test_fine_tuning_keeps_the_old_words_and_resuming_adds_none(train, toy_run):

@@ -1,8 +1,10 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
+import nodemt_cli
 from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.translator import Translator, load_models
 from nodemt_cli.workers import share_out
@@ -40,3 +42,13 @@ def test_workers_translate_as_one_does(toy_run, toy_text, request):
     assert shared == again
     assert [each.text for each in shared] == [each.text for each in alone]
     assert [each.score for each in shared] == pytest.approx([each.score for each in alone], abs=1e-4)
+
+
+def test_api_calls_from_several_threads_keep_their_own_options(toy_run):
+    model = nodemt_cli.load(toy_run, device="cpu")
+
+    def written(length):
+        return len(model.translate(["uno dos tres"], min_len=length, max_len_b=length)[0].split())
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(written, [1, 2, 3, 4] * 5)) == [1, 2, 3, 4] * 5
