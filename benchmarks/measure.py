@@ -46,7 +46,7 @@ class Sample:
     note: str = ""
 
 
-Contenders = dict[str, Callable[[], Sample]]
+Contenders = Mapping[str, Callable[[], Sample]]
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

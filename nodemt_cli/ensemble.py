@@ -126,7 +126,9 @@ class Ensemble:
         return [member.step(tokens, own) for member, own in zip(self.members, state.members, strict=True)]
 
     def _log_probs(self, steps: list[Step], outputs: Outputs = ()) -> Tensor:
-        outputs, each = outputs or [member.network.output for member in self.members], []
+        if not outputs:
+            outputs = [member.network.output for member in self.members]
+        each = []
         for output, step in zip(outputs, steps, strict=True):
             logits = output(step.features)
             each.append((logits if self.temperature == 1 else logits / self.temperature).log_softmax(dim=1))
