@@ -1,6 +1,7 @@
 """Running recurrent layers: by torch's fused kernels, or unrolled with one gradient product for a weight."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -103,5 +104,6 @@ def run_fused(rnn: nn.RNNBase, inputs: Tensor | PackedSequence, start: tuple[Ten
     weight = rnn.weight_ih_l0
     assert isinstance(weight, Tensor)
     state = tuple(part.to(weight.dtype) for part in start)
-    with torch.autocast(weight.device.type, enabled=False):
+    kind = weight.device.type
+    with torch.autocast(kind, enabled=False) if torch.amp.is_autocast_available(kind) else nullcontext():
         return rnn(inputs.to(weight.dtype), state[0] if len(state) == 1 else state or None)
