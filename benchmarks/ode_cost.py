@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks.measure import Contenders, Race, Sample
-from benchmarks.workspace import MODELS, Workspace, last_number
+from benchmarks.workspace import NODE, Workspace, last_number
 
 UPDATES = 10
 PAIRS = 160  # about the default 1,500 tokens
@@ -12,11 +12,10 @@ PLAIN_EVERY = 128  # the plain version translates one line in so many
 
 
 def training(space: Workspace) -> str:
-    def late(name: str, *flags: object) -> Sample:
+    def late(*flags: object) -> Sample:
         """Training goes on from a trained model, whose field is as stiff as it will get."""
-        data, arch, _ = MODELS[name]
-        start = ["--finetune-from-model", space.model(name), "--lr", 1e-5]
-        return space.training_speed(data, UPDATES, *arch, *start, *flags)
+        start = ["--finetune-from-model", space.model("node-t-concat"), "--lr", 1e-5]
+        return space.training_speed("words", UPDATES, *NODE, *start, *flags)
 
     def plain() -> Sample:
         model, data = space.model("node-t-concat"), space.data("words")
@@ -24,12 +23,10 @@ def training(space: Workspace) -> str:
         return Sample(last_number(run), run.peak_mb)
 
     contenders: Contenders = {
-        "baseline": partial(late, "baseline"),
-        "rk4": partial(late, "node-t-concat"),
-        "dopri5": partial(late, "node-t-concat", "--ode-solver", "dopri5"),
-        "rk4, nothing sampled": partial(
-            late, "node-t-concat", "--softmax-sample", 0, "--char-decoder-sample", 1
-        ),
+        "baseline": partial(space.training_speed, "words", UPDATES, "--arch", "baseline"),
+        "rk4": late,
+        "dopri5": partial(late, "--ode-solver", "dopri5"),
+        "rk4, nothing sampled": partial(late, "--softmax-sample", 0, "--char-decoder-sample", 1),
         "rk4, plain": plain,
     }
     ratios = {
