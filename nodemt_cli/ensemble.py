@@ -15,7 +15,7 @@ from nodemt_cli.errors import FormatError, UsageError
 from nodemt_cli.layers.interfaces import State, Step
 
 Sentences = Sequence[Sequence[str]]
-Outputs = Sequence[Callable[[Tensor], Tensor]]  # for each member, features to logits
+Output = Callable[[Tensor], Tensor]  # one member's features to logits
 
 
 class Member:
@@ -99,7 +99,7 @@ class Ensemble:
     def start(self, sentences: Sentences) -> States:
         return States([member.start(sentences) for member in self.members])
 
-    def step(self, tokens: Tensor, state: States, outputs: Outputs = ()) -> tuple[Tensor, States]:
+    def step(self, tokens: Tensor, state: States, outputs: Sequence[Output] = ()) -> tuple[Tensor, States]:
         steps = self._advance(Tokens(tokens, self._no_rare_words), state)
         log_probs = self._log_probs(steps, outputs)
         if self.target.pipeline.subwords:  # they can write anything
@@ -125,11 +125,10 @@ class Ensemble:
     def _advance(self, tokens: Tokens, state: States) -> list[Step]:
         return [member.step(tokens, own) for member, own in zip(self.members, state.members, strict=True)]
 
-    def _log_probs(self, steps: list[Step], outputs: Outputs = ()) -> Tensor:
-        if not outputs:
-            outputs = [member.network.output for member in self.members]
+    def _log_probs(self, steps: list[Step], outputs: Sequence[Output] = ()) -> Tensor:
         each = []
-        for output, step in zip(outputs, steps, strict=True):
+        for index, step in enumerate(steps):
+            output: Output = outputs[index] if outputs else self.members[index].network.output
             logits = output(step.features)
             each.append((logits if self.temperature == 1 else logits / self.temperature).log_softmax(dim=1))
         return each[0] if len(each) == 1 else torch.stack(each).logsumexp(dim=0) - math.log(len(each))
