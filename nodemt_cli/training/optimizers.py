@@ -17,7 +17,9 @@ from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.layers.words import WordTable
 from nodemt_cli.training.options import OptimizerOptions
 
-NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+# Halley's step, weighted as by Nakatsukasa et al. (2010), is s * (KEPT + WHITENED / (s² + RIDGE)).
+# It takes every s from 0.02 to 1 to between 0.7 and 1.25.
+KEPT, WHITENED, RIDGE = 1.07, 0.13, 0.0032
 
 
 class Slot(NamedTuple):
@@ -26,30 +28,19 @@ class Slot(NamedTuple):
     moments: dict[str, Tensor]
 
 
-def orthogonalise(matrices: Tensor, steps: int = 3) -> Tensor:
-    """Push the singular values of [count, rows, columns] towards 1, by Newton-Schulz steps.
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Push the singular values of [count, rows, columns] towards 1, by one step of Halley's iteration.
 
-    Each step multiplies X by a polynomial of XXᵀ. Those products are gathered on the shorter side, so
-    the longer one is touched only twice.
+    It flattens them as far as three of Muon's usual Newton-Schulz steps do, for under half the work.
     """
-    if matrices.size(1) > matrices.size(2):
-        return orthogonalise(matrices.mT, steps).mT
-    a, b, c = NEWTON_SCHULZ
-    gram = matrices @ matrices.mT
+    wide = matrices.size(1) <= matrices.size(2)
+    gram = matrices @ matrices.mT if wide else matrices.mT @ matrices
     bound = gram.norm(dim=(1, 2), keepdim=True) + 1e-20  # no less than the top singular value, squared
-    gram /= bound
-
-    def polynomial(gram: Tensor) -> Tensor:
-        result = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        result.diagonal(dim1=1, dim2=2).add_(a)
-        return result
-
-    product = factor = polynomial(gram)
-    for _ in range(steps - 1):
-        gram = factor @ gram @ factor
-        factor = polynomial(gram)
-        product = factor @ product
-    return (product * bound.rsqrt()) @ matrices
+    gram.div_(bound).diagonal(dim1=1, dim2=2).add_(RIDGE)
+    factor = torch.cholesky_inverse(torch.linalg.cholesky_ex(gram).L).mul_(WHITENED)
+    factor.diagonal(dim1=1, dim2=2).add_(KEPT)
+    factor.mul_(bound.rsqrt())
+    return factor @ matrices if wide else matrices @ factor
 
 
 def word_tables(network: Seq2Seq) -> set[Tensor]:
@@ -140,11 +131,12 @@ class Optimizer:
 
     def _muon(self, slots: list[Slot], lr: float) -> None:
         """Nesterov momentum, orthogonalised (Jordan et al., 2024), and scaled to AdamW's step size."""
-        by_shape = defaultdict(list)
-        for weight, gradient, moments in slots:
-            mean = moments["mean"].lerp_(gradient, 1 - self.options.momentum)
-            by_shape[weight.shape].append((weight, gradient.lerp(mean, self.options.momentum)))
-        for shape, pairs in by_shape.items():
-            weights, directions = zip(*pairs, strict=True)
-            for weight, direction in zip(weights, orthogonalise(torch.stack(directions)), strict=True):
-                self._descend(weight, direction, lr, scale=0.2 * math.sqrt(max(shape)))
+        momentum, by_shape = self.options.momentum, defaultdict(list)
+        for slot in slots:
+            by_shape[slot.weight.shape].append(slot)
+        for shape, alike in by_shape.items():
+            directions = alike[0].weight.new_empty(len(alike), *shape)
+            for (_, gradient, moments), direction in zip(alike, directions, strict=True):
+                torch.lerp(gradient, moments["mean"].lerp_(gradient, 1 - momentum), momentum, out=direction)
+            for slot, direction in zip(alike, orthogonalise(directions), strict=True):
+                self._descend(slot.weight, direction, lr, scale=0.2 * math.sqrt(max(shape)))

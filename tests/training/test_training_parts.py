@@ -9,21 +9,28 @@ from torch import nn
 from nodemt_cli.data.batching import Batches, cut_batches
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.layers.output import OutputLayer
-from nodemt_cli.training.optimizers import NEWTON_SCHULZ, Optimizer, hidden_matrices, orthogonalise
+from nodemt_cli.training.optimizers import Optimizer, hidden_matrices, orthogonalise
 from nodemt_cli.training.options import OptimizerOptions, TrainOptions
 from nodemt_cli.training.schedule import Progress, Schedule
 
 
 @pytest.mark.parametrize("shape", [(3, 8, 40), (2, 40, 8), (1, 16, 16)])
-def test_orthogonalise_is_plain_newton_schulz(shape):
-    matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    a, b, c = NEWTON_SCHULZ
-    x = matrices / (matrices @ matrices.mT).norm(dim=(1, 2), keepdim=True).sqrt()
-    for _ in range(3):
-        x = a * x + b * (x @ x.mT) @ x + c * (x @ x.mT) @ (x @ x.mT) @ x
-    torch.testing.assert_close(orthogonalise(matrices), x, rtol=0, atol=1e-3)
-    assert 0.6 < torch.linalg.svdvals(x).median() < 1.3
-    assert not orthogonalise(torch.zeros(shape)).any()
+def test_orthogonalise_keeps_the_singular_vectors_and_flattens_their_values(shape, device):
+    left, values, right = torch.linalg.svd(
+        torch.randn(shape, generator=torch.Generator().manual_seed(0)), False
+    )
+    values = 1e-4 * torch.logspace(0, -1.6, values.size(1)).expand_as(values)
+    result = orthogonalise((left * values[:, None] @ right).to(device)).cpu()
+    flattened = left.mT @ result @ right.mT
+    diagonal = flattened.diagonal(dim1=1, dim2=2)
+    torch.testing.assert_close(flattened, diagonal.diag_embed(), rtol=0, atol=1e-3)
+    assert 0.7 < diagonal.min() < diagonal.max() < 1.25
+
+
+def test_orthogonalise_adds_nothing_to_a_matrix_of_low_rank():
+    assert not orthogonalise(torch.zeros(2, 8, 40)).any()
+    values = torch.linalg.svdvals(orthogonalise(torch.ones(1, 512, 512))[0])
+    assert 1 < values[0] < 1.25 and values[1] < 1e-3
 
 
 def small_network():
