@@ -25,12 +25,14 @@ def training(space: Workspace) -> str:
     contenders: Contenders = {
         "baseline": partial(space.training_speed, "words", UPDATES, "--arch", "baseline"),
         "rk4": late,
+        "heun3": partial(late, "--ode-solver", "heun3"),
         "dopri5": partial(late, "--ode-solver", "dopri5"),
         "rk4, nothing sampled": partial(late, "--softmax-sample", 0, "--char-decoder-sample", 1),
         "rk4, plain": plain,
     }
     ratios = {
         "time, rk4 over baseline": ("baseline", "rk4"),
+        "time, heun3 over baseline": ("baseline", "heun3"),
         "time, dopri5 over baseline": ("baseline", "dopri5"),
         "speed, rk4 over its plain version": ("rk4", "rk4, plain"),
         "the same with nothing sampled, so on the same loss": ("rk4, nothing sampled", "rk4, plain"),

@@ -4,13 +4,13 @@ import ctypes
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
 from nodemt_cli.errors import UsageError
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -38,11 +38,12 @@ def tune_process(threads: int | None) -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        mallopt(_M_ARENA_MAX, 1)  # other threads' arenas would ignore that limit
 
 
 @contextmanager
 def mixed_precision(device: torch.device, enabled: bool) -> Iterator[None]:
-    # Under autocast, torch sends LSTMs to oneDNN even on a CPU where that has no bfloat16, and fails.
+    # Under autocast, torch sends a plug-in's nn.LSTM to oneDNN even where that has no bfloat16, and fails.
     uses_onednn = enabled and device.type == "cpu" and torch.backends.mkldnn.is_available()
     unsupported = uses_onednn and not torch.ops.mkldnn._is_mkldnn_bf16_supported()
     with (
@@ -50,6 +51,11 @@ def mixed_precision(device: torch.device, enabled: bool) -> Iterator[None]:
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None) if unsupported else nullcontext(),
     ):
         yield
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[object]:
+    available = torch.amp.is_autocast_available(device.type)
+    return torch.autocast(device.type, enabled=False) if available else nullcontext()
 
 
 @contextmanager

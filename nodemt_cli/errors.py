@@ -39,3 +39,10 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise UsageError(
             f"This needs {error.name or module}, which is not installed. Run: pip install 'nodemt[{extra}]'"
         ) from error
+
+
+class SolverDiverged(TrainingError):
+    """An adaptive solver met values that are not finite, or a field too stiff for its step limit."""
+
+    def __str__(self) -> str:
+        return f"the ODE solver diverged or stiffened ({self.args[0]})"

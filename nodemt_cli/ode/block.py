@@ -1,48 +1,41 @@
 """The block that returns h(1), where dh/dt = field(t, h)."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torchdiffeq import odeint, odeint_adjoint
+from torchdiffeq import odeint
 
-from nodemt_cli.errors import TrainingError
+from nodemt_cli.devices import full_precision
+from nodemt_cli.errors import SolverDiverged
+from nodemt_cli.ode.adjoint import with_adjoint
 from nodemt_cli.ode.options import FIXED_STEP_SOLVERS, OdeOptions
 
 REFERENCE_STEPS = 32
 _DIVERGENCE_SIGNS = ("underflow in dt", "max_num_steps exceeded", "non-finite values in state")
 
 
-class SolverDiverged(TrainingError):
-    """An adaptive solver met values that are not finite, or a field too stiff for its step limit."""
-
-
 @contextmanager
-def reporting_divergence() -> Iterator[None]:
-    """Name torchdiffeq's failed assertions. The adjoint raises them in `backward()`, so wrap that too."""
+def _reporting_divergence() -> Iterator[None]:
+    """Name torchdiffeq's failed assertions."""
     try:
         yield
     except AssertionError as error:
         sign = next((sign for sign in _DIVERGENCE_SIGNS if sign in str(error)), None)
         if sign is None:
             raise
-        raise SolverDiverged(f"the ODE solver diverged or stiffened ({sign})") from error
-
-
-def _full_precision(state: Tensor) -> torch.autocast:
-    return torch.autocast(state.device.type, enabled=False)
+        raise SolverDiverged(sign) from error
 
 
 @dataclass
 class Solve:
-    """The times at which one solve evaluated the field, and those at which its steps began."""
+    """The times at which one solve evaluated the field."""
 
-    forward: list[Tensor] = field(default_factory=list)
-    backward: list[Tensor] = field(default_factory=list)
-    steps: list[Tensor] = field(default_factory=list)
+    forward: list[float] = field(default_factory=list)
+    backward: list[float] = field(default_factory=list)
 
 
 class _Dynamics(nn.Module):
@@ -56,8 +49,8 @@ class _Dynamics(nn.Module):
         self.times = self.solve.forward
 
     def forward(self, t: Tensor, state: Tensor) -> Tensor:
-        self.times.append(t.detach())
-        with _full_precision(state):
+        self.times.append(t.item())  # kept tensors would pin down the heap between the freed states
+        with full_precision(state.device):
             if not self.with_energy:
                 return self.vector_field(t, state)
             velocity = self.vector_field(t, state[:, :-1])
@@ -89,10 +82,10 @@ class OdeBlock(nn.Module):
         """The times at which an adaptive solver's steps end on `sample`; None for a fixed-step one."""
         if not self.adaptive:
             return None
-        dynamics = _Dynamics(self.field)
-        vars(dynamics)["callback_accept_step"] = lambda t, state, dt: dynamics.solve.steps.append(t + dt)
+        dynamics, ends = _Dynamics(self.field), []
+        vars(dynamics)["callback_accept_step"] = lambda t, state, dt: ends.append(t + dt)
         self._solve(dynamics, sample, **self._settings(sample))
-        return torch.stack(dynamics.solve.steps)
+        return torch.stack(ends)
 
     def on_grid(self, start: Tensor, grid: Tensor | None) -> Tensor:
         """Solve in the steps that `choose_grid` gave, so that no word's result depends on the others."""
@@ -119,7 +112,7 @@ class OdeBlock(nn.Module):
             shares = torch.linspace(0, 1, options.ode_steps + 1, device=start.device)
             return {"options": {"grid_constructor": lambda _, __, t: t[0] + (t[-1] - t[0]) * shares}}
         control = {
-            "first_step": 0.5,  # saves the solver's start-up probe
+            "first_step": 1.0,  # saves the start-up probe, and a trained field often needs no second step
             "step_t": torch.tensor([0.0, 1.0]),  # or it steps past the ends and interpolates back
             "max_num_steps": options.ode_max_steps,
             "dtype": torch.float32 if start.device.type == "mps" else torch.float64,
@@ -129,10 +122,11 @@ class OdeBlock(nn.Module):
     def _solve(self, dynamics: _Dynamics, start: Tensor, **settings: Any) -> Tensor:
         start = start.to(torch.promote_types(start.dtype, torch.float32))
         span = torch.tensor([0.0, 1.0], dtype=start.dtype, device=start.device)
-        solve = odeint
-        if self.options.adjoint and torch.is_grad_enabled():
-            solve = odeint_adjoint
-            if self.adaptive:  # the parameters' gradients need no error control of their own
-                settings["adjoint_options"] = {**settings["options"], "norm": "seminorm"}
-        with _full_precision(start), reporting_divergence():
-            return solve(dynamics, start, span, method=self.options.ode_solver, **settings)[-1]
+        by_adjoint = self.options.adjoint and torch.is_grad_enabled()
+        with (
+            full_precision(start.device),
+            _reporting_divergence(),
+            torch.no_grad() if by_adjoint else nullcontext(),
+        ):
+            end = odeint(dynamics, start, span, method=self.options.ode_solver, **settings)[-1]
+        return with_adjoint(dynamics, start, end, self.options) if by_adjoint else end

@@ -6,8 +6,8 @@ from typing import Literal
 from nodemt_cli.config import option
 from nodemt_cli.registry import ModelOptions
 
-Solver = Literal["euler", "midpoint", "rk4", "adaptive_heun", "bosh3", "dopri5"]
-FIXED_STEP_SOLVERS = ("euler", "midpoint", "rk4")
+Solver = Literal["euler", "midpoint", "heun3", "rk4", "adaptive_heun", "bosh3", "dopri5"]
+FIXED_STEP_SOLVERS = ("euler", "midpoint", "heun3", "rk4")
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class OdeOptions(ModelOptions):
     adjoint: bool = option(
         False, "Take gradients by the adjoint method, in constant memory.", adjustable=True
     )
-    ode_solver: Solver = option("rk4", "The first three take fixed steps; the others adapt.", adjustable=True)
+    ode_solver: Solver = option("rk4", "The first four take fixed steps; the others adapt.", adjustable=True)
     ode_steps: int = option(2, "Steps of a fixed-step solver.", minimum=1, maximum=1024, adjustable=True)
     ode_rtol: float = option(1e-3, "Relative tolerance of an adaptive solver.", minimum=1e-7, adjustable=True)
     ode_atol: float = option(1e-3, "Absolute tolerance of an adaptive solver.", minimum=1e-9, adjustable=True)

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, field
 from statistics import fmean
 
-import torch
-
 from nodemt_cli.ode.block import Solve
 
 
@@ -14,7 +12,7 @@ def perplexity(nll: float) -> float:
 
 
 def solver_times(solves: list[Solve]) -> list[float]:
-    return torch.stack([t for solve in solves for t in solve.forward + solve.backward]).tolist()
+    return [t for solve in solves for t in solve.forward + solve.backward]
 
 
 @dataclass

@@ -14,10 +14,9 @@ from nodemt_cli.checkpoint import Record, TranslationModel, read_checkpoint, wri
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.devices import mixed_precision
-from nodemt_cli.errors import TrainingError
+from nodemt_cli.errors import SolverDiverged, TrainingError
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.seq2seq import Objective
-from nodemt_cli.ode.block import SolverDiverged, reporting_divergence
 from nodemt_cli.training.meter import Meter
 from nodemt_cli.training.optimizers import Optimizer
 from nodemt_cli.training.options import TrainOptions
@@ -164,8 +163,7 @@ class Trainer:
             try:
                 with mixed_precision(device, options.bf16):
                     loss = self.network(batches.load(self._plan[number]).to(device), self.objective)
-                with reporting_divergence():
-                    (loss.total * scale).backward()
+                (loss.total * scale).backward()
             except SolverDiverged as error:
                 self._failure = str(error)
                 return math.nan, math.nan, tokens

@@ -1,12 +1,16 @@
 import math
+from typing import get_args
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
+from torchdiffeq import odeint_adjoint
 
-from nodemt_cli.ode.block import OdeBlock, SolverDiverged, reporting_divergence
-from nodemt_cli.ode.options import OdeOptions
+from nodemt_cli.errors import SolverDiverged
+from nodemt_cli.ode.adjoint import FIRST_STEP
+from nodemt_cli.ode.block import OdeBlock
+from nodemt_cli.ode.options import OdeOptions, Solver
 from nodemt_cli.registry import FIELDS
 
 DIM = 6
@@ -100,8 +104,8 @@ def test_block_solves_an_ode_with_a_known_solution(solver, steps, tolerance, adj
     torch.testing.assert_close(
         block.field.rate.grad, start.sum() * math.exp(0.5) / 2, rtol=2 * tolerance, atol=0
     )
-    times = torch.stack(block.last_solve.forward + block.last_solve.backward)
-    assert times.min() > -1e-9 and times.max() < 1 + 1e-9
+    times = block.last_solve.forward + block.last_solve.backward
+    assert min(times) > -1e-9 and max(times) < 1 + 1e-9
 
 
 @pytest.mark.parametrize("adjoint", [False, True])
@@ -130,6 +134,41 @@ def test_adjoint_agrees_with_direct_gradients_for_every_parameter(name, solver):
         gradients.append([start.grad, *(parameter.grad for parameter in block.parameters())])
     for direct, adjoint in zip(*gradients, strict=True):
         assert (direct - adjoint).norm() < 0.03 * direct.norm()
+
+
+@pytest.mark.parametrize("name", FIELD_NAMES)
+@pytest.mark.parametrize("solver", get_args(Solver))
+def test_the_backward_solve_gives_torchdiffeqs_gradients(name, solver, device):
+    limits = {"ode_steps": 4, "ode_rtol": 3e-4, "ode_atol": 1e-4, "ode_max_steps": 500}
+    block = make_block(name, ode_solver=solver, adjoint=True, **limits).to(device)
+    start, span = states().to(device).requires_grad_(), torch.tensor([0, 1], device=device).double()
+    # Otherwise torchdiffeq also controls the error of a gradient to t, which nothing uses.
+    block.field.register_forward_pre_hook(lambda _, inputs: (inputs[0].detach(), inputs[1]))
+    settings = block._settings(start)
+    if block.adaptive:
+        settings["adjoint_options"] = settings["options"] | {"norm": "seminorm", "first_step": FIRST_STEP}
+    ends = block(start), odeint_adjoint(block.field, start, span, method=solver, **settings)[-1]
+    ours, theirs = (torch.autograd.grad(end.square().sum(), [start, *block.parameters()]) for end in ends)
+    tolerance = 0.05 if solver == "adaptive_heun" else 1e-7  # torchdiffeq's starts from a slope nearby
+    for own, other in zip(ours, theirs, strict=True):
+        assert (own - other).norm() <= tolerance * other.norm()
+
+
+def test_the_adjoint_copes_with_frozen_and_unused_weights():
+    field = Growth(1.0).requires_grad_(False)
+    field.unused, start = nn.Parameter(torch.ones(2)), states().requires_grad_()
+    OdeBlock(field, OdeOptions(adjoint=True))(start).sum().backward()
+    torch.testing.assert_close(start.grad, torch.full_like(start, math.exp(0.5)), rtol=2e-3, atol=0)
+    assert field.rate.grad is None and not field.unused.grad.any()
+
+
+def test_a_backward_solve_that_stiffens_fails_after_bounded_work():
+    block = OdeBlock(Growth(1.0), OdeOptions(ode_solver="dopri5", adjoint=True, ode_max_steps=5))
+    end = block(states())
+    block.field.rate.data.fill_(-300)
+    with pytest.raises(SolverDiverged, match="max_num_steps"):
+        end.sum().backward()
+    assert len(block.last_solve.backward) == 1 + 6 * 5
 
 
 @pytest.mark.parametrize(("adjoint", "backward"), [(False, 0), (True, 8)])
@@ -166,7 +205,7 @@ def test_a_stiff_or_broken_field_fails_after_bounded_work(rate):
 
 def test_divergence_in_the_adjoint_pass_is_named():
     block = make_block("t-concat", ode_solver="dopri5", adjoint=True)
-    with pytest.raises(SolverDiverged), reporting_divergence():
+    with pytest.raises(SolverDiverged, match=r"ODE solver diverged or stiffened \(non-finite"):
         (block(states()).sum() * math.nan).backward()
 
 

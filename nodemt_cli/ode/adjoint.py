@@ -1,0 +1,105 @@
+"""The adjoint method's backward solve (Chen et al., 2018).
+
+It gives the gradients of torchdiffeq's `odeint_adjoint`, which copies the state, its adjoint and every
+weight's gradient into one vector at each evaluation. Here they stay apart, and sums are made in place.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from nodemt_cli.errors import SolverDiverged
+from nodemt_cli.ode.options import OdeOptions
+from nodemt_cli.ode.tableaux import TABLEAUX, Weights
+
+FIRST_STEP = 0.5  # states shrink on the way back, and their tolerance too, so a whole step is refused
+SAFETY, MOST_SHRINKAGE, MOST_GROWTH = 0.9, 0.2, 10.0
+
+Parts = Sequence[Tensor]  # the state, the loss's gradient to it, then that to each weight
+
+
+def _stepped_back(parts: Parts, slopes: list[Parts], weights: Weights, dt: float) -> list[Tensor]:
+    results = []
+    for index, part in enumerate(parts):
+        scale = dt if index else -dt  # the gradients' slopes already point back in time
+        terms = [
+            (slope[index], scale * weight) for slope, weight in zip(slopes, weights, strict=True) if weight
+        ]
+        results.append(part.add(terms[0][0], alpha=terms[0][1]))
+        for term, factor in terms[1:]:
+            results[-1].add_(term, alpha=factor)
+    return results
+
+
+class _BackwardSolver:
+    def __init__(self, dynamics: nn.Module, weights: Parts, options: OdeOptions) -> None:
+        self.dynamics, self.weights, self.options = dynamics, weights, options
+        self.tableau = TABLEAUX[options.ode_solver]
+
+    def solve(self, end: Tensor, gradient: Tensor) -> Parts:
+        parts: Parts = [end, gradient, *map(torch.zeros_like, self.weights)]
+        if self.tableau.error:
+            return self._solve_adaptively(parts)
+        steps = self.options.ode_steps
+        for t in (number / steps for number in range(steps, 0, -1)):
+            parts, _ = self._step(t, 1 / steps, parts, self._slope(t, parts, self.tableau.result[0] != 0))
+        return parts
+
+    def _solve_adaptively(self, parts: Parts) -> Parts:
+        t, dt, first = 1.0, FIRST_STEP, self._slope(1.0, parts, True)
+        for _ in range(self.options.ode_max_steps):
+            dt = min(dt, t)
+            ends, slopes = self._step(t, dt, parts, first)
+            slopes.append(self._slope(t - dt, ends, dt < t))
+            error = self._error(parts, ends, slopes, dt)
+            if not math.isfinite(error):
+                raise SolverDiverged("non-finite values in state")
+            if error <= 1:
+                t, parts, first = t - dt, ends, slopes[-1]
+            if t == 0:
+                return parts
+            wanted = SAFETY / error ** (1 / self.tableau.order) if error else MOST_GROWTH
+            dt *= min(MOST_GROWTH, max(wanted, 1 if error < 1 else MOST_SHRINKAGE))
+        raise SolverDiverged("max_num_steps exceeded")
+
+    def _step(self, t: float, dt: float, parts: Parts, first: Parts) -> tuple[Parts, list[Parts]]:
+        slopes = [first]
+        for row, share in zip(self.tableau.stages, self.tableau.result[1:], strict=True):
+            stage = _stepped_back(parts[:2], slopes, row, dt)
+            slopes.append(self._slope(max(0.0, t - dt * sum(row)), stage, share != 0))
+        return _stepped_back(parts, slopes, self.tableau.result, dt), slopes
+
+    def _slope(self, t: float, parts: Parts, with_weights: bool) -> Parts:
+        state = parts[0].detach().requires_grad_()
+        with torch.enable_grad():
+            velocity = self.dynamics(state.new_full((), t), state)
+        inputs = [state, *self.weights] if with_weights else [state]
+        return [velocity.detach(), *torch.autograd.grad(velocity, inputs, parts[1], materialize_grads=True)]
+
+    def _error(self, starts: Parts, ends: Parts, slopes: list[Parts], dt: float) -> float:
+        """As a share of the tolerance. The weights' gradients need no control (Kidger et al., 2021)."""
+        errors = _stepped_back([starts[0].new_zeros(())] * 2, slopes, self.tableau.error, dt)
+        for error, start, end in zip(errors, starts, ends, strict=False):
+            error /= start.abs().maximum(end.abs()).mul_(self.options.ode_rtol).add_(self.options.ode_atol)
+        return float(torch.stack([error.square_().mean() for error in errors]).max().sqrt())
+
+
+class _Adjoint(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, end: Tensor, solver: _BackwardSolver, *start_and_weights: Tensor) -> Tensor:
+        ctx.solver = solver
+        ctx.save_for_backward(end)
+        return end.view_as(end)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *ctx.solver.solve(*ctx.saved_tensors, gradient)[1:]
+
+
+def with_adjoint(dynamics: nn.Module, start: Tensor, end: Tensor, options: OdeOptions) -> Tensor:
+    """`end`, which was solved from `start` without gradients, as a function of that and of the weights."""
+    weights = [weight for weight in dynamics.parameters() if weight.requires_grad]
+    return _Adjoint.apply(end, _BackwardSolver(dynamics, weights, options), start, *weights)
