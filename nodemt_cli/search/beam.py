@@ -44,7 +44,8 @@ def beam_search(
     """Each sentence's `nbest` best translations, best first.
 
     A hypothesis is finished when its end mark ranks within the beam, and a sentence when `beam` are.
-    With `fast`, so is a sentence whose best live hypothesis would lose even if its next tokens cost nothing.
+    So is a sentence whose best live hypothesis would lose even if its next tokens cost nothing: all that
+    it may still write, which changes no result, or with `fast` only a few.
     """
     beam, device = options.beam, max_lengths.device
     found: list[list[Found]] = [[] for _ in max_lengths]
@@ -77,9 +78,11 @@ def beam_search(
 
         totals, kept = totals.masked_fill(ids == EOS, -torch.inf).topk(min(beam, totals.size(1)))
         unfinished = (finished < beam) & totals[:, 0].isfinite()
-        if options.fast and finished.any():
-            lengths = (written.size(1) + 1 + free for free in range(1, FREE_TOKENS + 1))
-            hope = totals[:, 0] / max(length**options.lenpen for length in lengths)
+        if finished.any():
+            shortest, longest = written.size(1) + 2, max_lengths[sentences].float() + 1
+            if options.fast:
+                longest = longest.clamp(max=shortest - 1 + FREE_TOKENS)
+            hope = totals[:, 0] / (longest**options.lenpen).clamp(min=shortest**options.lenpen)
             unfinished &= hope > hope.new_tensor([_to_beat(found[n], options) for n in sentences.tolist()])
         going = unfinished.nonzero()[:, 0]
         if not len(going):

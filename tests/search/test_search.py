@@ -101,16 +101,17 @@ def test_a_batch_equals_plain_search_one_sentence_at_a_time(beam):
         assert [one.ids for one in found] == plain_beam_search(model, sentence, limits[sentence], beam)
 
 
+@pytest.mark.parametrize("lenpen", [0, 0.5, 1, -1])
 @pytest.mark.parametrize("nbest", [1, 2])
-def test_stopping_early_saves_steps_and_is_exact_without_a_length_penalty(nbest):
-    def search(fast):
-        model, options = RandomModel(5), SearchOptions(beam=6, nbest=nbest, lenpen=0, fast=fast)
+def test_giving_up_on_hopeless_sentences_saves_steps_and_changes_nothing(nbest, lenpen):
+    def search(nbest):
+        model, options = RandomModel(6), SearchOptions(beam=6, nbest=nbest, lenpen=lenpen)
         with mock.patch.object(model, "step", wraps=model.step) as step:
-            found = beam_search(model, model.start(range(10)), torch.tensor([12] * 10), options)
+            found = beam_search(model, model.start(range(40)), torch.tensor([5, 8] * 20), options)
         return found, sum(len(call.args[0]) for call in step.call_args_list)
 
-    (exact, work), (fast, less_work) = search(False), search(True)
-    assert fast == exact and less_work < work
+    (whole, work), (early, less_work) = search(6), search(nbest)  # wanting all six, it never gives up
+    assert early == [found[:nbest] for found in whole] and less_work < work
 
 
 def test_a_hypothesis_with_no_word_left_ends_before_min_len():
