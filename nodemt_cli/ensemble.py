@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -93,15 +94,16 @@ class Ensemble:
             raise FormatError("The model's weights are not all finite numbers. Use another checkpoint.")
         self.members = [Member(model) for model in sorted(models, key=lambda m: m.network.speller is None)]
         self.source, self.target, self.device = first.source, first.target, first.network.device
+        self.outputs: list[Output] = [member.network.output for member in self.members]
         self.temperature = temperature
         self._no_rare_words = torch.empty(0, WORD_POSITIONS, dtype=torch.long, device=self.device)
 
     def start(self, sentences: Sentences) -> States:
         return States([member.start(sentences) for member in self.members])
 
-    def step(self, tokens: Tensor, state: States, outputs: Sequence[Output] = ()) -> tuple[Tensor, States]:
+    def step(self, tokens: Tensor, state: States) -> tuple[Tensor, States]:
         steps = self._advance(Tokens(tokens, self._no_rare_words), state)
-        log_probs = self._log_probs(steps, outputs)
+        log_probs = self._log_probs(steps)
         if self.target.pipeline.subwords:  # they can write anything
             log_probs[:, UNK] = -torch.inf
         return log_probs, States([step.state for step in steps])
@@ -125,10 +127,9 @@ class Ensemble:
     def _advance(self, tokens: Tokens, state: States) -> list[Step]:
         return [member.step(tokens, own) for member, own in zip(self.members, state.members, strict=True)]
 
-    def _log_probs(self, steps: list[Step], outputs: Sequence[Output] = ()) -> Tensor:
+    def _log_probs(self, steps: list[Step]) -> Tensor:
         each = []
-        for index, step in enumerate(steps):
-            output: Output = outputs[index] if outputs else self.members[index].network.output
+        for output, step in zip(self.outputs, steps, strict=True):
             logits = output(step.features)
             each.append((logits if self.temperature == 1 else logits / self.temperature).log_softmax(dim=1))
         return each[0] if len(each) == 1 else torch.stack(each).logsumexp(dim=0) - math.log(len(each))
@@ -138,10 +139,10 @@ class Shortlisted:
     """An ensemble that scores only the words on its members' shortlists. Its ids are places in `words`."""
 
     def __init__(self, ensemble: Ensemble, sentences: Sentences) -> None:
-        self.ensemble = ensemble
         lists = [member.shortlist(sentences) for member in ensemble.members]
         self.words = torch.cat(lists).unique().to(ensemble.device)
-        self._outputs = [member.network.output.only(self.words) for member in ensemble.members]
+        self._narrowed = copy(ensemble)
+        self._narrowed.outputs = [member.network.output.only(self.words) for member in ensemble.members]
 
     def step(self, tokens: Tensor, state: States) -> tuple[Tensor, States]:
-        return self.ensemble.step(self.words[tokens], state, self._outputs)
+        return self._narrowed.step(self.words[tokens], state)

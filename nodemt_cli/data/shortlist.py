@@ -1,6 +1,6 @@
 """For each source word, the target words that are worth scoring when it is in a sentence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,13 +47,14 @@ class Shortlist:
     def learn(cls, corpus: Corpus, source: Language, target: Language) -> "Shortlist":
         """The commonest target words, and the others that most often share a pair with each source word."""
         size, counts = len(target.words), np.zeros(len(target.words), np.int64)
-        for _, targets in _chunks(corpus, source, target):
+        id_maps = _id_map(corpus.source_types, source), _id_map(corpus.target_types, target)
+        for _, targets in _chunks(corpus, *id_maps):
             counts += np.bincount(targets.ids, minlength=size)
         is_common = np.arange(size) < len(SPECIALS)
         is_common[np.argsort(-counts, kind="stable")[:COMMON]] = True
 
         keys = tallies = np.empty(0, np.int64)  # a key is source id × size + target id
-        for sources, targets in _chunks(corpus, source, target):
+        for sources, targets in _chunks(corpus, *id_maps):
             uncommon = ~is_common[targets.ids]
             met = sources.take(np.repeat(np.arange(len(targets)), targets.lengths)[uncommon])
             new = met.ids.astype(np.int64) * size + np.repeat(targets.ids[uncommon], met.lengths)
@@ -76,13 +77,14 @@ def _ranks(groups: np.ndarray, tallies: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def _chunks(corpus: Corpus, source: Language, target: Language) -> Iterator[list[Sequences]]:
-    """Training pairs, evenly spaced if there are too many, in the ids of these vocabularies."""
+def _id_map(words: Sequence[str], language: Language) -> np.ndarray:
+    return np.array([language.words.index(word) for word in words], np.int32)
+
+
+def _chunks(corpus: Corpus, source_ids: np.ndarray, target_ids: np.ndarray) -> Iterator[list[Sequences]]:
+    """Training pairs, evenly spaced if there are too many, with the corpus's ids mapped to these."""
     split = corpus.splits["train"]
-    sides = [
-        (split.source, np.array([source.words.index(word) for word in corpus.source_types], np.int32)),
-        (split.target, np.array([target.words.index(word) for word in corpus.target_types], np.int32)),
-    ]
+    sides = [(split.source, source_ids), (split.target, target_ids)]
     cells = split.source.lengths * split.target.lengths
     pairs = np.arange(0, len(split), cells.sum() // MAX_CELLS + 1)
     for rows in np.split(pairs, np.diff(cells[pairs].cumsum() // CHUNK_CELLS).nonzero()[0] + 1):

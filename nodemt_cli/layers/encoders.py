@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.interfaces import Memory
-from nodemt_cli.layers.recurrence import has_fused_kernel, run_fused, unroll
+from nodemt_cli.layers.recurrence import run_fused, run_recurrent
 
 Cell = Literal["gru", "lstm"]
 Pooling = Literal["mean", "last", "max", "conv"]
@@ -30,11 +30,8 @@ class RnnEncoder(nn.Module):
                 self.rnn, pack_padded_sequence(vectors, lengths, True, enforce_sorted=False)
             )
             values, _ = pad_packed_sequence(packed, batch_first=True, total_length=mask.size(1))
-        elif self.rnn.bidirectional or has_fused_kernel(self.rnn, vectors):
-            values, final = run_fused(self.rnn, vectors)
         else:
-            start = vectors.new_zeros(self.rnn.num_layers, len(vectors), self.rnn.hidden_size)
-            values, final = unroll(self.rnn, vectors, (start,))
+            values, final = run_recurrent(self.rnn, vectors)
         return Memory(values, mask, final if isinstance(final, tuple) else (final,))
 
 

@@ -1,13 +1,14 @@
 """Running recurrent layers: by torch's fused kernels, or unrolled with one gradient product for a weight."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 from torch.nn.utils.rnn import PackedSequence
+
+from nodemt_cli.devices import full_precision
 
 
 class _DeferredWeightGradient(torch.autograd.Function):
@@ -95,8 +96,11 @@ def unroll(
     return torch.stack(outputs, dim=1), tuple(torch.stack(part) for part in zip(*states, strict=True))
 
 
-def has_fused_kernel(rnn: nn.RNNBase, vectors: Tensor) -> bool:
-    return not (vectors.is_cpu and isinstance(rnn, nn.GRU))
+def run_recurrent(rnn: nn.RNNBase, vectors: Tensor, start: tuple[Tensor, ...] = ()) -> Any:
+    """`rnn(vectors, start)` by the faster way. A CPU has no fused kernel for a GRU."""
+    if rnn.bidirectional or not (vectors.is_cpu and isinstance(rnn, nn.GRU)):
+        return run_fused(rnn, vectors, start)
+    return unroll(rnn, vectors, start or (vectors.new_zeros(rnn.num_layers, len(vectors), rnn.hidden_size),))
 
 
 def run_fused(rnn: nn.RNNBase, inputs: Tensor | PackedSequence, start: tuple[Tensor, ...] = ()) -> Any:
@@ -104,6 +108,5 @@ def run_fused(rnn: nn.RNNBase, inputs: Tensor | PackedSequence, start: tuple[Ten
     weight = rnn.weight_ih_l0
     assert isinstance(weight, Tensor)
     state = tuple(part.to(weight.dtype) for part in start)
-    kind = weight.device.type
-    with torch.autocast(kind, enabled=False) if torch.amp.is_autocast_available(kind) else nullcontext():
+    with full_precision(weight.device):
         return rnn(inputs.to(weight.dtype), state[0] if len(state) == 1 else state or None)

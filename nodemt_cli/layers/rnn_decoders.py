@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.encoders import RNNS, Cell, join_directions
 from nodemt_cli.layers.interfaces import Decoder, Memory, State, Step, attend, attention_bias
-from nodemt_cli.layers.recurrence import SteppedProduct, has_fused_kernel, run_fused, unroll
+from nodemt_cli.layers.recurrence import SteppedProduct, run_recurrent, unroll
 
 
 class RnnDecoder(Decoder):
@@ -54,10 +54,8 @@ class RnnDecoder(Decoder):
         if self.attention:
             values, bias = memory.values, attention_bias(memory.mask)
             features, _ = unroll(self.rnn, x, start, lambda hidden: attend(hidden, values, values, bias)[0])
-        elif has_fused_kernel(self.rnn, x):
-            features, _ = run_fused(self.rnn, x, start)
         else:
-            features, _ = unroll(self.rnn, x, start)
+            features, _ = run_recurrent(self.rnn, x, start)
         return self.dropout(features)
 
 

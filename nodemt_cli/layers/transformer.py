@@ -76,7 +76,7 @@ class SelfAttention(Sublayer):
         """One position [hypotheses, 1, dim], given earlier keys and values [hypotheses, past, 2 * dim]."""
         dim = x.size(2)
         queries, latest = self.enter(x).split([dim, 2 * dim], dim=2)
-        cache = torch.cat([cache, latest], dim=1)
+        cache = torch.cat([cache, latest.contiguous()], dim=1)  # else cat takes its slow path
         keys, values = map(self.split_heads, cache.chunk(2, dim=2))
         attended = scaled_dot_product_attention(self.split_heads(queries), keys, values)
         return self.leave(x, self.join_heads(attended)), cache
