@@ -16,7 +16,7 @@ HOUR ?= 60
 RATES ?= 0.003 0.005 0.008
 SEEDS ?= 2 3
 ROWS ?= baseline vanilla-adjoint t-baseline t-concat t-concat-adjoint t-concat-dopri5 t-concat-dopri5-adjoint
-SOLVERS ?= euler_1 euler_4 midpoint_2 rk4_1 rk4_2 rk4_4 bosh3_1e-3 dopri5_1e-2 dopri5_1e-3 dopri5_1e-4
+SOLVERS ?= euler_1 euler_4 midpoint_2 heun3_2 rk4_1 rk4_2 rk4_4 bosh3_1e-3 dopri5_1e-2 dopri5_1e-3 dopri5_1e-4
 DEPTHS ?= 1_fixed 2_fixed 4_fixed 4_grow 4_shrink
 
 model.baseline = --arch baseline

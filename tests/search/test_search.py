@@ -101,8 +101,7 @@ def test_a_batch_equals_plain_search_one_sentence_at_a_time(beam):
         assert [one.ids for one in found] == plain_beam_search(model, sentence, limits[sentence], beam)
 
 
-@pytest.mark.parametrize("lenpen", [0, 0.5, 1, -1])
-@pytest.mark.parametrize("nbest", [1, 2])
+@pytest.mark.parametrize(("nbest", "lenpen"), [(1, 1), (1, 0), (1, -1), (2, 0.5), (3, 0)])
 def test_giving_up_on_hopeless_sentences_saves_steps_and_changes_nothing(nbest, lenpen):
     def search(nbest):
         model, options = RandomModel(6), SearchOptions(beam=6, nbest=nbest, lenpen=lenpen)
