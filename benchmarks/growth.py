@@ -60,4 +60,4 @@ def solver_steps(space: Workspace) -> str:
         return f"{run.peak_mb:,.0f}"
 
     rows = [[str(steps), peak(steps, "--adjoint"), peak(steps)] for steps in STEPS]
-    return "## Peak MB of one update\n\n" + table(["rk4 steps", "adjoint", "direct"], rows)
+    return "## Peak MB of one update\n\n" + table(["steps", "adjoint", "direct"], rows)

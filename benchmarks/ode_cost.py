@@ -5,7 +5,7 @@ from functools import partial
 from benchmarks.measure import Contenders, Race, Sample
 from benchmarks.workspace import NODE, Workspace, last_number
 
-UPDATES = 10
+UPDATES = 20
 PAIRS = 160  # about the default 1,500 tokens
 PLAIN_UPDATES = 2
 PLAIN_EVERY = 128  # the plain version translates one line in so many
@@ -24,18 +24,18 @@ def training(space: Workspace) -> str:
 
     contenders: Contenders = {
         "baseline": partial(space.training_speed, "words", UPDATES, "--arch", "baseline"),
-        "rk4": late,
-        "heun3": partial(late, "--ode-solver", "heun3"),
+        "ODE": late,
+        "rk4": partial(late, "--ode-solver", "rk4"),
         "dopri5": partial(late, "--ode-solver", "dopri5"),
-        "rk4, nothing sampled": partial(late, "--softmax-sample", 0, "--char-decoder-sample", 1),
-        "rk4, plain": plain,
+        "ODE, nothing sampled": partial(late, "--softmax-sample", 0, "--char-decoder-sample", 1),
+        "ODE, plain": plain,
     }
     ratios = {
-        "time, rk4 over baseline": ("baseline", "rk4"),
-        "time, heun3 over baseline": ("baseline", "heun3"),
-        "time, dopri5 over baseline": ("baseline", "dopri5"),
-        "speed, rk4 over its plain version": ("rk4", "rk4, plain"),
-        "the same with nothing sampled, so on the same loss": ("rk4, nothing sampled", "rk4, plain"),
+        "time, ODE over baseline": ("baseline", "ODE"),
+        "the same with rk4": ("baseline", "rk4"),
+        "the same with dopri5": ("baseline", "dopri5"),
+        "speed, ODE over its plain version": ("ODE", "ODE, plain"),
+        "with nothing sampled, so on the same loss": ("ODE, nothing sampled", "ODE, plain"),
     }
     race = Race("target tokens/s", contenders, space.rounds)
     return race.report("Training node-t-concat --adjoint", ratios)

@@ -58,4 +58,6 @@ for field, summary in {
     "t-concat": "Paper 1: a character CNN and an ODE whose field reads t as an input.",
     "deep": "A character CNN and an ODE whose field has --ode-depth residual layers.",
 }.items():
-    register_preset(f"node-{field}", "lstm-attn", summary, word_encoder="ode", ode_field=field)
+    # t-concat learns as well on the cheaper solver. The other fields have not been tried on it.
+    solver = {"ode_solver": "heun3"} if field == "t-concat" else {}
+    register_preset(f"node-{field}", "lstm-attn", summary, word_encoder="ode", ode_field=field, **solver)
