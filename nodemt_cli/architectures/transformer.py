@@ -60,7 +60,7 @@ TINY: dict[str, Any] = {
     "lr": 0.005,
     "momentum": 0.92,
     "table_lr_scale": 2,
-    "weight_decay": 0.05,
+    "weight_decay": 0.2,
     "max_tokens": 1500,
     "warmup_updates": 50,
 }
