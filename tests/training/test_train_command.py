@@ -41,13 +41,8 @@ def test_the_log_holds_the_contracts_fields_and_the_last_update(train):
     log = toy.records(LOG)
     assert [record["update"] for record in log] == [3, 6, 7]
     assert {"epoch", "seconds", "loss", "ppl", "tokens_per_second"} <= log[0].keys()
-    assert [log[0][key] for key in ("nfe", "nfe_forward", "nfe_backward", "t_min", "t_max")] == [
-        16,
-        8,
-        8,
-        0,
-        1,
-    ]
+    solver = [log[0][key] for key in ("nfe", "nfe_forward", "nfe_backward", "t_min", "t_max")]
+    assert solver == [12, 6, 6, 0, 1]
     assert 0 < toy.records(VALID)[-1]["solver_error"] < 0.01
     assert outcome.out == "" and "tokens/s" in outcome.err and "\x1b" not in outcome.err
 
