@@ -26,6 +26,13 @@ class TrainingError(NodemtError):
     """Training that cannot go on."""
 
 
+class SolverDiverged(TrainingError):
+    """An adaptive solver met values that are not finite, or a field too stiff for its step limit."""
+
+    def __str__(self) -> str:
+        return f"the ODE solver diverged or stiffened ({self.args[0]})"
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, to append to a message; empty if none is near."""
     nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
@@ -39,10 +46,3 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise UsageError(
             f"This needs {error.name or module}, which is not installed. Run: pip install 'nodemt[{extra}]'"
         ) from error
-
-
-class SolverDiverged(TrainingError):
-    """An adaptive solver met values that are not finite, or a field too stiff for its step limit."""
-
-    def __str__(self) -> str:
-        return f"the ODE solver diverged or stiffened ({self.args[0]})"
