@@ -62,7 +62,8 @@ docs: $(INSTALLED)
 given = $(if $($(1)),--$(2) '$($(1))')
 benchmark: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(PARTS) $(call given,MULTI30K,multi30k) $(call given,HW5,hw5) \
-		$(call given,ES_EN,es-en) $(call given,WORK,work) $(call given,THREADS,threads) $(call given,ROUNDS,rounds)
+		$(call given,ES_EN,es-en) $(call given,WORK,work) $(call given,THREADS,threads) $(call given,ROUNDS,rounds) \
+		$(call given,DEVICE,device)
 
 # The examples run from this folder, so that relative paths keep their meaning.
 export TYPED_IN ?= $(PWD)

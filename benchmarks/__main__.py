@@ -17,6 +17,7 @@ PARTS = {
     "growth": growth.corpus,
     "solver-steps": growth.solver_steps,
 }
+ON_ANY_DEVICE = ["ode-training", "ode-decoding"]  # the peers are CPU builds, and memory is the host's
 HW5 = "https://web.stanford.edu/class/archive/cs/cs224n/cs224n.1194/assignments/a5_public.zip"
 MULTI30K = "https://raw.githubusercontent.com/multi30k/dataset/master/data/task1/raw/"
 
@@ -30,17 +31,21 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=ROOT / "benchmarks/work")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--device", default="cpu", help=f"a GPU runs {' and '.join(ON_ANY_DEVICE)}")
     given = parser.parse_args()
     if unknown := [part for part in given.parts if part not in PARTS]:
         parser.error(f"there is no part '{unknown[0]}'. Choose from: {', '.join(PARTS)}")
+    possible = list(PARTS) if given.device == "cpu" else ON_ANY_DEVICE
+    if impossible := [part for part in given.parts if part not in possible]:
+        parser.error(f"'{impossible[0]}' runs only with --device cpu")
     if min(given.threads, given.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
 
     sources = {"multi30k": given.multi30k, "hw5": given.hw5, "es-en": given.es_en or given.hw5}
     try:
-        space = Workspace(given.work.resolve(), sources, given.threads, given.rounds)
+        space = Workspace(given.work.resolve(), sources, given.threads, given.rounds, given.device)
         space.folder.mkdir(parents=True, exist_ok=True)
-        for part in given.parts or PARTS:
+        for part in given.parts or possible:
             report = PARTS[part](space)
             (space.folder / f"{part}.md").write_text(report, encoding="utf-8")
             print(report, flush=True)

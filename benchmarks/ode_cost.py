@@ -8,22 +8,26 @@ from benchmarks.workspace import NODE, Workspace, last_number
 UPDATES = 20
 PAIRS = 160  # about the default 1,500 tokens
 PLAIN_UPDATES = 2
+GPU_FACTOR = 5  # its updates are short, so more of them are timed
 PLAIN_EVERY = 128  # the plain version translates one line in so many
 
 
 def training(space: Workspace) -> str:
+    factor = 1 if space.device == "cpu" else GPU_FACTOR
+    speed = partial(space.training_speed, "words", factor * UPDATES)
+
     def late(*flags: object) -> Sample:
         """Training goes on from a trained model, whose field is as stiff as it will get."""
         start = ["--finetune-from-model", space.model("node-t-concat"), "--lr", 1e-5]
-        return space.training_speed("words", UPDATES, *NODE, *start, *flags)
+        return speed(*NODE, *start, *flags)
 
     def plain() -> Sample:
         model, data = space.model("node-t-concat"), space.data("words")
-        run = space.driver("plain_training", model, data, PAIRS, PLAIN_UPDATES)
+        run = space.driver("plain_training", model, data, PAIRS, factor * PLAIN_UPDATES, space.device)
         return Sample(last_number(run), run.peak_mb)
 
     contenders: Contenders = {
-        "baseline": partial(space.training_speed, "words", UPDATES, "--arch", "baseline"),
+        "baseline": partial(speed, "--arch", "baseline"),
         "ODE": late,
         "rk4": partial(late, "--ode-solver", "rk4"),
         "dopri5": partial(late, "--ode-solver", "dopri5"),
@@ -51,7 +55,7 @@ def decoding(space: Workspace) -> str:
         return Sample(words / run.seconds, run.peak_mb, f"{words:,} words")
 
     def plain() -> Sample:
-        run = space.driver("plain_decoding", space.model("node-t-concat"), test, PLAIN_EVERY)
+        run = space.driver("plain_decoding", space.model("node-t-concat"), test, PLAIN_EVERY, space.device)
         return Sample(last_number(run), run.peak_mb)
 
     contenders: Contenders = {

@@ -40,11 +40,12 @@ def loss(network: Seq2Seq, batch: Batch, smoothing: float) -> Tensor:
 def translate(model: TranslationModel, line: str, beam: int) -> str:
     network, words = model.network.eval(), model.source.pipeline.encode(line)
     assert network.speller
-    source, size = Tokens.from_words([words], model.source), len(model.target.words)
+    device, size = network.device, len(model.target.words)
+    source = Tokens.from_words([words], model.source).to(device)
     state = network.decoder.start(network.encoder(word_vectors(network.source_words, source), source.mask))
     live: list[list[str]] = [[]]
     ended: list[tuple[float, list[str]]] = []
-    latest, totals = Tokens.from_ids([[BOS]]), torch.zeros(1)
+    latest, totals = Tokens.from_ids([[BOS]]).to(device), torch.zeros(1, device=device)
     while live and len(ended) < beam:
         step, length = (
             network.decoder.step(word_vectors(network.target_words, latest)[:, 0], state),
@@ -75,6 +76,7 @@ def translate(model: TranslationModel, line: str, beam: int) -> str:
             texts.append([*live[row], word])
             ids.append([id_])
         if live := texts:
-            latest, totals = Tokens.from_ids(ids, torch.cat(rare)), torch.tensor([each[0] for each in kept])
-            state = step.state.select(torch.tensor([each[1] for each in kept]))
+            latest = Tokens.from_ids(ids, torch.cat(rare)).to(device)
+            totals = totals.new_tensor([each[0] for each in kept])
+            state = step.state.select(torch.tensor([each[1] for each in kept], device=device))
     return model.target.pipeline.decode(max(ended)[1])

@@ -36,6 +36,7 @@ class Workspace:
     sources: dict[str, str]  # for each corpus, a folder, a zip or a URL
     threads: int
     rounds: int
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         for name, source in self.sources.items():
@@ -46,11 +47,13 @@ class Workspace:
 
     def run(self, *command: object) -> Run:
         env = {name: str(self.threads) for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS")}
+        if self.device == "cpu":
+            env["CUDA_VISIBLE_DEVICES"] = ""
         # fairseq's checkpoints are pickles. It only meets those that it wrote here.
-        return run(*command, env=env | {"CUDA_VISIBLE_DEVICES": "", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"})
+        return run(*command, env=env | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"})
 
     def nodemt(self, command: str, *flags: object) -> Run:
-        device = ["--device", "cpu"] if command in ("train", "generate") else []
+        device = ["--device", self.device] if command in ("train", "generate") else []
         return self.run(sys.executable, "-m", "nodemt_cli", command, *device, *flags)
 
     def driver(self, name: str, *arguments: object, python: Path = Path(sys.executable)) -> Run:

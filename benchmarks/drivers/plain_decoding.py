@@ -1,4 +1,4 @@
-"""CHECKPOINT INPUT N: print the words a second that the plain version writes for every Nth line."""
+"""CHECKPOINT INPUT N DEVICE: print the words a second that the plain version writes for every Nth line."""
 
 import sys
 import time
@@ -10,9 +10,10 @@ from nodemt_cli.devices import tune_process
 from nodemt_cli.text.reader import read_lines
 
 
-def main(checkpoint: str, path: str, every: str) -> None:
+def main(checkpoint: str, path: str, every: str, device: str = "cpu") -> None:
     tune_process(None)
     model, lines = TranslationModel.load(Path(checkpoint)), list(read_lines(Path(path)))[:: int(every)]
+    model.network.to(device)
     began = time.perf_counter()
     words = sum(len(plain.translate(model, line, beam=5).split()) for line in lines)
     print(words / (time.perf_counter() - began))

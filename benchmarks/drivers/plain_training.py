@@ -1,4 +1,4 @@
-"""CHECKPOINT DATA PAIRS UPDATES: print the plain version's target tokens a second, on random batches."""
+"""CHECKPOINT DATA PAIRS UPDATES DEVICE: print the plain version's target tokens a second."""
 
 import sys
 import time
@@ -15,10 +15,10 @@ from nodemt_cli.training.optimizers import Optimizer
 from nodemt_cli.training.options import OptimizerOptions
 
 
-def main(checkpoint: str, data: str, pairs: str, updates: str) -> None:
+def main(checkpoint: str, data: str, pairs: str, updates: str, device: str = "cpu") -> None:
     tune_process(None)
     model = TranslationModel.load(Path(checkpoint))
-    network, optimizer = model.network.train(), Optimizer(model.network, OptimizerOptions())
+    network, optimizer = model.network.to(device).train(), Optimizer(model.network, OptimizerOptions())
     assert network.speller
     network.speller.sample = 1
     batches = Batches(Corpus(data), "train", model.source, model.target, None, int(pairs))
@@ -26,7 +26,8 @@ def main(checkpoint: str, data: str, pairs: str, updates: str) -> None:
     ends = []
     for batch in plan:
         optimizer.zero_grad()
-        (plain.loss(network, batches.load(batch), 0.1) / batches.target_tokens(batch)).backward()
+        loss = plain.loss(network, batches.load(batch).to(network.device), 0.1)
+        (loss / batches.target_tokens(batch)).backward()
         optimizer.step(1e-5)
         ends.append(time.perf_counter())
     print(batches.target_tokens(plan[1:]) / (ends[-1] - ends[0]))
