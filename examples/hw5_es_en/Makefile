@@ -38,7 +38,7 @@ all: $(results.$(chosen))/standard.json $(results.$(chosen))/hw5.json | setup
 train: $(run.$(chosen))/trained
 	@echo "The run is in $(run.$(chosen))"
 
-STUDY = table out-of-domain solvers depth de-fr typos
+STUDY = rates table out-of-domain solvers depth de-fr typos
 ifneq ($(filter $(STUDY),$(MAKECMDGOALS)),)
 include $(HERE)/study.mk
 endif

@@ -1,5 +1,6 @@
 # Paper 1's study. Each target writes WORK/TARGET.md. Leave out -j if the times are to be compared.
 #
+#   make rates           each model's dev loss at each of RATES, after TRIAL updates
 #   make table           the paper's table at UPDATES updates, with dopri5, more SEEDS and the loss plots
 #   make out-of-domain   HOUR minutes on DATA and the pairs in the folder NEWS, tested on the folder HW5
 #   make solvers         solvers, steps and tolerances, at SHORT updates
@@ -7,10 +8,10 @@
 #   make de-fr           German to French, on the folder MULTI30K, likewise
 #   make typos           spellings against subwords, on clean text and with a typo in one word of ten
 #
-# In table and typos, each model takes that one of RATES which gives it the lowest dev loss after SHORT updates.
-# The others use the recipe's rate.
+# In table and typos, each model takes its best rate. The others use the recipe's.
 
-UPDATES ?= 1500
+UPDATES ?= 860
+TRIAL ?= 200
 SHORT ?= 300
 HOUR ?= 60
 RATES ?= 0.003 0.005 0.008
@@ -43,11 +44,11 @@ endef
 # $(eval $(call choose_rate,MODEL)) leaves the best rate in the file $(rate.MODEL).
 define choose_rate
 $$(foreach rate,$(RATES),$$(eval $$(call trial,$(1)-lr$$(rate),$(call data_of,$(1)), \
-	$(model.$(1)) --lr $$(rate) --max-update $(SHORT))))
+	$(model.$(1)) --lr $$(rate) --max-update $(TRIAL))))
 tried.$(1) := $$(foreach rate,$(RATES),$$(run.$(1)-lr$$(rate)))
 rate.$(1) := $(WORK)/rate-$(1)-$$(call key,$$(notdir $$(tried.$(1))))
 $$(rate.$(1)): $$(tried.$(1):%=%/trained) | setup
-	$$(SCRIPT) $(HERE)/choose_rate.py $$(tried.$(1)) > $$@.tmp
+	$$(SCRIPT) $(HERE)/rates.py best $$(tried.$(1)) > $$@.tmp
 	@mv $$@.tmp $$@
 endef
 
@@ -103,6 +104,10 @@ table_rows := $(ROWS:%=study-%) $(foreach name,$(repeated),$(SEEDS:%=$(name)-see
 typo_rows := study-subwords study-t-concat-adjoint
 
 .PHONY: $(STUDY)
+tuned := $(sort $(subst -dopri5,,$(ROWS)) subwords)
+rates: $(foreach name,$(tuned),$(rate.$(name))) | setup
+	@$(SCRIPT) $(HERE)/rates.py table $(foreach name,$(tuned),$(tried.$(name))) $(call keep,$(WORK)/$@.md)
+
 table: $(call translated,$(table_rows)) | setup
 	@$(SCRIPT) $(HERE)/loss_plots.py $(WORK)/losses.png $(call labelled,$(ROWS:%=study-%))
 	@$(study) table $(call labelled,$(table_rows)) $(call keep,$(WORK)/$@.md)

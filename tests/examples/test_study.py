@@ -19,11 +19,17 @@ def script(checkout, monkeypatch):
 
 def test_the_table_trains_at_the_rate_that_won_on_dev(make, write_splits, script, tmp_path):
     write_splits(tmp_path / "data")
-    sizes = ("ROWS=t-concat-adjoint", "SEEDS=", "RATES=1e-06 0.02", "SHORT=3", "UPDATES=2", SMALL)
+    sizes = ("ROWS=t-concat-adjoint", "SEEDS=", "RATES=1e-06 0.02", "TRIAL=3", "UPDATES=2", SMALL)
     arguments = ("hw5_es_en", "table", "DATA=data", *sizes, "GENERATE_FLAGS=--max-len-b 3")
     assert "| `t-concat-adjoint` | 0.02 |" in make(*arguments)
     assert (tmp_path / "work/losses.png").read_bytes().startswith(b"\x89PNG")
     assert "nodemt_cli" not in make(*arguments, "--dry-run")
+    trials = [next(tmp_path.glob(f"work/*-lr{rate}-{'?' * 8}")) for rate in ("0.02", "1e-06")]
+    best, worst = (toy.records(run / "valid.jsonl")[-1]["loss"] for run in trials)
+    assert script("rates.py")["table"](trials).splitlines()[::2] == [
+        "| model | 1e-06 | 0.02 |",
+        f"| `t-concat-adjoint` | {worst:.3f} | **{best:.3f}** |",
+    ]
 
     (results,) = tmp_path.glob("work/study-*/test-*")
     study = script("study.py")
@@ -40,7 +46,7 @@ def test_the_other_targets_plan_the_runs_that_they_name(make, write_splits, tmp_
     folders["MULTI30K"] = write_splits(
         tmp_path / "captions", ("train", "val", "test_2016_flickr"), ("de", "fr")
     )
-    targets = ("table", "solvers", "depth", "de-fr", "typos", "out-of-domain")
+    targets = ("rates", "table", "solvers", "depth", "de-fr", "typos", "out-of-domain")
     plan = make("hw5_es_en", "--dry-run", *targets, *(f"{name}={path}" for name, path in folders.items()))
     for flags in (
         "--ode-solver euler --ode-steps 4",
