@@ -84,17 +84,22 @@ with_threads = $(1) $(if $(findstring max-minutes,$(1)),$(threads))
 log = $(if $(filter -j%,$(MAKEFLAGS)),2>> $(1).log || { tail -n 20 $(1).log >&2; exit 1; })
 
 # $(eval $(call experiment,NAME,DATASET[,FOLDER])) trains with the flags in train.NAME, into $(run.NAME), and
-# translates the test split into $(results.NAME). Ask for $(run.NAME)/trained, $(results.NAME)/translated or
-# $(results.NAME)/PROTOCOL.json.
+# translates. Ask for $(run.NAME)/trained, $(results.NAME)/translated or $(results.NAME)/PROTOCOL.json.
 define experiment
 run.$(1) := $(or $(3),$(WORK))/$(1)-$$(call key,$$(key.data.$(2)) \
 	$$(call with_threads,$$(settings.train) $$(FLAGS) $$(subst $$(WORK),,$$(value train.$(1)))))
-results.$(1) := $$(run.$(1))/test-$$(call key,$$(settings.generate) $$(GENERATE_FLAGS))
 
 $$(run.$(1))/trained: | $$(data.$(2)) setup
 	$$(NODEMT) train $$(data.$(2)) --config $$(call quote,$$(CONFIG)) $$(threads) $$(FLAGS) $$(train.$(1)) \
 		--save-dir $$(@D) $$(call log,$$(run.$(1)))
 	@touch $$@
+
+$(call translation,$(1),$(2))
+endef
+
+# $(eval $(call translation,NAME,DATASET)) translates the test split with $(run.NAME), into $(results.NAME).
+define translation
+results.$(1) := $$(run.$(1))/test-$$(call key,$$(settings.generate) $$(GENERATE_FLAGS))
 
 $$(results.$(1))/translated: $$(run.$(1))/trained | $$(data.$(2)) setup
 	$$(NODEMT) generate $$(data.$(2)) --config $$(call quote,$$(CONFIG)) $$(threads) $$(GENERATE_FLAGS) \

@@ -1,7 +1,7 @@
 # Paper 1's study. Each target writes WORK/TARGET.md. Leave out -j if the times are to be compared.
 #
-#   make rates           each model's dev loss at each of RATES, after TRIAL updates
-#   make table           the paper's table at UPDATES updates, with dopri5, more SEEDS and the loss plots
+#   make rates           each model's dev loss at each of RATES, after UPDATES updates
+#   make table           the paper's table, with dopri5, more SEEDS and the loss plots
 #   make out-of-domain   HOUR minutes on DATA and the pairs in the folder NEWS, tested on the folder HW5
 #   make solvers         solvers, steps and tolerances, at SHORT updates
 #   make depth           the deep field's depths and schedules, likewise
@@ -11,10 +11,9 @@
 # In table and typos, each model takes its best rate. The others use the recipe's.
 
 UPDATES ?= 860
-TRIAL ?= 200
 SHORT ?= 300
 HOUR ?= 60
-RATES ?= 0.003 0.005 0.008
+RATES ?= 0.005 0.01 0.02
 SEEDS ?= 2 3
 ROWS ?= baseline vanilla-adjoint t-baseline t-concat t-concat-adjoint t-concat-dopri5 t-concat-dopri5-adjoint
 SOLVERS ?= euler_1 euler_4 midpoint_2 heun3_2 rk4_1 rk4_2 rk4_4 bosh3_1e-3 dopri5_1e-2 dopri5_1e-3 dopri5_1e-4
@@ -41,28 +40,32 @@ train.$(1) := $(3)
 $$(eval $$(call experiment,$(1),$(2)))
 endef
 
-# $(eval $(call choose_rate,MODEL)) leaves the best rate in the file $(rate.MODEL).
+# $(eval $(call choose_rate,MODEL)) links $(run.study-MODEL) to the run at the best rate. Every rate gets a full
+# run, since a shorter one favours rates that are too high.
 define choose_rate
 $$(foreach rate,$(RATES),$$(eval $$(call trial,$(1)-lr$$(rate),$(call data_of,$(1)), \
-	$(model.$(1)) --lr $$(rate) --max-update $(TRIAL))))
+	$(model.$(1)) --lr $$(rate) --max-update $(UPDATES))))
 tried.$(1) := $$(foreach rate,$(RATES),$$(run.$(1)-lr$$(rate)))
-rate.$(1) := $(WORK)/rate-$(1)-$$(call key,$$(notdir $$(tried.$(1))))
-$$(rate.$(1)): $$(tried.$(1):%=%/trained) | setup
-	$$(SCRIPT) $(HERE)/rates.py best $$(tried.$(1)) > $$@.tmp
-	@mv $$@.tmp $$@
+run.study-$(1) := $(WORK)/study-$(1)-$$(call key,$$(notdir $$(tried.$(1))))
+$$(run.study-$(1))/trained: | $$(tried.$(1):%=%/trained) setup
+	$$(SCRIPT) $(HERE)/rates.py --link $$(@D) $$(tried.$(1))
+
+$(call translation,study-$(1),$(call data_of,$(1)))
 endef
 
-# $(eval $(call full_run,NAME,MODEL,SEED)). A solver is no new model, so dopri5 takes rk4's rate.
-define full_run
+# $(eval $(call at_best_rate,NAME,MODEL,FLAGS)). A solver is no new model, so dopri5 takes rk4's rate.
+define at_best_rate
 $$(eval $$(call trial,$(1),$(call data_of,$(2)), \
-	$(model.$(2)) --lr `cat $(rate.$(subst -dopri5,,$(2)))` --seed $(3) --max-update $(UPDATES)))
-$$(run.$(1))/trained: $(rate.$(subst -dopri5,,$(2)))
+	$(model.$(2)) --lr `cat $(run.study-$(subst -dopri5,,$(2)))/rate` --max-update $(UPDATES) $(3)))
+$$(run.$(1))/trained: | $(run.study-$(subst -dopri5,,$(2)))/trained
 endef
 
-$(foreach name,$(sort $(subst -dopri5,,$(studied))),$(eval $(call choose_rate,$(name))))
-$(foreach name,$(ROWS) $(filter-out $(ROWS),t-concat-adjoint subwords),$(eval $(call full_run,study-$(name),$(name),1)))
+tunable := $(sort $(subst -dopri5,,$(studied)))
 repeated := $(filter baseline t-concat-adjoint,$(ROWS))
-$(foreach name,$(repeated),$(foreach seed,$(SEEDS),$(eval $(call full_run,$(name)-seed$(seed),$(name),$(seed)))))
+$(foreach name,$(tunable),$(eval $(call choose_rate,$(name))))
+$(foreach name,$(filter-out $(tunable),$(studied)),$(eval $(call at_best_rate,study-$(name),$(name))))
+$(foreach name,$(repeated),$(foreach seed,$(SEEDS), \
+	$(eval $(call at_best_rate,$(name)-seed$(seed),$(name),--seed $(seed)))))
 
 part = $(word $(1),$(subst _, ,$(2)))
 solver = --ode-solver $(1) $(if $(findstring e-,$(2)),--ode-rtol $(2) --ode-atol $(2),--ode-steps $(2))
@@ -105,8 +108,8 @@ typo_rows := study-subwords study-t-concat-adjoint
 
 .PHONY: $(STUDY)
 tuned := $(sort $(subst -dopri5,,$(ROWS)) subwords)
-rates: $(foreach name,$(tuned),$(rate.$(name))) | setup
-	@$(SCRIPT) $(HERE)/rates.py table $(foreach name,$(tuned),$(tried.$(name))) $(call keep,$(WORK)/$@.md)
+rates: $(foreach name,$(tuned),$(tried.$(name):%=%/trained)) | setup
+	@$(SCRIPT) $(HERE)/rates.py $(foreach name,$(tuned),$(tried.$(name))) $(call keep,$(WORK)/$@.md)
 
 table: $(call translated,$(table_rows)) | setup
 	@$(SCRIPT) $(HERE)/loss_plots.py $(WORK)/losses.png $(call labelled,$(ROWS:%=study-%))

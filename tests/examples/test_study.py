@@ -1,6 +1,5 @@
 """Paper 1's study: its table from end to end, and the plans of its other targets."""
 
-import json
 import re
 import runpy
 from random import Random
@@ -19,9 +18,11 @@ def script(checkout, monkeypatch):
 
 def test_the_table_trains_at_the_rate_that_won_on_dev(make, write_splits, script, tmp_path):
     write_splits(tmp_path / "data")
-    sizes = ("ROWS=t-concat-adjoint", "SEEDS=", "RATES=1e-06 0.02", "TRIAL=3", "UPDATES=2", SMALL)
+    sizes = ("ROWS=t-concat-adjoint", "SEEDS=2", "RATES=1e-06 0.02", "UPDATES=3", SMALL)
     arguments = ("hw5_es_en", "table", "DATA=data", *sizes, "GENERATE_FLAGS=--max-len-b 3")
-    assert "| `t-concat-adjoint` | 0.02 |" in make(*arguments)
+    table = make(*arguments)
+    assert "| `t-concat-adjoint` | 0.02 |" in table
+    assert "| `t-concat-adjoint-seed2` | 0.02 |" in table
     assert (tmp_path / "work/losses.png").read_bytes().startswith(b"\x89PNG")
     assert "nodemt_cli" not in make(*arguments, "--dry-run")
     trials = [next(tmp_path.glob(f"work/*-lr{rate}-{'?' * 8}")) for rate in ("0.02", "1e-06")]
@@ -38,7 +39,7 @@ def test_the_table_trains_at_the_rate_that_won_on_dev(make, write_splits, script
     assert f"| {toy.records(ode.run / 'valid.jsonl')[-1]['loss']:.3f} |" in study["sweep"]([ode])
     (results / "typos.txt").write_bytes((results / "references.txt").read_bytes())
     assert "| 100.00 ± 0.00 |" in study["typos"]([ode])
-    assert json.loads((ode.run / "run.json").read_text())["training"]["max_update"] == 2
+    assert ode.run.resolve() == trials[0].resolve()
 
 
 def test_the_other_targets_plan_the_runs_that_they_name(make, write_splits, tmp_path):
@@ -57,8 +58,8 @@ def test_the_other_targets_plan_the_runs_that_they_name(make, write_splits, tmp_
         "--max-minutes 60",
     ):
         assert flags in plan
-    assert re.search(r"--adjoint --ode-solver dopri5 --lr `cat \S+/rate-t-concat-adjoint-\w+` --seed 1", plan)
-    assert re.search(r"train \S+/data-subwords-\w+ .*--arch lstm-attn --lr `cat \S+/rate-subwords-", plan)
+    assert re.search(r"--adjoint --ode-solver dopri5 --lr `cat \S+/study-t-concat-adjoint-\w+/rate`", plan)
+    assert re.search(r"train \S+/data-subwords-\w+ .*--arch lstm-attn --lr 0.01 ", plan)
     assert plan.count("--seed 3") == 2
     assert "needs HW5=" in make("hw5_es_en", "out-of-domain", "DATA=DATA", fails=True)
 
