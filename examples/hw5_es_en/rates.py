@@ -31,7 +31,7 @@ def table(runs: list[Path]) -> str:
         cells = {rate_of(run): f"{loss_of(run):.3f}" for run in trials}
         best = rate_of(min(trials, key=loss_of))
         cells[best] = f"**{cells[best]}**"
-        rows.append([f"`{model}`", *(cells[rate] for rate in rates)])
+        rows.append([f"`{model}`", *(cells.get(rate, "") for rate in rates)])
     return markdown_table(["model", *(f"{rate:g}" for rate in rates)], rows)
 
 

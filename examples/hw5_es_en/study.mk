@@ -1,6 +1,6 @@
 # Paper 1's study. Each target writes WORK/TARGET.md. Leave out -j if the times are to be compared.
 #
-#   make rates           each model's dev loss at each of RATES, after UPDATES updates
+#   make rates           each model's dev loss at each of RATES or SUBWORD_RATES, after UPDATES updates
 #   make table           the paper's table, with dopri5, more SEEDS and the loss plots
 #   make out-of-domain   HOUR minutes on DATA and the pairs in the folder NEWS, tested on the folder HW5
 #   make solvers         solvers, steps and tolerances, at SHORT updates
@@ -14,6 +14,7 @@ UPDATES ?= 860
 SHORT ?= 300
 HOUR ?= 60
 RATES ?= 0.005 0.01 0.02
+SUBWORD_RATES ?= 0.0025 0.005 0.01
 SEEDS ?= 2 3
 ROWS ?= baseline vanilla-adjoint t-baseline t-concat t-concat-adjoint t-concat-dopri5 t-concat-dopri5-adjoint
 SOLVERS ?= euler_1 euler_4 midpoint_2 heun3_2 rk4_1 rk4_2 rk4_4 bosh3_1e-3 dopri5_1e-2 dopri5_1e-3 dopri5_1e-4
@@ -33,6 +34,7 @@ $(foreach row,$(filter-out $(studied),$(ROWS)),$(error There is no row $(row). C
 preprocess.subwords = $(preprocess.es-en) --tokenizer sentencepiece
 $(eval $(call dataset,subwords))
 data_of = $(if $(filter subwords,$(1)),subwords,es-en)
+rates_of = $(if $(filter subwords,$(1)),$(SUBWORD_RATES),$(RATES))
 
 # $(eval $(call trial,NAME,DATASET,FLAGS))
 define trial
@@ -43,9 +45,9 @@ endef
 # $(eval $(call choose_rate,MODEL)) links $(run.study-MODEL) to the run at the best rate. Every rate gets a full
 # run, since a shorter one favours rates that are too high.
 define choose_rate
-$$(foreach rate,$(RATES),$$(eval $$(call trial,$(1)-lr$$(rate),$(call data_of,$(1)), \
+$$(foreach rate,$(call rates_of,$(1)),$$(eval $$(call trial,$(1)-lr$$(rate),$(call data_of,$(1)), \
 	$(model.$(1)) --lr $$(rate) --max-update $(UPDATES))))
-tried.$(1) := $$(foreach rate,$(RATES),$$(run.$(1)-lr$$(rate)))
+tried.$(1) := $$(foreach rate,$(call rates_of,$(1)),$$(run.$(1)-lr$$(rate)))
 run.study-$(1) := $(WORK)/study-$(1)-$$(call key,$$(notdir $$(tried.$(1))))
 $$(run.study-$(1))/trained: | $$(tried.$(1):%=%/trained) setup
 	$$(SCRIPT) $(HERE)/rates.py --link $$(@D) $$(tried.$(1))

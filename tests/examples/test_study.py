@@ -59,7 +59,7 @@ def test_the_other_targets_plan_the_runs_that_they_name(make, write_splits, tmp_
     ):
         assert flags in plan
     assert re.search(r"--adjoint --ode-solver dopri5 --lr `cat \S+/study-t-concat-adjoint-\w+/rate`", plan)
-    assert re.search(r"train \S+/data-subwords-\w+ .*--arch lstm-attn --lr 0.01 ", plan)
+    assert re.search(r"train \S+/data-subwords-\w+ .*--arch lstm-attn --lr 0.0025 ", plan)
     assert plan.count("--seed 3") == 2
     assert "needs HW5=" in make("hw5_es_en", "out-of-domain", "DATA=DATA", fails=True)
 
