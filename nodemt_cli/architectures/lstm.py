@@ -50,14 +50,21 @@ def lstm_translator(options: LstmOptions, source: Language, target: Language) ->
 
 
 register_preset(
-    "baseline", "lstm-attn", "Paper 1: a character CNN and a highway layer.", word_encoder="highway"
+    "baseline", "lstm-attn", "Paper 1: a character CNN and a highway layer.", word_encoder="highway", lr=0.01
 )
-for field, summary in {
-    "vanilla": "Paper 1: a character CNN and an ODE whose field ignores t.",
-    "t-baseline": "Paper 1: a character CNN and an ODE whose field is scaled by t.",
-    "t-concat": "Paper 1: a character CNN and an ODE whose field reads t as an input.",
-    "deep": "A character CNN and an ODE whose field has --ode-depth residual layers.",
-}.items():
-    # t-concat learns as well on the cheaper solver. The other fields have not been tried on it.
-    solver = {"ode_solver": "heun3"} if field == "t-concat" else {}
-    register_preset(f"node-{field}", "lstm-attn", summary, word_encoder="ode", ode_field=field, **solver)
+
+
+def _register_ode(field: str, summary: str, **preset: object) -> None:
+    register_preset(f"node-{field}", "lstm-attn", summary, word_encoder="ode", ode_field=field, **preset)
+
+
+_register_ode("vanilla", "Paper 1: a character CNN and an ODE whose field ignores t.", lr=0.01)
+_register_ode("t-baseline", "Paper 1: a character CNN and an ODE whose field is scaled by t.", lr=0.01)
+# t-concat learns as well on the cheaper solver. The other fields have not been tried on it.
+_register_ode(
+    "t-concat",
+    "Paper 1: a character CNN and an ODE whose field reads t as an input.",
+    lr=0.01,
+    ode_solver="heun3",
+)
+_register_ode("deep", "A character CNN and an ODE whose field has --ode-depth residual layers.")
