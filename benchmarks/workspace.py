@@ -22,9 +22,10 @@ DATA = {
     "subwords": ("multi30k", ["--tokenizer", "sentencepiece", "--vocab-size", "8000", "--joined-dictionary"]),
 }
 NODE = ["--arch", "node-t-concat", "--adjoint"]
+RATE = ["--lr", "0.005"]  # fixed, as what a model learns sets its solver's work and its output's length
 MODELS = {
-    "baseline": ("words", ["--arch", "baseline"], 771),
-    "node-t-concat": ("words", NODE, 771),
+    "baseline": ("words", ["--arch", "baseline", *RATE], 771),
+    "node-t-concat": ("words", [*NODE, *RATE], 771),
     "transformer-tiny": ("subwords", ["--arch", "transformer-tiny"], 1563),
 }
 WARM_UP = 5  # updates that no contender is timed on
