@@ -15,6 +15,7 @@
 # make hw5            paper 1, Spanish to English    examples/hw5_es_en/
 # make fra-eng        paper 2, French to English     examples/fra_eng/
 # make multi30k       Transformers on Multi30k       examples/multi30k/
+# make low-resource   Spanish to Guarani             examples/low_resource/
 #
 # An example downloads its corpus unless you give DATA=PATH. Its Makefile lists its variables and targets;
 # `make fra-eng-tables` runs the target `tables`, and so on.
@@ -23,7 +24,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 
-.PHONY: help install demo test test-gpu test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k
+.PHONY: help install demo test test-gpu test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k low-resource
 
 help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
@@ -88,7 +89,7 @@ real-text-cost: $(INSTALLED)
 export TYPED_IN ?= $(PWD)
 example = $(MAKE) --no-print-directory -f examples/$(1)/Makefile VENV_PYTHON=$(BIN)/python
 
-hw5 fra-eng multi30k: %: %-all ;
+hw5 fra-eng multi30k low-resource: %: %-all ;
 
 hw5-%: $(INSTALLED)
 	@+$(call example,hw5_es_en) $*
@@ -98,3 +99,6 @@ fra-eng-%: $(INSTALLED)
 
 multi30k-%: $(INSTALLED)
 	@+$(call example,multi30k) $*
+
+low-resource-%: $(INSTALLED)
+	@+$(call example,low_resource) $*

@@ -4,7 +4,7 @@ import argparse
 import subprocess
 from pathlib import Path
 
-from benchmarks import against_peers, growth, ode_cost
+from benchmarks import against_peers, growth, ode_cost, time_to_quality
 from benchmarks.measure import BenchmarkError
 from benchmarks.workspace import ROOT, Workspace
 
@@ -16,6 +16,8 @@ PARTS = {
     "preprocessing": against_peers.preprocessing,
     "growth": growth.corpus,
     "solver-steps": growth.solver_steps,
+    "quick-multi30k": time_to_quality.captions,
+    "quick-es-en": time_to_quality.sentences,
 }
 ON_ANY_DEVICE = ["ode-training", "ode-decoding"]  # the peers are CPU builds, and memory is the host's
 HW5 = "https://web.stanford.edu/class/archive/cs/cs224n/cs224n.1194/assignments/a5_public.zip"

@@ -53,11 +53,11 @@ class Workspace:
         # fairseq's checkpoints are pickles. It only meets those that it wrote here.
         return run(*command, env=env | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"})
 
-    def nodemt(self, command: str, *flags: object) -> Run:
+    def nodemt(self, command: str, *flags: object, bare: bool = True) -> Run:
         device = ["--device", self.device] if command in ("train", "generate") else []
         # Other toolkits and the plain version do none of this work, so it is left out of comparisons.
-        bare = {"train": ["--no-augment"], "generate": ["--as-is"]}.get(command, [])
-        return self.run(sys.executable, "-m", "nodemt_cli", command, *device, *bare, *flags)
+        off = {"train": ["--no-augment"], "generate": ["--as-is"]}.get(command, []) if bare else []
+        return self.run(sys.executable, "-m", "nodemt_cli", command, *device, *off, *flags)
 
     def driver(self, name: str, *arguments: object, python: Path = Path(sys.executable)) -> Run:
         return self.run(python, "-m", f"benchmarks.drivers.{name}", *arguments)

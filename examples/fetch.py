@@ -1,7 +1,7 @@
 """Put a corpus's files in a new folder: all of them, or nothing.
 
-The source is a folder, a zip, a lone file, the URL of a zip, or the URL (ending in /) of a folder of
-gzipped files.
+The source is a folder, a zip, a lone file, the URL of a zip, the URL (ending in /) of a folder of gzipped
+files, or a URL with {} in place of each file's name.
 """
 
 import argparse
@@ -66,6 +66,9 @@ def gather(source: str, names: list[str], folder: Path, scratch: Path) -> None:
     if remote and source.endswith("/"):
         for name in names:
             copy(download(f"{source}{name}.gz", scratch / "download.gz"), folder / name)
+    elif remote and "{}" in source:
+        for name in names:
+            download(source.replace("{}", name), folder / name)
     elif remote:
         unzip(download(source, scratch / "download.zip"), names, folder, source)
     elif path.is_dir():

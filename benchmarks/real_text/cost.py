@@ -69,7 +69,7 @@ def decoding(given: argparse.Namespace, scratch: Path) -> list[list[str]]:
 def training(given: argparse.Namespace, scratch: Path) -> list[list[str]]:
     """The two take turns update by update, on the same pairs."""
     described = RunFolder(given.model).read_description()
-    options = only_given(described["training"] | described["model"] | {"data": given.data})
+    options = only_given(described["training"] | described["model"] | {"data": given.data, "workers": 1})
     recipes = [
         Recipe.resolve(options | {"augment": on, "copy": on, "save_dir": scratch / str(on)})
         for on in (False, True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from nodemt_cli.architectures.registry import register_architecture
+from nodemt_cli.architectures.quick_plan import plan
+from nodemt_cli.architectures.registry import register_architecture, register_plan
 from nodemt_cli.architectures.transformer import TINY, TransformerOptions
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import option
@@ -27,15 +28,18 @@ class QuickOptions(TransformerOptions):
 
     rotary: bool = option(True, "Rotate queries and keys by their positions.")
     neighbours: bool = option(True, "Mix each position with two nearby ones before self-attention.")
-    gated: bool = option(True, "Gate the feed-forward layers (SwiGLU).")
+    gated: bool = option(False, "Gate the feed-forward layers (SwiGLU).")
     shortcuts: bool = option(True, "Let cross-attention read the source's embeddings.")
     ngrams: bool = option(True, "Add character n-grams' vectors to the source's embeddings.")
     macaron: bool = option(False, "Split each feed-forward layer in two, around the attention.")
+    word_dropout: float = option(
+        0.0, "Chance that a token's vector is dropped.", minimum=0, maximum=0.99, adjustable=True
+    )
 
 
 @register_architecture(
     "transformer-quick",
-    **TINY | {"encoder_layers": 3, "decoder_layers": 2, "ffn_embed_dim": 192, "lr": 0.01},
+    **TINY | {"encoder_layers": 3, "decoder_layers": 2, "attention_heads": 2, "lr": 0.01},
     own_subwords=True,
     corpus_init=True,
 )
@@ -68,6 +72,7 @@ def quick(options: QuickOptions, source: Language, target: Language) -> Seq2Seq:
         options.gated,
         options.macaron,
         options.shortcuts,
+        options.word_dropout,
     )
     encoder = TransformerEncoder(shape, options.encoder_layers, options.encoder_integrator)
     decoder = TransformerDecoder(shape, options.decoder_layers)
@@ -75,6 +80,9 @@ def quick(options: QuickOptions, source: Language, target: Language) -> Seq2Seq:
     network = Seq2Seq(source_words, encoder, target_words, decoder, output, pointer=pointer)
     _start_near_identity(network)
     return network
+
+
+register_plan("transformer-quick", plan)
 
 
 @torch.no_grad()

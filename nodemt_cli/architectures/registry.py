@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from nodemt_cli.core.errors import UsageError
@@ -14,12 +15,27 @@ Builder = TypeVar("Builder", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
+class Resources:
+    """What a run has to work with."""
+
+    tokens: int  # in an epoch, on the longer side
+    cores: int
+    bf16: bool  # whether it is faster here
+    gpu: bool
+
+
+# From those, and the options that are already settled, to values for others.
+Plan = Callable[[Resources, Mapping[str, Any]], dict[str, Any]]
+
+
+@dataclass(frozen=True)
 class Architecture:
     name: str
     summary: str
     options: type[ModelOptions]
     build: Callable[..., Any]  # (options, source language, target language) -> Seq2Seq
     preset: Mapping[str, Any]  # its own defaults, for model and training options alike
+    plan: Plan | None = None  # its choices come before the preset
 
     def options_class(self, values: Mapping[str, Any]) -> type[ModelOptions]:
         """Its options, with those of the vector field that `values` or its defaults choose."""
@@ -55,7 +71,22 @@ def register_architecture(name: str, **preset: Any) -> Callable[[Builder], Build
 def register_preset(name: str, base: str, summary: str = "", **preset: Any) -> None:
     """Register the architecture `base` again, with other defaults."""
     parent = ARCHITECTURES.get(base)
-    ARCHITECTURES.add(name, replace(parent, name=name, summary=summary, preset={**parent.preset, **preset}))
+    plan = parent.plan and partial(_plan_around, parent.plan, preset)
+    ARCHITECTURES.add(
+        name, replace(parent, name=name, summary=summary, preset={**parent.preset, **preset}, plan=plan)
+    )
+
+
+def register_plan(name: str, plan: Plan) -> None:
+    ARCHITECTURES.all()[name] = replace(ARCHITECTURES.get(name), plan=plan)
+
+
+def _plan_around(
+    plan: Plan, preset: Mapping[str, Any], resources: Resources, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """What a preset says is settled, as if the user had said it."""
+    chosen = plan(resources, {**preset, **given})
+    return {name: value for name, value in chosen.items() if name not in preset}
 
 
 def _joined(architecture: type[ModelOptions], field: type) -> type[ModelOptions]:

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,9 +37,9 @@ def schema(arguments: list[str]) -> Schema:
     return training_schema(read_config(Path(flags["config"]) if "config" in flags else None, "train") | flags)
 
 
-def run(options: TrainOptions, model: ModelOptions) -> None:
+def run(options: TrainOptions, model: ModelOptions, *, given: Iterable[str] = ()) -> None:
     """Train a model, or resume the run in --save-dir."""
-    recipe = Recipe.of(options, model)
+    recipe = Recipe.of(options, model, given)
 
     from nodemt_cli.core.devices import tune_process
     from nodemt_cli.training.train import train

@@ -41,6 +41,12 @@ def tune_process(threads: int | None) -> None:
         mallopt(_M_ARENA_MAX, 1)  # other threads' arenas would ignore that limit
 
 
+def release_freed_memory() -> None:
+    """Give back what `tune_process` keeps."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def tuned_for_a_while(threads: int | None) -> Iterator[None]:
     """Those of `tune_process`'s settings that can be undone, for work inside another program's process."""
@@ -64,6 +70,15 @@ def mixed_precision(device: torch.device, enabled: bool) -> Iterator[None]:
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None) if unsupported else nullcontext(),
     ):
         yield
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    """Whether it is a CPU that multiplies bfloat16 itself. Others only imitate that, slowly."""
+    return (
+        device.type == "cpu"
+        and torch.backends.mkldnn.is_available()
+        and torch.cpu._is_avx512_bf16_supported()
+    )
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[object]:

@@ -31,6 +31,11 @@ class Batch:
         copy_ids = padded([[*map(vocabulary.find, sentence), EOS] for sentence in sources])
         return cls(tokens[0].with_factors(sources, source), tokens[1], copy_ids)
 
+    def twice(self) -> "Batch":
+        """The pairs, and then the same pairs again."""
+        copy_ids = None if self.copy_ids is None else self.copy_ids.repeat(2, 1)
+        return Batch(self.source.twice(), self.target.twice(), copy_ids)
+
     def to(self, device: torch.device) -> "Batch":
         copy_ids = None if self.copy_ids is None else to_device(self.copy_ids, device)
         return Batch(self.source.to(device), self.target.to(device), copy_ids)

@@ -45,6 +45,12 @@ class Language:
         """Whether the training text had any. Single letters say nothing, as subwords hold every byte."""
         return any(len(word) > 1 and word.istitle() for each in self.spellings.values() for word in each)
 
+    @cached_property
+    def escapes(self) -> tuple[str, ...]:
+        """The entities that were ordinary text in training, as Moses's tokenizer writes quotation marks."""
+        tokens = " ".join(token for token in self.pipeline.encode("&apos;s &quot;") if token in self.words)
+        return ("&apos;", "&quot;", "&amp;") if "apos" in tokens and "quot" in tokens else ()
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "code": self.code,

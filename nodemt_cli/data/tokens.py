@@ -111,6 +111,10 @@ class Tokens:
         """The ids with every rare word as UNK."""
         return self.ids.masked_fill(self.ids >= vocabulary_size, UNK)
 
+    def twice(self) -> "Tokens":
+        factors = None if self.factors is None else self.factors.repeat(2, 1)
+        return Tokens(self.ids.repeat(2, 1), self.rare, factors)
+
     def to(self, device: torch.device) -> "Tokens":
         factors = None if self.factors is None else to_device(self.factors, device)
         return Tokens(to_device(self.ids, device), to_device(self.rare, device), factors)

@@ -5,6 +5,10 @@ Each returns two sums over the tokens: the smoothed loss, and the negative log-l
 
 A pointer gives a target a second way to be written. `log_extra` [tokens] is the logarithm of what that
 adds to the target's probability.
+
+With a `consistency` weight, rows 2i and 2i + 1 are two passes over one token. Each is then also trained
+towards the other's distribution, by their Kullback-Leibler divergence, after "R-Drop: Regularized Dropout
+for Neural Networks" (Liang et al., 2021).
 """
 
 import math
@@ -12,7 +16,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, linear, normalize
+from torch.nn.functional import embedding, kl_div, linear, normalize
+
+from nodemt_cli.layers.products import product_with
 
 CHUNK_ROWS = 256
 
@@ -25,14 +31,21 @@ def cross_entropy(
     smoothing: float,
     prior: Tensor,
     log_extra: Tensor | None = None,
+    consistency: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
     """Smoothing moves that much of each target's probability to the distribution `prior` [words]."""
     if features.is_cpu and torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu"):
-        return _FusedCrossEntropy.apply(features, weight, bias, log_extra, targets, smoothing, prior)
+        return _FusedCrossEntropy.apply(
+            features, weight, bias, log_extra, targets, smoothing, prior, consistency
+        )
     log_probs = linear(features, weight, bias).float().log_softmax(dim=1)
     gold = log_probs.gather(1, targets[:, None])
     nll = -(gold if log_extra is None else gold.logaddexp(log_extra[:, None])).sum()
-    return (1 - smoothing) * nll - smoothing * (log_probs * prior).sum(), nll.detach()
+    loss = (1 - smoothing) * nll - smoothing * (log_probs * prior).sum()
+    if consistency:
+        others = log_probs.detach().unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
+        loss = loss + consistency * kl_div(log_probs, others, reduction="sum", log_target=True)
+    return loss, nll.detach()
 
 
 def sampled_cross_entropy(
@@ -43,6 +56,7 @@ def sampled_cross_entropy(
     smoothing: float,
     count: int,
     log_extra: Tensor | None = None,
+    consistency: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
     """An estimate from a softmax over the targets and about `count` other words.
 
@@ -53,7 +67,9 @@ def sampled_cross_entropy(
     correction, prior = -probabilities.log(), normalize(1 / probabilities, p=1, dim=0)
     bias = correction if bias is None else bias[words] + correction
     targets = torch.searchsorted(words, targets)
-    loss, nll = cross_entropy(features, embedding(words, weight), bias, targets, smoothing, prior, log_extra)
+    loss, nll = cross_entropy(
+        features, embedding(words, weight), bias, targets, smoothing, prior, log_extra, consistency
+    )
     # The smoothing term counted the corrections as probability. They are constants, so take them out again.
     return loss + smoothing * len(targets) * (prior * correction).sum(), nll
 
@@ -85,20 +101,24 @@ class _FusedCrossEntropy(torch.autograd.Function):
         targets: Tensor,
         smoothing: float,
         prior: Tensor,
+        consistency: float,
     ) -> tuple[Tensor, Tensor]:
-        features_gradient, weight_gradient = torch.empty_like(features), torch.zeros_like(weight)
+        features_gradient, product = torch.empty_like(features), product_with(weight)
         bias_gradient = None if bias is None else torch.zeros_like(bias)
         extra_gradient = None if log_extra is None else torch.empty_like(log_extra)
-        nll, prior_loss = features.new_zeros(()), features.new_zeros(())
+        nll, prior_loss, divergence = (features.new_zeros(()) for _ in range(3))
         for start in range(0, len(features), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
-            x, gold = features[rows], targets[rows, None]
-            log_probs = linear(x, weight, bias)
+            log_probs, gold = product.forward(features[rows], bias), targets[rows, None]
             torch.log_softmax(log_probs, dim=1, out=log_probs)
             if smoothing:
                 prior_loss -= (log_probs @ prior).sum()
+            log_ratio = log_probs[::2] - log_probs[1::2] if consistency else None
             # The logits' gradient is the predicted distribution minus the smoothed target one.
             gold_log_probs, gradient = log_probs.gather(1, gold), log_probs.exp_()
+            if log_ratio is not None:
+                difference = gradient[::2] - gradient[1::2]
+                divergence += difference.flatten() @ log_ratio.flatten()
             gold_weight = gradient.new_full(gold.shape, 1 - smoothing)
             if log_extra is not None and extra_gradient is not None:
                 # The target counts only as far as this layer, and not the pointer, explains it.
@@ -109,14 +129,16 @@ class _FusedCrossEntropy(torch.autograd.Function):
             nll -= gold_log_probs.sum()
             if smoothing:
                 gradient.sub_(prior, alpha=smoothing)
+            if consistency:
+                gradient[::2].add_(difference, alpha=consistency)
+                gradient[1::2].sub_(difference, alpha=consistency)
             gradient.scatter_add_(1, gold, -gold_weight)
-            torch.mm(gradient, weight, out=features_gradient[rows])
-            weight_gradient.addmm_(gradient.T, x)
+            features_gradient[rows] = product.backward(gradient)
             if bias_gradient is not None:
                 bias_gradient += gradient.sum(dim=0)
-        ctx.gradients = (features_gradient, weight_gradient, bias_gradient, extra_gradient)
+        ctx.gradients = (features_gradient, product.weight_gradient, bias_gradient, extra_gradient)
         ctx.mark_non_differentiable(nll)
-        return (1 - smoothing) * nll + smoothing * prior_loss, nll
+        return (1 - smoothing) * nll + smoothing * prior_loss + consistency * divergence, nll
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
@@ -124,4 +146,4 @@ class _FusedCrossEntropy(torch.autograd.Function):
         for gradient in gradients:
             if gradient is not None and scale != 1:
                 gradient.mul_(scale)
-        return *gradients, None, None, None
+        return *gradients, None, None, None, None

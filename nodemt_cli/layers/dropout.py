@@ -31,3 +31,12 @@ class Dropout(nn.Module):
             return nn.functional.dropout(x, probability)
         offset = int(torch.randint(POOL_SIZE - x.numel(), ()))
         return x * _pool(probability)[offset : offset + x.numel()].view(x.shape)
+
+
+class WordDropout(Dropout):
+    """Drops whole vectors of [..., dim], as in Gal and Ghahramani (2016), but each token by itself."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or self.probability == 0:
+            return x
+        return x * super().forward(x.new_ones(*x.shape[:-1], 1))

@@ -25,15 +25,19 @@ class OutputLayer(nn.Linear):
         smoothing: float = 0.0,
         sample: int = 0,
         log_extra: Tensor | None = None,
+        consistency: float = 0.0,
     ) -> tuple[Tensor, Tensor]:
         """This layer and the cross-entropy of `targets` [tokens] in one step: the summed loss and NLL.
 
         With `sample`, the softmax runs over the targets and about that many other words. `log_extra`
-        [tokens] is the logarithm of a further probability for each target, which a pointer adds.
+        [tokens] is the logarithm of a further probability for each target, which a pointer adds. With
+        `consistency`, each two rows are two passes over one token, which are held to agree.
         """
         if 0 < 2 * sample < self.out_features:
             return sampled_cross_entropy(
-                features, self.weight, self.bias, targets, smoothing, sample, log_extra
+                features, self.weight, self.bias, targets, smoothing, sample, log_extra, consistency
             )
         uniform = self.weight.new_full((self.out_features,), 1 / self.out_features)
-        return cross_entropy(features, self.weight, self.bias, targets, smoothing, uniform, log_extra)
+        return cross_entropy(
+            features, self.weight, self.bias, targets, smoothing, uniform, log_extra, consistency
+        )

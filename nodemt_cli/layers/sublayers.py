@@ -9,6 +9,7 @@ from torch.nn.functional import pad, scaled_dot_product_attention, silu
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.interfaces import Memory
 from nodemt_cli.layers.positions import rotate
+from nodemt_cli.layers.products import Linear
 
 Cache = tuple[Tensor, ...]  # each [hypotheses, ...]
 
@@ -29,6 +30,7 @@ class TransformerShape:
     gated: bool = False
     macaron: bool = False
     shortcuts: bool = False
+    word_dropout: float = 0.0
 
 
 class Sublayer(nn.Module):
@@ -38,8 +40,8 @@ class Sublayer(nn.Module):
         super().__init__()
         self.heads = shape.heads
         self.norm = nn.LayerNorm(shape.dim)
-        self.into = nn.Linear(shape.dim, width_in, bias=False)
-        self.out = nn.Linear(width_out, shape.dim, bias=False)
+        self.into = Linear(shape.dim, width_in)
+        self.out = Linear(width_out, shape.dim)
         self.dropout = Dropout(shape.dropout)
 
     def project_in(self, x: Tensor) -> Tensor:
@@ -145,7 +147,7 @@ class CrossAttention(Sublayer):
 
     def __init__(self, shape: TransformerShape) -> None:
         super().__init__(shape, shape.dim, shape.dim)
-        self.memory = nn.Linear(shape.dim, 2 * shape.dim, bias=False)
+        self.memory = Linear(shape.dim, 2 * shape.dim)
         self.shortcut = nn.Parameter(torch.full((shape.dim,), 0.5)) if shape.shortcuts else None
 
     def keys_and_values(self, memory: Memory) -> list[Tensor]:

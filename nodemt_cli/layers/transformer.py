@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from nodemt_cli.layers.dropout import Dropout
+from nodemt_cli.layers.dropout import Dropout, WordDropout
 from nodemt_cli.layers.interfaces import Decoder, Memory, State, Step, attention_bias
 from nodemt_cli.layers.positions import add_positions
 from nodemt_cli.layers.sublayers import CrossAttention, FeedForward, SelfAttention, TransformerShape
@@ -63,12 +63,13 @@ class TransformerEncoder(nn.Module):
 
     def __init__(self, shape: TransformerShape, layers: int, integrator: Integrator = "euler") -> None:
         super().__init__()
-        self.dropout = Dropout(shape.dropout)
+        self.dropout, self.word_dropout = Dropout(shape.dropout), WordDropout(shape.word_dropout)
         self.layers = nn.ModuleList(EncoderLayer(shape, integrator) for _ in range(layers))
         self.shortcuts = shape.shortcuts
         self.norm = nn.LayerNorm(shape.dim)
 
     def forward(self, vectors: Tensor, mask: Tensor) -> Memory:
+        vectors = self.word_dropout(vectors)
         x, bias = self.dropout(add_positions(vectors)), attention_bias(mask)[:, None]
         for layer in self.layers:
             x = layer(x, bias)
@@ -91,11 +92,12 @@ class TransformerDecoder(Decoder):
 
     def __init__(self, shape: TransformerShape, layers: int) -> None:
         super().__init__()
-        self.dropout = Dropout(shape.dropout)
+        self.dropout, self.word_dropout = Dropout(shape.dropout), WordDropout(shape.word_dropout)
         self.add_module("layers", nn.ModuleList(DecoderLayer(shape) for _ in range(layers)))
         self.norm = nn.LayerNorm(shape.dim)
 
     def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
+        vectors = self.word_dropout(vectors)
         x, bias = self.dropout(add_positions(vectors)), attention_bias(memory.mask)[:, None]
         for layer in self.layers:
             x = layer.attention(layer.half_step(x), None)

@@ -14,7 +14,7 @@ from nodemt_cli.runs.logs import Record, is_number
 Array = NDArray[np.float64]
 
 MAX_POINTS = 300
-_VALIDATION = {"loss": "loss", "bleu": "BLEU", "rouge1": "ROUGE-1 F", "rouge2": "ROUGE-2 F"}
+_VALIDATION = {"loss": "loss", "bleu": "BLEU", "chrf": "chrF", "rouge1": "ROUGE-1 F", "rouge2": "ROUGE-2 F"}
 
 
 def series(records: Sequence[Record], x: str, y: str) -> tuple[Array, Array]:

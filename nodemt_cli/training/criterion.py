@@ -34,8 +34,12 @@ class Criterion:
     label_smoothing: float = 0.0
     teacher_forcing: float = 1.0
     softmax_sample: int = 0
+    consistency: float = 0.0
 
     def __call__(self, network: Seq2Seq, batch: Batch) -> Loss:
+        """With a consistency term, the loss is the mean of two passes, each with its own dropout."""
+        passes = 2 if self.consistency else 1
+        batch = batch.twice() if self.consistency else batch
         inputs = batch.target.with_ids(batch.target.ids[:, :-1])
         labels = batch.target.with_ids(batch.target.ids[:, 1:])
         scored = labels.mask
@@ -50,7 +54,7 @@ class Criterion:
                 copyable = network.pointer.read_source(memory, batch.copy_ids, batch.source.factors)
             features = network.decode(inputs, memory, copyable)
 
-        positions = scored.flatten().nonzero()[:, 0]
+        positions = scored.flatten().nonzero().view(passes, -1).T.flatten()  # a token's passes side by side
         words = labels.with_ids(labels.ids.flatten()[positions])  # [tokens]
         scored_features = features.flatten(0, 1).index_select(0, positions)  # [tokens, dim]
         if network.pointer and copyable:
@@ -65,7 +69,8 @@ class Criterion:
         for solution in solutions:
             if solution.penalty is not None:
                 total = total + solution.penalty * len(positions)
-        return Loss(total, nll, len(positions), [solution.statistics for solution in solutions])
+        solves = [solution.statistics for solution in solutions]
+        return Loss(total / passes, nll / passes, len(positions) // passes, solves)
 
     def _generation_loss(
         self, network: Seq2Seq, features: Tensor, words: Tokens, *log_extra: Tensor
@@ -73,7 +78,12 @@ class Criterion:
         """The loss and NLL of choosing words [tokens] from the vocabulary, and of spelling the rare ones."""
         targets = words.known_ids(network.output.out_features)
         total, nll = network.output.loss(
-            features, targets, self.label_smoothing, self.softmax_sample, *log_extra
+            features,
+            targets,
+            self.label_smoothing,
+            self.softmax_sample,
+            *log_extra,
+            consistency=self.consistency,
         )
         if network.speller and network.training:
             total = total + spelling_loss(network.speller, features, words)

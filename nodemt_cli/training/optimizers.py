@@ -86,17 +86,24 @@ class Optimizer:
         for weight in self.parameters.values():
             weight.grad = None
 
-    @torch.no_grad()
     def step(self, lr: float) -> bool:
         """Clip and apply the gradients. If they are not finite, change nothing and return False."""
-        slots = [
-            Slot(w, w.grad, self.moments[name]) for name, w in self.parameters.items() if w.grad is not None
-        ]
-        norm = nn.utils.get_total_norm([g._values() if g.is_sparse else g for _, g, _ in slots])
-        if not norm.isfinite():
-            return False
+        if finite := math.isfinite(norm := self.gradient_norm()):
+            self.apply_gradients(lr, norm)
+        return finite
+
+    def gradient_norm(self) -> float:
+        return float(
+            nn.utils.get_total_norm([g._values() if g.is_sparse else g for _, g, _ in self._slots()])
+        )
+
+    @torch.no_grad()
+    def apply_gradients(self, lr: float, norm: float) -> None:
+        """Step the weights that have a gradient. `norm`, of all gradients, decides the clipping."""
+        slots = self._slots()
         if 0 < self.options.clip_norm < norm:
-            nn.utils.clip_grads_with_norm_([slot.weight for slot in slots], self.options.clip_norm, norm)
+            weights = [slot.weight for slot in slots]
+            nn.utils.clip_grads_with_norm_(weights, self.options.clip_norm, torch.tensor(norm))
         if self.options.optimizer == "sgd":
             for weight, direction, moments in slots:
                 if self.options.momentum:
@@ -109,7 +116,11 @@ class Optimizer:
                 [slot for slot in slots if slot.weight in self.tables], lr * self.options.table_lr_scale
             )
             self._muon([slot for slot in slots if slot.weight in self.matrices], lr)
-        return True
+
+    def _slots(self) -> list[Slot]:
+        return [
+            Slot(w, w.grad, self.moments[name]) for name, w in self.parameters.items() if w.grad is not None
+        ]
 
     def _descend(self, weight: Tensor, direction: Tensor, lr: float, scale: float = 1.0) -> None:
         if self.options.weight_decay:

@@ -27,7 +27,8 @@ class RunOptions(Options):
     force: bool = option(False, "Start again, in place of the run in --save-dir.")
     finetune_from_model: Path | None = option(None, "Start from this checkpoint's weights.")
     seed: int = option(1, "Seed of the weights, the batches and dropout.", minimum=0, maximum=2**32 - 1)
-    bf16: bool = option(False, "Compute in bfloat16, apart from the ODE and the loss.")
+    bf16: bool = option(False, "Compute in bfloat16. On the CPU, only the largest matrix products do.")
+    workers: int = option(1, "One-thread processes that share each batch on the CPU.", minimum=1, maximum=64)
 
     @property
     def how_to_resume(self) -> str:
@@ -123,14 +124,23 @@ class LossOptions(Options):
     dropout_ramp: int = option(
         0, "Epochs over which dropout rises from none, as fresh data cannot be overfitted.", minimum=0
     )
+    subword_dropout: float = option(
+        0.0, "Cut this share of the source's subwords in two, at random.", minimum=0, maximum=1
+    )
+    consistency: float = option(
+        0.0, "Pass each batch twice, and weigh how far the two disagree by this.", minimum=0, maximum=100
+    )
+    both_directions: float = option(
+        0.0, "For this first share of the run, swap the languages in half the batches.", minimum=0, maximum=1
+    )
 
 
 @dataclass(frozen=True)
 class RecordOptions(Options):
     """Validation, checkpoints and logs"""
 
-    best_checkpoint_metric: Literal["loss", "bleu", "rouge"] = option(
-        "loss", "What picks checkpoint_best.pt. BLEU and ROUGE-1 F are of greedy translations."
+    best_checkpoint_metric: Literal["loss", "bleu", "chrf", "rouge"] = option(
+        "loss", "What picks checkpoint_best.pt. BLEU, chrF and ROUGE-1 F are of greedy translations."
     )
     valid_protocol: Literal["standard", "hw5", "fra-eng"] = option("standard", "Their scale, as in score.")
     validate_interval_updates: int | None = option(None, "Validate this often, not each epoch.", minimum=1)
@@ -153,3 +163,12 @@ class TrainOptions(
     RunOptions,
 ):
     """All of the above, which `--help` shows from the last base to the first."""
+
+    @property
+    def counts_validations(self) -> bool:
+        return bool(self.patience) or self.lr_scheduler == "reload-halve"
+
+    @property
+    def is_open_ended(self) -> bool:
+        """With no limit, --patience or the halvings end the run. Without those, it plans its own end."""
+        return not (self.has_limit or self.counts_validations)

@@ -27,7 +27,7 @@ from nodemt_cli.text.pipeline import TextPipeline
 logger = logging.getLogger(__name__)
 
 
-MIN_SIZE, MAX_SIZE, SIZE_PER_ROOT = 1000, 16_000, 4
+MIN_SIZE, MAX_SIZE, SIZE_PER_ROOT = 1000, 16_000, 3
 
 
 def in_own_subwords(corpus: Corpus, size: int | None, trained: Record | None) -> Corpus:

@@ -4,7 +4,7 @@ Nothing here loads torch until an architecture is named, so that `train --help` 
 """
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,17 +36,19 @@ class Recipe:
     arch: str
     training: TrainOptions
     model: ModelOptions
+    given: frozenset[str] = frozenset()  # the options that the user set, which no plan may change
 
     @classmethod
-    def of(cls, training: TrainOptions, model: ModelOptions) -> "Recipe":
+    def of(cls, training: TrainOptions, model: ModelOptions, given: Iterable[str] = ()) -> "Recipe":
         assert training.arch, "the schema gives it a default"
-        return cls(training.arch, training, model)
+        return cls(training.arch, training, model, frozenset(given))
 
     @classmethod
     def resolve(cls, given: Mapping[str, Any], config: Path | None = None) -> "Recipe":
         """From the options given, then the config file, then the architecture's preset."""
-        schema = training_schema({**read_config(config, "train"), **given})
-        return cls.of(*schema.resolve("train", given, config))
+        own = {**read_config(config, "train"), **given}
+        training, model = training_schema(own).resolve("train", given, config)
+        return cls.of(training, model, own)
 
 
 def common_schema() -> Schema:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from nodemt_cli.training.options import TrainOptions
 
@@ -11,6 +12,8 @@ UNFITTED_UPDATES = 50  # of the warm-up ignore the limit, so that a short trial 
 OPEN_EPOCHS, OPEN_UPDATES = 15, 400
 STALLS, STALL_GAIN, COOL_DOWN = 2, 0.01, 1.25
 HALVING_PATIENCE = 5
+# Longer sources would teach a model to write short, so subword dropout fades out over this part of a run.
+FADE_FROM, FADE_UNTIL = 0.5, 0.8
 
 
 @dataclass
@@ -33,14 +36,25 @@ class Progress:
     horizon: int | None = None  # where a run with no limit has decided to end
 
 
+class Stage(NamedTuple):
+    """How an update is regularised."""
+
+    dropout_strength: float = 1.0
+    subword_dropout: float = 0.0
+    consistency: float = 0.0
+    both_directions: bool = False
+
+
+FULL_STRENGTH = Stage()
+
+
 class Schedule:
     def __init__(self, options: TrainOptions, batches: int, batches_per_update: int) -> None:
         self.options = options
         self.batches = batches
         self.open_updates = max(OPEN_UPDATES, OPEN_EPOCHS * math.ceil(batches / batches_per_update))
         self.halves = options.lr_scheduler == "reload-halve"
-        # With no limit, --patience or the halvings end the run. Without those, it plans its own end.
-        self.open_ended = not (options.has_limit or options.patience or self.halves)
+        self.open_ended = options.is_open_ended
 
     def fraction_done(self, progress: Progress) -> float:
         """How much of the schedule is done, by whichever limit is nearest."""
@@ -66,9 +80,13 @@ class Schedule:
             return peak * min(warmup, 1, (1 - self.fraction_done(progress)) / DECAY_FRACTION)
         return peak * min(warmup, 1)
 
-    def dropout_strength(self, progress: Progress) -> float:
-        ramp = self.options.dropout_ramp
-        return min(1, (progress.epoch - 1) / ramp) if ramp else 1
+    def stage(self, progress: Progress) -> Stage:
+        options, done = self.options, self.fraction_done(progress)
+        strength = min(1, (progress.epoch - 1) / options.dropout_ramp) if options.dropout_ramp else 1
+        fade = min(1, max(0, (FADE_UNTIL - done) / (FADE_UNTIL - FADE_FROM)))
+        both_directions = done < options.both_directions
+        consistency = options.consistency if strength == 1 and not both_directions else 0
+        return Stage(strength, strength * fade * options.subword_dropout, consistency, both_directions)
 
     def reason_to_end(self, progress: Progress) -> str | None:
         if self.fraction_done(progress) >= 1:

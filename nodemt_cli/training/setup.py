@@ -25,18 +25,20 @@ from nodemt_cli.runs.folder import LAST
 from nodemt_cli.training.initialisation import start_from_counts
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.own_subwords import in_own_subwords
+from nodemt_cli.training.planning import planned
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.replicas import Replicas
 from nodemt_cli.training.run_writer import RunWriter
 from nodemt_cli.training.size_limit import limiting_model_size
 from nodemt_cli.training.trainer import Trainer
+from nodemt_cli.training.workers import can_fork
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def open_trainer(recipe: Recipe) -> Iterator[Trainer]:
-    arch, options = recipe.arch, recipe.training
+    options = recipe.training
     corpus = Corpus(options.data)
     _check_splits(corpus, options)
     remedy = "Lower --max-tokens or --batch-size; raising --update-freq keeps the size of an update."
@@ -52,28 +54,30 @@ def open_trainer(recipe: Recipe) -> Iterator[Trainer]:
         _check_same_data(corpus, replicas)
         torch.manual_seed(options.seed)
         earlier = replicas.ask_leader(writer.earlier_settings)
-        if options.augment is None:
-            options = replace(options, augment=earlier.get("augment", False) if earlier else True)
         original = replicas.ask_leader(writer.model_to_finetune) if options.finetune_from_model else None
         folder = corpus
         if options.own_subwords:
             corpus = in_own_subwords(folder, options.vocab_size, original[1] if original else earlier)
+        trained = original[1]["options"] if original else earlier or {}
+        asked, recipe = recipe, planned(recipe, corpus, replicas, trained)
+        options = writer.options = recipe.training
+        if options.augment is None:
+            options = replace(options, augment=earlier.get("augment", False) if earlier else True)
+        _check_fit(options, corpus, replicas)
+        model_options = _with_pointer(recipe.model, trained.get("copy") if trained else options.augment)
         if original:
-            path, record = original
-            model_options = _with_pointer(recipe.model, record["options"].get("copy"))
-            model = _trained_model(arch, model_options, corpus, path, record)
+            model = _trained_model(recipe.arch, model_options, corpus, *original)
         else:
-            model_options = _with_pointer(recipe.model, earlier.get("copy") if earlier else options.augment)
-            model = _new_model(arch, model_options, corpus, options.param_init)
+            model = _new_model(recipe.arch, model_options, corpus, options.param_init)
             if options.corpus_init and not earlier:
                 start_from_counts(model.network, corpus)
         model.network.to(replicas.device)
         _check_lengths(model, corpus)
-        _warn_of_unused(options, model, folder, earlier)
+        _warn_of_unused(asked, model, folder, earlier)
         plain_sgd = options.optimizer == "sgd" and not (
             options.clip_norm or options.weight_decay or options.momentum
         )
-        if plain_sgd and replicas.size == 1 and replicas.device.type == "cpu":
+        if plain_sgd and replicas.size == options.workers == 1 and replicas.device.type == "cpu":
             _use_sparse_tables(model)
         resumed = replicas.ask_leader(lambda: writer.open(model.to_record(), corpus.fingerprint))
         shortlist = replicas.ask_leader(lambda: _shortlist(model, corpus, options, resumed))
@@ -82,7 +86,8 @@ def open_trainer(recipe: Recipe) -> Iterator[Trainer]:
         if resumed:
             trainer.resume(resumed)
         replicas.attach(model.network)
-        yield trainer
+        with trainer.step.ready():
+            yield trainer
 
 
 def _check_splits(corpus: Corpus, options: TrainOptions) -> None:
@@ -103,6 +108,21 @@ def _check_splits(corpus: Corpus, options: TrainOptions) -> None:
         )
 
 
+def _check_fit(options: TrainOptions, corpus: Corpus, replicas: Replicas) -> None:
+    if options.workers > 1 and (replicas.size > 1 or not can_fork()):
+        raise UsageError("--workers needs Linux, a machine without a GPU, and no torchrun. Give --threads.")
+    if options.subword_dropout and not corpus.source.pipeline.subwords:
+        raise UsageError(
+            f"--subword-dropout needs subwords, and {corpus.path} has words. Give --own-subwords."
+        )
+    if options.both_directions and corpus.source.words != corpus.target.words:
+        raise UsageError("--both-directions needs one vocabulary. Run preprocess with --joined-dictionary.")
+    if options.consistency and options.teacher_forcing < 1:
+        raise UsageError(
+            "--consistency compares two passes over one reference, so it needs --teacher-forcing 1."
+        )
+
+
 def _check_same_data(corpus: Corpus, replicas: Replicas) -> None:
     differs = replicas.ask_leader(lambda: corpus.fingerprint) != corpus.fingerprint
     if replicas.any(differs):
@@ -118,10 +138,9 @@ def _check_lengths(model: TranslationModel, corpus: Corpus) -> None:
         )
 
 
-def _warn_of_unused(
-    options: TrainOptions, model: TranslationModel, corpus: Corpus, earlier: Record | None
-) -> None:
+def _warn_of_unused(recipe: Recipe, model: TranslationModel, corpus: Corpus, earlier: Record | None) -> None:
     """What training/unused.py cannot know, since it depends on the data or on the run."""
+    options = recipe.training
 
     def unused() -> Unused:
         if "valid" not in corpus.splits:
@@ -136,7 +155,7 @@ def _warn_of_unused(
     preset = ARCHITECTURES.get(model.arch).preset
     changed = [
         each.name
-        for group in (options, model.options)
+        for group in (options, recipe.model)
         for each in describe(type(group))
         if getattr(group, each.name) != preset.get(each.name, each.default)
     ]

@@ -1,6 +1,10 @@
 """One update of the weights: gradients over some batches, in every process, and the optimiser's step."""
 
 import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +12,8 @@ import torch
 
 from nodemt_cli.core.devices import mixed_precision
 from nodemt_cli.core.errors import SolverDiverged
+from nodemt_cli.layers.dropout import Dropout
+from nodemt_cli.layers.products import bf16_products
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.ode.solution import Statistics
 from nodemt_cli.training.batch_source import BatchSource
@@ -15,6 +21,9 @@ from nodemt_cli.training.criterion import Criterion
 from nodemt_cli.training.optimizers import Optimizer
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.replicas import Replicas
+from nodemt_cli.training.schedule import FULL_STRENGTH, Stage
+from nodemt_cli.training.shards import Shards
+from nodemt_cli.training.workers import Workers
 
 NOT_FINITE = "the loss or its gradient is not finite"
 
@@ -25,12 +34,15 @@ class StepResult(NamedTuple):
     loss: float
     nll: float
     tokens: int
-    solves: list[Statistics]  # this process's
+    solves: list[Statistics]  # this rank's
     failure: str | None = None  # why the weights were left as they were
 
 
 class TrainStep:
-    """Each batch seeds the random numbers from its place in the run, so resuming needs no random state."""
+    """Each batch seeds the random numbers from its place in the run, so resuming needs no random state.
+
+    torchrun's replicas take different batches. Workers take different pairs of the same batch.
+    """
 
     def __init__(
         self, network: Seq2Seq, source: BatchSource, options: TrainOptions, replicas: Replicas
@@ -38,35 +50,74 @@ class TrainStep:
         self.network, self.source, self.options, self.replicas = network, source, options, replicas
         self.criterion = Criterion(options.label_smoothing, options.teacher_forcing, options.softmax_sample)
         self.optimizer = Optimizer(network, options)
+        self.dropouts = [module for module in network.modules() if isinstance(module, Dropout)]
+        self.workers = Workers(self, options.workers)
+        self.shards = Shards(self.optimizer, options.workers) if options.workers > 1 else None
 
-    def __call__(self, epoch: int, numbers: range, lr: float) -> StepResult:
+    @contextmanager
+    def ready(self) -> Iterator[None]:
+        """Updates are made inside this."""
+        with self.workers.running() if self.shards else nullcontext():
+            yield
+
+    def __call__(self, epoch: int, numbers: range, lr: float, stage: Stage = FULL_STRENGTH) -> StepResult:
         """Train on these batches of an epoch."""
-        own = self._accumulate_gradients(epoch, numbers)
-        loss, nll, tokens = self.replicas.add_up([own.loss, own.nll, own.tokens])
+        losses, nlls, counts, solves, failures = zip(
+            *self.workers.call(TrainStep._accumulate_gradients, epoch, numbers, stage), strict=True
+        )
+        loss, nll, tokens = self.replicas.add_up([sum(losses), sum(nlls), sum(counts)])
         self.replicas.average_gradients()
-        stepped = math.isfinite(loss) and self.optimizer.step(lr)
-        return StepResult(loss, nll, int(tokens), own.solves, None if stepped else own.failure or NOT_FINITE)
+        norm = math.hypot(*self.workers.call(TrainStep._gradient_norm)) if math.isfinite(loss) else math.nan
+        if math.isfinite(norm):
+            self.workers.call(TrainStep._apply_gradients, lr, norm)
+        failure = None if math.isfinite(norm) else next(filter(None, failures), NOT_FINITE)
+        return StepResult(loss, nll, int(tokens), sum(solves, []), failure)
 
-    def _accumulate_gradients(self, epoch: int, numbers: range) -> StepResult:
+    def cpu_seconds(self) -> float:
+        """Of all workers, since each began."""
+        return sum(self.workers.call(TrainStep._cpu_seconds))
+
+    def _accumulate_gradients(self, epoch: int, numbers: range, stage: Stage) -> StepResult:
         """The gradients and sums of this process's share of the batches."""
         options, source, replicas, device = self.options, self.source, self.replicas, self.network.device
         size = source.sentences if options.loss_scale == "sentence" else source.target_tokens
         scale = replicas.size / sum(size(epoch, number) for number in numbers)  # DDP takes the mean
+        criterion, rank = replace(self.criterion, consistency=stage.consistency), self.workers.rank
+        on_cpu = device.type == "cpu"
         if not self.network.training:
             self.network.train()
+        for dropout in self.dropouts:
+            dropout.strength = stage.dropout_strength
         self.optimizer.zero_grad()
         total, nll, tokens, solves = 0.0, 0.0, 0, []
         for number in numbers[replicas.rank :: replicas.size]:
-            _seed(device, options.seed, epoch, number)
+            if rank >= source.sentences(epoch, number):
+                continue
+            _seed(device, options.seed, epoch, number, rank)
+            batch = source.load(epoch, number, stage, slice(rank, None, self.workers.size))
+            precision = bf16_products(options.bf16) if on_cpu else mixed_precision(device, options.bf16)
             try:
-                with mixed_precision(device, options.bf16):
-                    loss = self.network(source.load(epoch, number).to(device), self.criterion)
+                with precision:
+                    loss = self.network(batch.to(device), criterion)
                 (loss.total * scale).backward()
             except SolverDiverged as error:
                 return StepResult(math.nan, math.nan, tokens, [], str(error))
             total, nll, tokens = total + loss.total.item(), nll + loss.nll.item(), tokens + loss.tokens
             solves += loss.solves
+        if self.shards:
+            self.shards.send_gradients(rank)
         return StepResult(total, nll, tokens, solves)
+
+    def _gradient_norm(self) -> float:
+        if self.shards:
+            self.shards.collect_gradients(self.workers.rank)
+        return self.optimizer.gradient_norm()
+
+    def _apply_gradients(self, lr: float, norm: float) -> None:
+        self.optimizer.apply_gradients(lr, norm)
+
+    def _cpu_seconds(self) -> float:
+        return time.process_time()
 
 
 def _seed(device: torch.device, *place: int) -> None:

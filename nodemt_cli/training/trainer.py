@@ -9,7 +9,6 @@ from typing import Any
 from nodemt_cli.core.errors import TrainingError
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.model.checkpoint import Record, read_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training import intervals
@@ -57,7 +56,6 @@ class Trainer:
         self.batches_per_update = options.update_freq * replicas.size
         self.step = TrainStep(self.network, self.source, options, replicas)
         self.schedule = Schedule(options, len(self.source), self.batches_per_update)
-        self.dropouts = [module for module in self.network.modules() if isinstance(module, Dropout)]
         self.progress = Progress()
         self.saved = Progress()  # as checkpoint_last.pt has it
         self.meter = Meter()
@@ -92,7 +90,7 @@ class Trainer:
             logger.info("This run has already ended: %s. Raise its limit to go on, or give --force.", reason)
             return
         self._started = time.monotonic() - self.progress.seconds
-        self._cpu_started = time.process_time() - self.progress.cpu_seconds
+        self._cpu_started = self.step.cpu_seconds() - self.progress.cpu_seconds
         self.replicas.ask_leader(self._begin)
         skipped, result = 0, StepResult(0, 0, 0, [])
         if self._validation_due():  # the stop came first
@@ -125,15 +123,13 @@ class Trainer:
     def _update(self) -> StepResult:
         """Train on the next batches, and move `progress` past them."""
         progress, began = self.progress, time.monotonic()
-        for dropout in self.dropouts:
-            dropout.strength = self.schedule.dropout_strength(progress)
         numbers = range(progress.batch, min(progress.batch + self.batches_per_update, len(self.source)))
         lr = self.schedule.learning_rate(progress)
-        result = self.step(progress.epoch, numbers, lr)
+        result = self.step(progress.epoch, numbers, lr, self.schedule.stage(progress))
 
         now = time.monotonic()
         (progress.seconds,) = self.replicas.add_up([now - self._started if self.replicas.leads else 0])
-        progress.cpu_seconds = time.process_time() - self._cpu_started
+        progress.cpu_seconds = self.step.cpu_seconds() - self._cpu_started
         if result.failure:
             logger.warning("Skipped update %d: %s.", progress.update + 1, result.failure)
         else:
@@ -228,7 +224,7 @@ class Trainer:
 
     def _record_validation(self, validation: dict[str, Any], is_best: bool) -> None:
         self.writer.log(self.folder.valid_log, validation)
-        keys = [key for key in ("loss", "ppl", "bleu", "rouge1", "rouge2") if key in validation]
+        keys = [key for key in ("loss", "ppl", "bleu", "chrf", "rouge1", "rouge2") if key in validation]
         shown = ", ".join(f"{key} {validation[key]:.4g}" for key in keys)
         logger.info("Validation at update %d: %s%s", self.progress.update, shown, " (best)" * is_best)
         if is_best:

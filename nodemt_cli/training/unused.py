@@ -18,7 +18,7 @@ def unused_options(training: TrainOptions, model: ModelOptions) -> Unused:
     if training.lr_scheduler == "linear" and training.patience and not training.has_limit:
         yield ["lr_scheduler"], "linear needs --max-epoch, --max-update or --max-minutes to fall towards"
     if training.best_checkpoint_metric == "loss":
-        yield ["valid_protocol"], "is only for --best-checkpoint-metric bleu and rouge"
+        yield ["valid_protocol"], "is only for --best-checkpoint-metric bleu, chrf and rouge"
     if training.finetune_from_model:
         yield ["param_init", "torch_init", "corpus_init"], "draws weights that --finetune-from-model replaces"
         yield ["vocab_size"], "is for a new model, and --finetune-from-model brings its own subwords"

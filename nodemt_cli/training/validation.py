@@ -115,12 +115,12 @@ def validate(
         return None
     lines, protocol = list(references), options.valid_protocol
     scores = score(hypotheses, lines, [metric], protocol, tokenizer_for(lines, protocol))
-    if metric == "bleu":
-        return record | {"bleu": scores["bleu"]["score"]}
+    if metric != "rouge":
+        return record | {metric: scores[metric]["score"]}
     return record | {name: scores[name]["fmeasure"] for name in ("rouge1", "rouge2")}
 
 
 def badness(record: dict[str, Any]) -> float:
     """The record's chosen metric, such that lower is better."""
-    key, sign = {"loss": ("loss", 1), "bleu": ("bleu", -1), "rouge": ("rouge1", -1)}[record["metric"]]
-    return sign * record[key]
+    metric = record["metric"]
+    return record["loss"] if metric == "loss" else -record["rouge1" if metric == "rouge" else metric]

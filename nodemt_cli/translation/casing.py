@@ -21,7 +21,12 @@ def to_ordinary_case(text: str, language: Language) -> tuple[str, Style]:
     style = _style(text, words, language)
     if style == "ordinary":
         return text, style
-    return with_capital(_WORD.sub(lambda word: _usual_form(word[0], language), text)), style
+    return as_sentence(_WORD.sub(lambda word: _usual_form(word[0], language), text), language), style
+
+
+def as_sentence(text: str, language: Language) -> str:
+    """With a capital, unless the training text had none."""
+    return with_capital(text) if language.has_capitals else text
 
 
 def in_style(word: str, style: Style, first: bool) -> str:

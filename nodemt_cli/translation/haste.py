@@ -6,7 +6,7 @@ from nodemt_cli.data.language import Language
 from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.text.normalize import without_accents
 from nodemt_cli.text.words import WORD
-from nodemt_cli.translation.casing import NAME_RATIO, with_capital
+from nodemt_cli.translation.casing import NAME_RATIO, as_sentence
 
 ACCENT_RATIO = 3  # a word gets accents if its rank without them is this many times higher
 OTHER_READINGS = 2
@@ -43,13 +43,15 @@ def _with_other_accents(text: str, language: Language) -> list[str]:
 
 
 def _punctuated(text: str, language: Language) -> str:
-    if " " not in text or not _is_common(".", language, STOP_RANK):
+    """As the training sentences were. Tokenised ones have a space before their stop."""
+    stop, pipeline = _common_token(".", language, STOP_RANK), language.pipeline
+    if " " not in text or not stop:
         return text
-    opens = text.endswith("?") and "¿" not in text and _is_common("¿", language, OPENING_RANK)
-    return "¿" * opens + with_capital(text) + "." * text[-1].isalnum()
+    opens = text.endswith("?") and "¿" not in text and bool(_common_token("¿", language, OPENING_RANK))
+    ending = pipeline.decode([*pipeline.encode("a"), stop])[1:]
+    return "¿" * opens + as_sentence(text, language) + ending * text[-1].isalnum()
 
 
-def _is_common(sign: str, language: Language, rank: int) -> bool:
-    return any(
-        language.pipeline.decode([token]) == sign for token in language.words.tokens[: len(SPECIALS) + rank]
-    )
+def _common_token(sign: str, language: Language, rank: int) -> str | None:
+    tokens = language.words.tokens[len(SPECIALS) : len(SPECIALS) + rank]
+    return next((token for token in tokens if language.pipeline.decode([token]) == sign), None)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 import regex
@@ -28,11 +28,16 @@ _BLOCK_TAG = re.compile(
 
 
 class Layout:
-    """`text` is the line with a mark in place of each protected span, and `sentences` are ranges of it."""
+    """`text` is the line with a mark in place of each protected span, and `sentences` are ranges of it.
 
-    def __init__(self, line: str, lang: str, patterns: Sequence[regex.Pattern] = ()) -> None:
+    A span that is among `plain` stays ordinary text.
+    """
+
+    def __init__(
+        self, line: str, lang: str, patterns: Sequence[regex.Pattern] = (), plain: Collection[str] = ()
+    ) -> None:
         line = _CONTROLS.sub("", line)
-        found = find_spans(line, patterns)
+        found = [span for span in find_spans(line, patterns) if span.text not in plain]
         if len(found) > MAX_SPANS:
             raise InputError(
                 f"A line has over {MAX_SPANS:,} tags and placeholders. Split it, or give --as-is."

@@ -30,7 +30,7 @@ class Line:
         self.request = request
         patterns = [*patterns, *map(compile_pattern, request.protect)]
         glossaries = [Glossary(request.terms.items()), *glossaries] if request.terms else glossaries
-        self.layout = layout = Layout(request.text, models.source.code, patterns)
+        self.layout = layout = Layout(request.text, models.source.code, patterns, models.source.escapes)
         self._prefix = self._with_marks(request.prefix.strip(), patterns)
         prefixes = self._share_out(self._prefix, models.target.code)
         self.sentences = [

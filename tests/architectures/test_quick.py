@@ -18,7 +18,7 @@ from nodemt_cli.text.pipeline import TextPipeline
 PARTS = {
     "rotary": True,
     "neighbours": True,
-    "gated": True,
+    "gated": False,
     "shortcuts": True,
     "ngrams": True,
     "macaron": False,

@@ -84,3 +84,13 @@ def test_multi30k_downloads_and_compares_at_equal_updates(make, server, write_sp
     )
     assert table.count(f"| {ode['update']:,} | {ode['tokens']:,} |") == 2
     assert significance.count("p = ") == 2
+
+
+def test_low_resource_downloads_and_scores_the_default_model(make, server, write_splits, tmp_path):
+    served, url = server
+    write_splits(served / "guarani", languages=("es", "gn"))
+    out = make(None, "low-resource", f"URL={url}guarani/{{}}", "FLAGS=--max-update 2", SHORT)
+    run = only(tmp_path / "work", "guarani-*")
+    assert read(run / "run.json")["arch"] == "transformer-quick"
+    assert only(run, "test-*/references.txt").read_bytes() == (served / "guarani/dev.gn").read_bytes()
+    assert f"| {read(only(run, 'test-*/standard.json'))['chrf']['score']:.2f} |" in out

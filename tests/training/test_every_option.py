@@ -52,6 +52,20 @@ TEST_OF = {
         "training/test_own_subwords.py",
         "test_train_needs_no_architecture_and_its_checkpoint_translates_alone",
     ),
+    "workers": ("training/test_training_workers.py", "test_workers_give_the_update_of_one_process"),
+    "consistency": ("training/test_regularisation.py", "test_consistency_adds_the_divergence_of_two_passes"),
+    "subword_dropout": (
+        "training/test_regularisation.py",
+        "test_subword_dropout_cuts_the_source_and_keeps_its_text",
+    ),
+    "both_directions": (
+        "training/test_regularisation.py",
+        "test_both_directions_swaps_about_half_the_batches",
+    ),
+    "word_dropout": (
+        "training/test_regularisation.py",
+        "test_word_dropout_drops_whole_vectors_on_both_sides",
+    ),
     "tensorboard_logdir": ("commands/test_train_command.py", "test_tensorboard"),
     "user_dir": ("api/test_user_dir.py", "test_the_user_dir_example_trains_and_translates"),
 }
@@ -561,7 +575,7 @@ def test_the_kinetic_penalty_joins_each_tokens_loss(run, adjoint, error):
 
 
 @covers("best_checkpoint_metric")
-@pytest.mark.parametrize(("metric", "best"), [("loss", 3), ("bleu", 1), ("rouge", 1)])
+@pytest.mark.parametrize(("metric", "best"), [("loss", 3), ("bleu", 1), ("chrf", 1), ("rouge", 1)])
 def test_the_metric_picks_the_best_checkpoint(run, half_trained, metric, best):
     # Such small steps lower the loss, but change no translation.
     flags = ["--lr", 1e-4, "--max-update", 3, "--validate-interval-updates", 1, "--keep-last-checkpoints", 3]
@@ -572,7 +586,11 @@ def test_the_metric_picks_the_best_checkpoint(run, half_trained, metric, best):
 @covers("valid_protocol")
 @pytest.mark.parametrize(
     ("protocol", "metric", "key", "field"),
-    [("hw5", "bleu", "bleu", "score"), ("fra-eng", "rouge", "rouge1", "fmeasure")],
+    [
+        ("hw5", "bleu", "bleu", "score"),
+        ("fra-eng", "chrf", "chrf", "score"),
+        ("fra-eng", "rouge", "rouge1", "fmeasure"),
+    ],
 )
 def test_validation_scores_greedy_output_on_the_protocols_scale(
     run, half_trained, protocol, metric, key, field

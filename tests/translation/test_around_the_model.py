@@ -17,8 +17,11 @@ from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.sentences import sentence_ranges
 from nodemt_cli.translation.backend import Backend
+from nodemt_cli.translation.casing import to_ordinary_case
+from nodemt_cli.translation.draft import Abilities
 from nodemt_cli.translation.glossary import Glossary, find_terms
 from nodemt_cli.translation.haste import readings
+from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.names import unknown_names
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Hypothesis, Request
@@ -153,6 +156,27 @@ def test_a_sentence_typed_in_haste_is_tidied_as_the_vocabulary_suggests(common, 
     language = Language("es", TextPipeline("es"), Vocabulary(common.split()), Vocabulary("a"))
     assert readings("el esta en tom", language)[0] == tidied
     assert readings("El esta en tom", language) == ["El esta en tom"]
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "stop", "tidied"),
+    [("moses", "￭.", "el gato."), ("moses", ".", "el gato ."), ("space", ".", "el gato .")],
+)
+def test_a_model_of_small_letters_and_tokenised_stops_gets_just_those(tokenizer, stop, tidied):
+    language = Language(
+        "es", TextPipeline("es", tokenizer), Vocabulary([stop, "el", "gato"]), Vocabulary("a")
+    )
+    assert readings("el gato", language) == [tidied]
+    assert to_ordinary_case("EL GATO", language) == ("el gato", "capitals")
+
+
+@pytest.mark.parametrize(
+    ("words", "protected"), [("&apos;s &quot;", ["&nbsp;"]), ("a", ["&apos;", "&quot;", "&nbsp;"])]
+)
+def test_escapes_that_were_ordinary_text_in_training_stay_so(words, protected):
+    language = Language("en", TextPipeline("en", "space"), Vocabulary(words.split()), Vocabulary("a"))
+    line = Line(Request("it &apos;s &quot; a &nbsp;"), Abilities(language, language, True, None), [], [])
+    assert [span.text for span in line.layout.spans.values()] == protected
 
 
 def test_a_sentence_without_any_accent_has_other_readings():

@@ -1,0 +1,83 @@
+"""How transformer-quick follows its corpus, its machine and the time allowed."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from nodemt_cli.architectures.registry import Resources
+
+
+class Size(NamedTuple):
+    embed_dim: int
+    ffn_embed_dim: int
+    encoder_layers: int
+    decoder_layers: int
+    cost: float  # of a token, over the smallest size's
+    # The least that makes this size worth its cost: tokens in the corpus, and tokens over the whole run.
+    corpus: float
+    run: float
+
+
+SIZES = [
+    Size(512, 2048, 6, 3, cost=22, corpus=10e6, run=300e6),
+    Size(256, 768, 4, 2, cost=3.5, corpus=1e6, run=25e6),
+    Size(128, 512, 4, 2, cost=1.45, corpus=0.2e6, run=12e6),
+    Size(128, 256, 3, 2, cost=1, corpus=0, run=0),
+]
+HEAD_DIM = 64
+SMALL_BATCH, LARGE_BATCH, WORKER_BATCH = 1500, 3000, 750
+LARGE_BATCH_RUN = 12e6  # tokens
+# Tokens a second at the smallest size. They are fixed, so that a command always makes the same choices.
+CORE_SPEED, BF16_GAIN, GPU_SPEED = 5000, 1.4, 1_000_000
+# A run with no limit ends within half an hour, unless its corpus is too large to read a few times in that.
+MINUTES, MIN_EPOCHS, MAX_EPOCHS, MIN_UPDATES = 29, 3, 60, 400
+VALIDATIONS, SHORT_RUN_UPDATES = 12, 1200
+
+
+def plan(resources: Resources, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Options for a run, in keeping with those that are `given`."""
+    limits = {name: given[name] for name in ("max_minutes", "max_update", "max_epoch") if given.get(name)}
+    minutes = max(MINUTES, round(MIN_EPOCHS * resources.tokens / _speed(resources) / 60))
+
+    def run_tokens(size: Size) -> float:
+        tokens = {
+            "max_minutes": 60 * _speed(resources) / size.cost,
+            "max_update": given.get("max_tokens") or SMALL_BATCH,
+            "max_epoch": resources.tokens,
+        }
+        ends = limits or {"max_minutes": minutes, "max_epoch": MAX_EPOCHS}
+        return min(tokens[name] * limit for name, limit in ends.items())
+
+    size = next(size for size in SIZES if resources.tokens >= size.corpus and run_tokens(size) >= size.run)
+    dim, tokens = given.get("embed_dim", size.embed_dim), run_tokens(size)
+    batch = given.get("max_tokens") or (LARGE_BATCH if tokens >= LARGE_BATCH_RUN else SMALL_BATCH)
+    # A long run would forget its rare words under the rate and the decay that suit a short one.
+    gentleness = min(1, (SHORT_RUN_UPDATES * batch / tokens) ** 0.25)
+    return {
+        "embed_dim": dim,
+        "ffn_embed_dim": size.ffn_embed_dim * dim // size.embed_dim,
+        "attention_heads": 2 if dim % HEAD_DIM else dim // HEAD_DIM,
+        "encoder_layers": size.encoder_layers,
+        "decoder_layers": size.decoder_layers,
+        **_regularisation(tokens / resources.tokens),
+        "lr": round(0.01 * gentleness * min(1, 128 / dim), 4),
+        "weight_decay": round(0.2 * gentleness, 3),
+        "max_tokens": batch,
+        "max_minutes": minutes,
+        "max_update": max(MIN_UPDATES, math.ceil(MAX_EPOCHS * resources.tokens / batch)),
+        # The dev loss of a long run turns up well before its translations are at their best.
+        "best_checkpoint_metric": "chrf",
+        "validate_interval_updates": max(MIN_UPDATES, int(round(tokens / batch / VALIDATIONS, -2))),
+        "workers": max(1, min(resources.cores, batch // WORKER_BATCH)),
+        "bf16": resources.bf16,
+    }
+
+
+def _speed(resources: Resources) -> float:
+    cores = min(resources.cores, LARGE_BATCH // WORKER_BATCH)
+    return GPU_SPEED if resources.gpu else cores * CORE_SPEED * (BF16_GAIN if resources.bf16 else 1)
+
+
+def _regularisation(epochs: float) -> dict[str, Any]:
+    """The more often a model reads its corpus, the more it must be kept from learning it by heart."""
+    return {"dropout": 0.1 if epochs < 10 else 0.15 if epochs < 20 else 0.2 if epochs < 32 else 0.25}

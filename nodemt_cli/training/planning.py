@@ -1,0 +1,66 @@
+"""Letting an architecture choose, for the corpus and the machine, the options that the user left open."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from nodemt_cli.architectures import ARCHITECTURES
+from nodemt_cli.architectures.registry import Resources
+from nodemt_cli.core.devices import has_fast_bf16
+from nodemt_cli.core.options import describe, flag
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.training.options import TrainOptions
+from nodemt_cli.training.recipe import Recipe
+from nodemt_cli.training.replicas import Replicas
+from nodemt_cli.training.workers import can_fork
+
+logger = logging.getLogger(__name__)
+
+
+def planned(recipe: Recipe, corpus: Corpus, replicas: Replicas, trained: Mapping[str, Any]) -> Recipe:
+    """`trained` has the options of the model that is resumed or fine-tuned, whose shape cannot change."""
+    plan = ARCHITECTURES.get(recipe.arch).plan
+    if plan is None:
+        return recipe
+    values = vars(recipe.training) | vars(recipe.model)
+    shape = {each.name for each in describe(type(recipe.model)) if not each.adjustable} & trained.keys()
+    kept = {name: trained[name] for name in shape - recipe.given}
+    given = kept | {name: values[name] for name in recipe.given & values.keys()}
+    chosen = plan(replicas.ask_leader(lambda: _resources(corpus, replicas)), given)
+    for name in given.keys() | _ruled_out(recipe.training, corpus, replicas):
+        chosen.pop(name, None)
+    flags = [
+        flag(name) if value is True else f"{flag(name)} {value}" for name, value in chosen.items() if value
+    ]
+    logger.info("Chosen for this corpus, machine and run: %s", " ".join(flags) or "nothing")
+    values |= kept | chosen
+    return Recipe(recipe.arch, recipe.training.pick(values), recipe.model.pick(values), recipe.given)
+
+
+def _resources(corpus: Corpus, replicas: Replicas) -> Resources:
+    train, on_cpu = corpus.splits["train"], replicas.device.type == "cpu"
+    return Resources(
+        tokens=max(len(train.source.ids), len(train.target.ids)) + len(train),
+        cores=torch.get_num_threads() if on_cpu else 1,
+        bf16=has_fast_bf16(replicas.device),
+        gpu=not on_cpu,
+    )
+
+
+def _ruled_out(options: TrainOptions, corpus: Corpus, replicas: Replicas) -> set[str]:
+    """The choices that do not go with the user's options, data or machine."""
+    obstacles = {
+        "lr": options.optimizer != "muon",
+        "max_tokens": options.batch_size,
+        "max_minutes": not options.is_open_ended,
+        "max_update": not options.is_open_ended,
+        "best_checkpoint_metric": "valid" not in corpus.splits,
+        "validate_interval_updates": "valid" not in corpus.splits or options.counts_validations,
+        "subword_dropout": not corpus.source.pipeline.subwords,
+        "both_directions": corpus.source.words != corpus.target.words,
+        "consistency": options.teacher_forcing < 1,
+        "workers": replicas.size > 1 or not can_fork(),
+    }
+    return {name for name, obstacle in obstacles.items() if obstacle}

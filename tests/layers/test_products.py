@@ -1,0 +1,38 @@
+import pytest
+import torch
+from torch.nn.functional import linear
+from torch.testing import assert_close
+
+from nodemt_cli.layers.cross_entropy import CHUNK_ROWS, cross_entropy
+from nodemt_cli.layers.products import Linear, bf16_products
+
+
+def relative_error(actual, expected):
+    return float((actual - expected).norm() / expected.norm())
+
+
+@pytest.mark.parametrize(("shape", "outputs"), [((3, 5, 7), 65), ((64, 128), 64), ((1, 70), 1)])
+def test_a_bf16_linear_layer_is_exact_on_small_whole_numbers(shape, outputs):
+    torch.manual_seed(0)
+    layer = Linear(shape[-1], outputs)
+    layer.weight.data = torch.randint(-1, 2, layer.weight.shape).float()
+    x, gradient = (torch.randint(-1, 2, size).float() for size in (shape, (*shape[:-1], outputs)))
+    x.requires_grad_()
+    with bf16_products(True):
+        results = layer(x), linear(x, layer.weight)
+    assert_close(*results, rtol=0, atol=0)
+    assert_close(*(torch.autograd.grad(y, (x, layer.weight), gradient) for y in results), rtol=0, atol=0)
+
+
+def test_the_loss_in_bf16_is_right_to_about_two_digits():
+    torch.manual_seed(0)
+    rows = CHUNK_ROWS + 10
+    inputs = [(0.5 * torch.randn(size)).requires_grad_() for size in ((rows, 20), (70, 20), (70,))]
+    others = torch.randint(70, (rows,)), 0.1, torch.full((70,), 1 / 70)
+    plain, _ = cross_entropy(*inputs, *others)
+    with bf16_products(True):
+        loss, _ = cross_entropy(*inputs, *others)
+    for ours, expected in zip(
+        *((x.detach(), *torch.autograd.grad(x, inputs)) for x in (loss, plain)), strict=True
+    ):
+        assert 0 < relative_error(ours, expected) < 0.01

@@ -1,0 +1,89 @@
+"""transformer-quick chooses what the user leaves open, and nothing else."""
+
+import json
+from pathlib import Path
+
+import pytest
+import toy
+from running import succeed
+
+import nodemt_cli
+from nodemt_cli.architectures.quick_plan import plan
+from nodemt_cli.architectures.registry import Resources
+
+CAPTIONS, MILLION_PAIRS = 450_000, 25_000_000  # tokens
+
+
+def chosen(tokens, cores=2, gpu=False, **given):
+    return plan(Resources(tokens, cores, bf16=not gpu, gpu=gpu), given)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "settings", "width"),
+    [
+        (CAPTIONS, {}, 128),
+        (CAPTIONS, {"gpu": True, "max_minutes": 600}, 128),
+        (MILLION_PAIRS, {}, 128),
+        (MILLION_PAIRS, {"max_minutes": 600}, 256),
+        (MILLION_PAIRS, {"gpu": True, "max_minutes": 600}, 512),
+        (MILLION_PAIRS, {"gpu": True, "max_minutes": 600, "max_update": 100}, 128),
+    ],
+)
+def test_a_larger_model_needs_both_the_corpus_and_the_time(tokens, settings, width):
+    assert chosen(tokens, **settings)["embed_dim"] == width
+
+
+def test_dropout_rises_with_the_number_of_epochs():
+    dropouts = [chosen(CAPTIONS, max_minutes=minutes)["dropout"] for minutes in (2, 10, 30)]
+    assert dropouts == sorted(set(dropouts))
+
+
+def test_a_run_without_a_limit_takes_half_an_hour_unless_its_corpus_is_large():
+    assert chosen(CAPTIONS)["max_minutes"] <= 30 < chosen(MILLION_PAIRS)["max_minutes"]
+    assert chosen(1000)["max_update"] == 400 < chosen(30_000)["max_update"] < chosen(CAPTIONS)["max_update"]
+
+
+def test_every_worker_has_a_core_and_enough_to_do():
+    assert [chosen(CAPTIONS, cores)["workers"] for cores in (1, 2, 64)] == [1, 2, 4]
+    assert chosen(CAPTIONS, max_tokens=100)["workers"] == 1
+
+
+def resolved(folder=toy.RUN):
+    described = json.loads(Path(folder, "run.json").read_text())
+    return described["model"] | described["training"]
+
+
+def test_the_log_says_what_was_chosen_and_the_users_own_options_stay(nodemt, toy_data):
+    Path("nodemt.toml").write_text("[train]\ndropout = 0.15\n")  # as the preset has it
+    said = succeed("train", toy_data, "--max-update", 1, "--embed-dim", 64, "--no-bf16").err
+    (line,) = (line for line in said.splitlines() if line.startswith("Chosen"))
+    assert "--ffn-embed-dim 128 --attention-heads 1 " in line and "no effect" not in said
+    assert not {"--dropout", "--embed-dim", "--bf16", "--max-update", "--max-minutes"} & set(line.split())
+    names = ("dropout", "ffn_embed_dim", "bf16", "max_minutes")
+    assert [resolved()[name] for name in names] == [0.15, 128, False, None]
+
+
+def test_it_chooses_nothing_that_goes_against_them(nodemt, toy_data):
+    options = {"embed_dim": 16, "optimizer": "adam", "batch_size": 8, "patience": 1, "teacher_forcing": 0.5}
+    run = nodemt_cli.train(toy_data, callback=lambda status: status.stop(), own_subwords=False, **options)
+    names = ("lr", "max_tokens", "max_update", "max_minutes", "validate_interval_updates")
+    assert [run.options[name] for name in names] == [0.001, None, None, None, None]
+
+
+def test_a_resumed_or_fine_tuned_model_keeps_its_shape_and_subwords(nodemt, toy_data):
+    succeed(
+        "train", toy_data, "--max-update", 1, "--embed-dim", 16, "--encoder-layers", 1, "--vocab-size", 330
+    )
+    succeed("train", toy_data, "--max-update", 2, "--vocab-size", 330)
+    said = succeed(
+        "train", toy_data, "--max-update", 1, "--finetune-from-model", toy.LAST, "--save-dir", "tuned"
+    ).err
+    assert "Learned" not in said and "warning" not in said
+    for folder in (toy.RUN, "tuned"):
+        assert (resolved(folder)["embed_dim"], resolved(folder)["encoder_layers"]) == (16, 1)
+
+
+def test_a_presets_own_values_are_not_planned_away(nodemt, toy_data, forget_user_code):
+    nodemt_cli.register_preset("narrow", "transformer-quick", embed_dim=16, dropout=0.4)
+    options = nodemt_cli.train(toy_data, arch="narrow", max_update=1).options
+    assert (options["embed_dim"], options["ffn_embed_dim"], options["dropout"]) == (16, 32, 0.4)

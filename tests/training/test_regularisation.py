@@ -1,0 +1,161 @@
+"""What keeps a long run from learning its corpus by heart."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import toy
+from torch.nn.functional import cross_entropy
+from torch.testing import assert_close
+
+from nodemt_cli.data.batching import Batches
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.tokens import OpenVocabulary
+from nodemt_cli.data.vocabulary import EOS, PAD
+from nodemt_cli.layers import cross_entropy as losses
+from nodemt_cli.training.batch_source import BatchSource
+from nodemt_cli.training.criterion import Criterion
+from nodemt_cli.training.options import TrainOptions
+from nodemt_cli.training.schedule import Progress, Schedule, Stage
+
+
+@pytest.fixture(scope="module")
+def corpus(toy_subwords):
+    return Corpus(toy_subwords)
+
+
+@pytest.fixture(scope="module")
+def batches(corpus):
+    return Batches(corpus, "train", corpus.source, corpus.target, None, 10, copying=True)
+
+
+def pairs_of(batch, corpus):
+    sides = (batch.source.ids.tolist(), batch.target.ids[:, 1:].tolist())
+    words = OpenVocabulary(corpus.source).words
+    return list(zip(*(words(row[: row.index(EOS)] for row in rows) for rows in sides), strict=True))
+
+
+def test_consistency_adds_the_divergence_of_two_passes(corpus, batches):
+    network = toy.small_model("transformer-tiny", corpus, dropout=0.3).network
+    batch = batches.load(np.arange(6))
+    torch.manual_seed(0)
+    loss = network(batch, Criterion(consistency=3))
+
+    torch.manual_seed(0)
+    twice, labels = batch.twice(), batch.target.ids[:, 1:]
+    features = network.decode(twice.target.with_ids(twice.target.ids[:, :-1]), network.encode(twice.source))
+    a, b = (each[labels != PAD] for each in network.output(features).log_softmax(dim=2).chunk(2))
+    nll = sum(cross_entropy(each, labels[labels != PAD], reduction="sum") for each in (a, b))
+    divergence = sum((p.detach().exp() * (p.detach() - q)).sum() for p, q in ((a, b), (b, a)))
+    plain = (nll + 3 * divergence) / 2
+    assert divergence > 1 and loss.tokens == len(a)
+    assert_close((loss.total, loss.nll), (plain, nll / 2))
+    gradients = (torch.autograd.grad(each, [*network.parameters()]) for each in (loss.total, plain))
+    assert_close(*gradients, rtol=1e-3, atol=1e-4)
+
+
+def test_without_dropout_two_passes_with_a_pointer_are_one(corpus, batches):
+    network, batch = (
+        toy.small_model("transformer-tiny", corpus, dropout=0, copy=True).network,
+        batches.load(np.arange(11)),
+    )
+    assert_close(*(network(batch, Criterion(0.1, consistency=weight)).total for weight in (0, 3)))
+
+
+def test_the_unfused_consistency_loss_is_the_fused_one(monkeypatch):
+    torch.manual_seed(0)
+    rows = losses.CHUNK_ROWS + 4
+    x, weight, extra = (torch.randn(size, requires_grad=True) for size in ((rows, 4), (9, 4), (rows,)))
+    arguments = x, weight, None, torch.randint(9, (rows,)), 0.1, torch.full((9,), 1 / 9), extra, 2
+    fused, _ = losses.cross_entropy(*arguments)
+    monkeypatch.setattr(torch, "is_grad_enabled", lambda: False)
+    plain, _ = losses.cross_entropy(*arguments)
+    results = ((each, *torch.autograd.grad(each, (x, weight, extra))) for each in (fused, plain))
+    assert_close(*results, rtol=1e-4, atol=1e-3)
+
+
+def test_subword_dropout_cuts_the_source_and_keeps_its_text(corpus, batches):
+    source, decode, grown = BatchSource(batches, seed=1), corpus.source.pipeline.decode, 0
+    for number in range(len(source)):
+        plain, cut = (pairs_of(source.load(1, number, Stage(subword_dropout=p)), corpus) for p in (0, 0.5))
+        for (whole, target), (pieces, same_target) in zip(plain, cut, strict=True):
+            assert (decode(pieces), same_target) == (decode(whole), target)
+            assert set(whole) & set(target) <= set(pieces) and len(pieces) <= 2 * len(whole)
+            grown += len(pieces) > len(whole)
+    assert grown > 50
+
+
+def test_both_directions_swaps_about_half_the_batches(corpus, batches):
+    source, swapped = BatchSource(batches, seed=1), 0
+    for number in range(len(source)):
+        plain, either = (
+            pairs_of(source.load(1, number, Stage(both_directions=on)), corpus) for on in (False, True)
+        )
+        assert either in (plain, [pair[::-1] for pair in plain])
+        swapped += either != plain
+    assert 0.3 < swapped / len(source) < 0.7
+
+
+def test_word_dropout_drops_whole_vectors_on_both_sides(corpus, batches):
+    network = toy.small_model("transformer-quick", corpus, word_dropout=0.5).network
+    seen = []
+    for side in (network.encoder, network.decoder):
+        side.word_dropout.register_forward_hook(lambda _, given, result: seen.append(result / given[0]))
+    network(batches.load(np.arange(40)), Criterion())
+    assert len(seen) == 2
+    for factors in seen:
+        assert (factors == factors[..., :1]).all() and set(factors.unique().tolist()) == {0, 2}
+
+
+@pytest.mark.parametrize(
+    ("update", "epoch", "expected"),
+    [
+        (0, 1, Stage(0, 0, 0, True)),
+        (10, 2, Stage(0.5, 0.1, 0, True)),
+        (25, 3, Stage(1, 0.2, 0, True)),
+        (30, 4, Stage(1, 0.2, 2, False)),
+        (65, 7, Stage(1, 0.1, 2, False)),
+        (90, 9, Stage(1, 0, 2, False)),
+    ],
+)
+def test_each_comes_and_goes_with_the_run(update, epoch, expected):
+    options = TrainOptions(
+        max_update=100, dropout_ramp=2, subword_dropout=0.2, consistency=2, both_directions=0.3
+    )
+    stage = Schedule(options, 10, 1).stage(replace(Progress(), update=update, epoch=epoch))
+    assert stage == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "flags", [("--consistency", 1), ("--subword-dropout", 0.5), ("--both-directions", 1)]
+)
+def test_each_flag_reaches_the_update(train, toy_subwords, flags):
+    for folder, more in (("plain", ()), ("other", flags)):
+        train(
+            "--max-update",
+            4,
+            "--dropout-ramp",
+            0,
+            "--save-dir",
+            folder,
+            *more,
+            arch="gru-gru",
+            data=toy_subwords,
+        )
+    plain, other = (
+        toy.records(toy.RUN.with_name(name) / toy.LOG.name)[0]["loss"] for name in ("plain", "other")
+    )
+    assert plain != other
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--subword-dropout", 0.1), "needs subwords"),
+        (("--both-directions", 0.1), "needs one vocabulary"),
+        (("--consistency", 1, "--teacher-forcing", 0.5), "needs --teacher-forcing 1"),
+    ],
+)
+def test_what_cannot_work_is_refused(train, flags, message):
+    assert message in train(*flags, code=2).err
