@@ -42,6 +42,7 @@ class QuickOptions(TransformerOptions):
     **TINY | {"encoder_layers": 3, "decoder_layers": 2, "attention_heads": 2, "lr": 0.01},
     own_subwords=True,
     corpus_init=True,
+    calibrate_copying=True,
 )
 def quick(options: QuickOptions, source: Language, target: Language) -> Seq2Seq:
     """The default: a small Transformer that learns quickly, on subwords of its own."""

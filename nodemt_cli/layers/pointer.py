@@ -8,6 +8,8 @@ So a name or a number can be written even if no vocabulary has it. The decoder i
 as in "Incorporating Copying Mechanism in Sequence-to-Sequence Learning" (CopyNet; Gu et al., 2016).
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -65,6 +67,17 @@ class Pointer(nn.Module):
     def knows_stand_ins(self) -> bool:
         """Whether it has been trained with augmentation."""
         return bool(self.source_factors.weight[STAND_IN].any())
+
+    @contextmanager
+    def generating_more(self, shift: float) -> Iterator[None]:
+        """Inside, the log-odds of generating a word, against copying one, are higher by `shift`."""
+        bias = self.queries.bias.detach()[-1]
+        before = bias.clone()
+        bias += shift
+        try:
+            yield
+        finally:
+            bias.copy_(before)
 
     def add_factors(self, vectors: Tensor, factors: Tensor) -> Tensor:
         """The source's vectors [sentences, positions, dim] with their factors' embeddings added."""

@@ -143,6 +143,9 @@ class RecordOptions(Options):
         "loss", "What picks checkpoint_best.pt. BLEU, chrF and ROUGE-1 F are of greedy translations."
     )
     valid_protocol: Literal["standard", "hw5", "fra-eng"] = option("standard", "Their scale, as in score.")
+    calibrate_copying: bool = option(
+        False, "In checkpoint_best.pt, copy only as readily as the validation pairs do."
+    )
     validate_interval_updates: int | None = option(None, "Validate this often, not each epoch.", minimum=1)
     save_interval_updates: int | None = option(None, "Also save this often.", minimum=1)
     save_interval_minutes: float = option(5.0, "Also save this often.", minimum=0)

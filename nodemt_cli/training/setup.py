@@ -144,9 +144,14 @@ def _warn_of_unused(recipe: Recipe, model: TranslationModel, corpus: Corpus, ear
 
     def unused() -> Unused:
         if "valid" not in corpus.splits:
-            yield ["validate_interval_updates"], f"needs a validation split, and {corpus.path} has none"
+            yield (
+                ["validate_interval_updates", "calibrate_copying"],
+                f"needs a validation split, and {corpus.path} has none",
+            )
         if corpus.source.pipeline.subwords:
             yield ["own_subwords", "vocab_size"], f"is for a folder of words, and {corpus.path} has subwords"
+        if not model.network.pointer:
+            yield ["calibrate_copying"], "is for a pointer, and this model has none"
         if not model.network.speller:
             yield ["char_decoder_sample"], "is for a character decoder, and this model has none"
         if earlier and earlier.get("param_init") != options.param_init:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from nodemt_cli.core.devices import mixed_precision
+from nodemt_cli.core.devices import mixed_precision, release_freed_memory
 from nodemt_cli.core.errors import SolverDiverged
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.products import bf16_products
@@ -26,6 +26,7 @@ from nodemt_cli.training.shards import Shards
 from nodemt_cli.training.workers import Workers
 
 NOT_FINITE = "the loss or its gradient is not finite"
+TRIM_INTERVAL = 64  # batches; their many shapes leave holes in the heap
 
 
 class StepResult(NamedTuple):
@@ -93,6 +94,8 @@ class TrainStep:
         for number in numbers[replicas.rank :: replicas.size]:
             if rank >= source.sentences(epoch, number):
                 continue
+            if self.shards and number % TRIM_INTERVAL == 0:
+                release_freed_memory()
             _seed(device, options.seed, epoch, number, rank)
             batch = source.load(epoch, number, stage, slice(rank, None, self.workers.size))
             precision = bf16_products(options.bf16) if on_cpu else mixed_precision(device, options.bf16)

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training import intervals
 from nodemt_cli.training.augmentation import Augmenter
 from nodemt_cli.training.batch_source import BatchSource
+from nodemt_cli.training.calibration import calibrated
 from nodemt_cli.training.meter import Meter
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.replicas import Replicas
@@ -227,11 +229,12 @@ class Trainer:
         keys = [key for key in ("loss", "ppl", "bleu", "chrf", "rouge1", "rouge2") if key in validation]
         shown = ", ".join(f"{key} {validation[key]:.4g}" for key in keys)
         logger.info("Validation at update %d: %s%s", self.progress.update, shown, " (best)" * is_best)
-        if is_best:
-            record = self.model.to_record()
-            self.writer.save(
-                self.folder.best, self._with_training_state(record) if self.schedule.halves else record
-            )
+        if is_best and self.schedule.halves:  # training may go back to it
+            self.writer.save(self.folder.best, self._with_training_state(self.model.to_record()))
+        elif is_best:
+            calibrates = self.options.calibrate_copying and self.network.pointer
+            with calibrated(self.network, self.batches["valid"]) if calibrates else nullcontext():
+                self.writer.save(self.folder.best, self.model.to_record())
 
     def _save(self, numbered: bool) -> None:
         if self.replicas.ask_leader(lambda: self._write_checkpoints(numbered)):

@@ -15,6 +15,8 @@ def unused_options(training: TrainOptions, model: ModelOptions) -> Unused:
         yield ["momentum"], "is only for --optimizer muon and sgd"
     if training.lr_scheduler != "reload-halve":
         yield ["max_halvings"], "is only for --lr-scheduler reload-halve"
+    else:
+        yield ["calibrate_copying"], "is not for reload-halve, which trains on from the best checkpoint"
     if training.lr_scheduler == "linear" and training.patience and not training.has_limit:
         yield ["lr_scheduler"], "linear needs --max-epoch, --max-update or --max-minutes to fall towards"
     if training.best_checkpoint_metric == "loss":

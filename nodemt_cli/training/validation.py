@@ -71,7 +71,7 @@ def check_solver(network: Seq2Seq) -> dict[str, Any]:
     return {"solver_error": error, "solver_times": statistics.evaluation_times()}
 
 
-def _bounded_plan(batches: Batches) -> list[np.ndarray]:
+def bounded_plan(batches: Batches) -> list[np.ndarray]:
     """A held-out file keeps every line, but one huge line must not cost the run its memory."""
     longer = np.maximum(batches.source_lengths, batches.target_lengths)
     fits = longer <= max(LONGEST_PAIR, longer.min())
@@ -96,7 +96,7 @@ def validate(
     stop_requested: Callable[[], bool] = lambda: False,
 ) -> dict[str, Any] | None:
     """A record for valid.jsonl; None if the model has diverged."""
-    plan = _unless_stopped(_bounded_plan(batches), stop_requested)
+    plan = _unless_stopped(bounded_plan(batches), stop_requested)
     loss, metric = mean_nll(model.network, map(batches.load, plan)), options.best_checkpoint_metric
     if not math.isfinite(loss):
         return None

@@ -66,6 +66,7 @@ TEST_OF = {
         "training/test_regularisation.py",
         "test_word_dropout_drops_whole_vectors_on_both_sides",
     ),
+    "calibrate_copying": ("training/test_calibration.py", "test_only_the_best_checkpoint_is_calibrated"),
     "tensorboard_logdir": ("commands/test_train_command.py", "test_tensorboard"),
     "user_dir": ("api/test_user_dir.py", "test_the_user_dir_example_trains_and_translates"),
 }
