@@ -16,6 +16,8 @@
 # make fra-eng        paper 2, French to English     examples/fra_eng/
 # make multi30k       Transformers on Multi30k       examples/multi30k/
 # make low-resource   Spanish to Guarani             examples/low_resource/
+# make domain DATA=general MEMORY=mine.tmx
+#                     a model for your own field     examples/domain/
 #
 # An example downloads its corpus unless you give DATA=PATH. Its Makefile lists its variables and targets;
 # `make fra-eng-tables` runs the target `tables`, and so on.
@@ -24,7 +26,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 
-.PHONY: help install demo test test-gpu test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k low-resource
+.PHONY: help install demo test test-gpu test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k low-resource domain
 
 help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
@@ -89,7 +91,7 @@ real-text-cost: $(INSTALLED)
 export TYPED_IN ?= $(PWD)
 example = $(MAKE) --no-print-directory -f examples/$(1)/Makefile VENV_PYTHON=$(BIN)/python
 
-hw5 fra-eng multi30k low-resource: %: %-all ;
+hw5 fra-eng multi30k low-resource domain: %: %-all ;
 
 hw5-%: $(INSTALLED)
 	@+$(call example,hw5_es_en) $*
@@ -102,3 +104,6 @@ multi30k-%: $(INSTALLED)
 
 low-resource-%: $(INSTALLED)
 	@+$(call example,low_resource) $*
+
+domain-%: $(INSTALLED)
+	@+$(call example,domain) $*

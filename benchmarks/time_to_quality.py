@@ -15,7 +15,7 @@ HEADER = ["nodemt train", "minutes", "updates", "target tokens", "dev loss", "te
 def captions(space: Workspace) -> str:
     """On the same subwords, so that their losses can be compared."""
     tiny = TimedRun(space, "tiny", "subwords", TINY, 10)
-    short, quick = (TimedRun(space, "quick", "subwords", QUICK, minutes) for minutes in (2.5, 10))
+    short, quick = (TimedRun(space, "quick", "subwords", QUICK, minutes) for minutes in (3.3, 10))
     rows = [tiny.row(), short.row(scored=False), quick.row()]
     race = Race("sentences/s", {"tiny": tiny.decoding_speed, "quick": quick.decoding_speed}, space.rounds)
     return "\n".join(

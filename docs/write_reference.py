@@ -4,10 +4,10 @@ import inspect
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from importlib import import_module
 from typing import Any
 
 from nodemt_cli.architectures import ARCHITECTURES
+from nodemt_cli.commands.app import command_module
 from nodemt_cli.commands.flags import schema_of
 from nodemt_cli.core.config import COMMANDS
 from nodemt_cli.core.options import Option, describe, flag
@@ -42,7 +42,7 @@ def table(options: Iterable[Option], preset: Mapping[str, Any]) -> str:
 
 
 def command(name: str) -> Iterator[str]:
-    module = import_module(f"nodemt_cli.commands.{name}")
+    module = command_module(name)
     schema = module.schema(["--help"]) if hasattr(module, "schema") else schema_of(module.run)
     yield from (f"## {name}", inspect.cleandoc(module.run.__doc__))
     groups = defaultdict(list)
@@ -55,7 +55,7 @@ def command(name: str) -> Iterator[str]:
 def architectures() -> Iterator[str]:
     yield "## Architectures' options"
     yield "These are options of `train`. `nodemt archs NAME` gives one architecture's, with its own defaults."
-    listed = {option.name for option in import_module("nodemt_cli.commands.train").schema(["--help"]).options}
+    listed = {option.name for option in command_module("train").schema(["--help"]).options}
     families = defaultdict(list)
     for name, architecture in ARCHITECTURES.all().items():
         families[architecture.options].append(name)

@@ -1,6 +1,6 @@
 """One file for each family of models. Importing this package registers them all."""
 
-from nodemt_cli.architectures import lstm, quick, small, transformer
+from nodemt_cli.architectures import imported, lstm, quick, small, transformer
 from nodemt_cli.architectures.registry import (
     ARCHITECTURES,
     Architecture,
@@ -11,6 +11,7 @@ from nodemt_cli.architectures.registry import (
 __all__ = [
     "ARCHITECTURES",
     "Architecture",
+    "imported",
     "lstm",
     "quick",
     "register_architecture",

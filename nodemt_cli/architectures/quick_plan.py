@@ -31,7 +31,7 @@ LARGE_BATCH_RUN = 12e6  # tokens
 CORE_SPEED, BF16_GAIN, GPU_SPEED = 5000, 1.4, 1_000_000
 # A run with no limit ends within half an hour, unless its corpus is too large to read a few times in that.
 MINUTES, MIN_EPOCHS, MAX_EPOCHS, MIN_UPDATES = 29, 3, 60, 400
-VALIDATIONS, SHORT_RUN_UPDATES = 12, 1200
+VALIDATIONS, SHORT_RUN_UPDATES, LONG_RUN_EPOCHS = 8, 1200, 10
 
 
 def plan(resources: Resources, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def plan(resources: Resources, given: Mapping[str, Any]) -> dict[str, Any]:
         "max_minutes": minutes,
         "max_update": max(MIN_UPDATES, math.ceil(MAX_EPOCHS * resources.tokens / batch)),
         # The dev loss of a long run turns up well before its translations are at their best.
-        "best_checkpoint_metric": "chrf",
+        "best_checkpoint_metric": "chrf" if tokens / resources.tokens >= LONG_RUN_EPOCHS else "loss",
         "validate_interval_updates": max(MIN_UPDATES, int(round(tokens / batch / VALIDATIONS, -2))),
         "workers": max(1, min(resources.cores, batch // WORKER_BATCH)),
         "bf16": resources.bf16,

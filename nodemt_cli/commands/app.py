@@ -2,10 +2,12 @@
 
 import errno
 import io
+import keyword
 import logging
 import os
 import sys
 from importlib import import_module
+from types import ModuleType
 
 import typer
 
@@ -30,6 +32,10 @@ def _nodemt(
     """Neural machine translation: preprocess, train, generate, score."""
 
 
+def command_module(name: str) -> ModuleType:
+    return import_module(f"nodemt_cli.commands.{name}{'_' * keyword.iskeyword(name)}")
+
+
 def build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
         callback=_nodemt,
@@ -40,7 +46,7 @@ def build_app(arguments: list[str]) -> typer.Typer:
     )
     chosen = [name for name in arguments[:1] if name in COMMANDS]
     for name in chosen or COMMANDS:
-        module = import_module(f"nodemt_cli.commands.{name}")
+        module = command_module(name)
         # A command whose flags depend on its other flags gives its own schema.
         if hasattr(module, "schema"):
             schema = module.schema(arguments[1:] if chosen else ["--help"])

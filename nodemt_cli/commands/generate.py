@@ -37,7 +37,9 @@ class GenerateOptions(DecodingOptions):
     """Models, input and output"""
 
     data: Path = option(Path("data-bin"), "The folder that preprocess wrote.", positional=True)
-    gen_subset: Literal["test", "valid"] = option("test", "The split to translate into --results-path.")
+    gen_subset: Literal["test", "valid", "train"] = option(
+        "test", "The split to translate into --results-path."
+    )
     results_path: Path = option(Path("results"), "Where a split's translations go, for score.")
     input: Path | None = option(None, "Translate this file instead; - is standard input.")
     output: Path | None = option(None, "Write to this file, not to standard output.")
@@ -81,8 +83,9 @@ def run(options: GenerateOptions, search: TranslationOptions, machine: MachineOp
             else _translate_split(translator, options, results)
         )
         # A split's plain translations are in the results folder; anything more is also printed.
-        if options.input or path or options.format or format != "text" or search.nbest > 1:
-            for number, translation in enumerate(translations):
+        printed = options.input or path or options.format or format != "text" or search.nbest > 1
+        for number, translation in enumerate(translations):
+            if printed:
                 output.write(render(number, translation, format, search.nbest))
 
 
@@ -169,7 +172,7 @@ def _unusual_flags(search: TranslationOptions) -> str:
 
 def _translate_split(
     translator: "Translator", options: GenerateOptions, results: Claim | None
-) -> list[Translation]:
+) -> Iterator[Translation]:
     from nodemt_cli.data.corpus import Corpus
     from nodemt_cli.model.overlap import warn_if_trained_on
     from nodemt_cli.report.inspection import attention_maps, word_paths
@@ -187,24 +190,28 @@ def _translate_split(
             f"{options.path} translates {directions[0]}, but {options.data} is {directions[1]}. "
             "Name another data folder, or give --input FILE."
         )
-    warn_if_trained_on(translator.batcher.models, corpus, subset)
+    if held_out := subset != "train":
+        warn_if_trained_on(translator.batcher.models, corpus, subset)
     # Raw text, through the model's own pipeline: the folder's ids may belong to another vocabulary.
     sources, references = map(list, corpus.raw(subset))
     began = time.perf_counter()
     answer = translator.score_references if options.score_reference else translator.translate
-    translations = list(
-        _with_progress(answer(_requests(sources, references, options)), len(sources), shown=True)
-    )
+    hypotheses, translations = [], []
+    for translation in _with_progress(answer(_requests(sources, references, options)), len(sources), True):
+        hypotheses.append(translation.text)
+        if held_out:
+            translations.append(translation)
+        else:  # too many to hold whole
+            yield translation
     seconds = time.perf_counter() - began
     if results:
-        hypotheses = [translation.text for translation in translations]
         words = sum(len(hypothesis.split()) for hypothesis in hypotheses)
         pictures = attention_maps(translator, translations), word_paths(translator)
         decoding = Decoding(
             subset, translator.options.beam, seconds, words, *pictures, _unusual_flags(translator.options)
         )
         folder = options.checkpoints[0].parent
-        run = folder if len(options.checkpoints) == 1 and RUN.vouched_for(folder) else None
+        run = folder if held_out and len(options.checkpoints) == 1 and RUN.vouched_for(folder) else None
         save_results(results, run, sources, references, hypotheses, decoding)
         logger.info("Translated %d lines in %.1f s, into %s.", len(sources), seconds, options.results_path)
-    return translations
+    yield from translations

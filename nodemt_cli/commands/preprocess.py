@@ -51,6 +51,8 @@ def _summary(report: dict[str, Any], destdir: Path) -> Iterator[str]:
         for reason, count in split["dropped"].items():
             places = _places(split["dropped_lines"][reason], count)
             yield f"  dropped {count:,}, {reason.replace('_', ' ')}: {places}"
+        if "mended" in split:
+            yield f"  mended the mojibake of {split['mended']:,}"
         if "overlap" in split:
             shares = (f"{count / split['kept']:.1%} of {part}s" for part, count in split["overlap"].items())
             yield f"  also in the training data: {', '.join(shares)}"

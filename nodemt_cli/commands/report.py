@@ -38,6 +38,8 @@ def run(options: ReportOptions) -> None:
         runs = load_runs(folders)
         file.write(render_page(runs).encode())
     stdout().out(tables.as_markdown(tables.summary_table(runs)), highlight=False)
+    if seeds := tables.seeds_table(runs):
+        stdout().out(f"\n{tables.as_markdown(seeds)}", highlight=False)
     for line in (*tables.caveats(runs), f"Wrote {options.output}"):
         stderr().out(printable(line), highlight=False)
 

@@ -5,6 +5,8 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
 
 import torch
 
@@ -79,6 +81,14 @@ def has_fast_bf16(device: torch.device) -> bool:
         and torch.backends.mkldnn.is_available()
         and torch.cpu._is_avx512_bf16_supported()
     )
+
+
+@cache
+def mkl_is_slow() -> bool:
+    """On AMD's processors MKL leaves AVX-512 unused, and oneDNN multiplies twice as fast."""
+    about = Path("/proc/cpuinfo")
+    has_avx512 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return has_avx512 and about.exists() and "AuthenticAMD" in about.read_text()
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[object]:

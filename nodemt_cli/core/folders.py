@@ -8,6 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+CHECKPOINT_FORMAT, CHECKPOINT_VERSION = "nodemt-checkpoint", 3
+BEST = "checkpoint_best.pt"
+
 _HEAD_BYTES = 1 << 16
 _SIGNATURE = re.compile(r'\APK.*nodemt-checkpoint|\A\s*\{\s*"format": "nodemt-', re.DOTALL)
 
@@ -62,7 +65,7 @@ def _data_files(manifest: str) -> set[str]:
 
 
 _RUN_FILES = {
-    "checkpoint_best.pt",
+    BEST,
     "checkpoint_last.pt",
     "train.jsonl",
     "valid.jsonl",

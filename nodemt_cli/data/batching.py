@@ -74,21 +74,24 @@ class Batches:
         self.split = corpus.splits[split]
         self.source_lengths = self.split.source.lengths + 1
         self.target_lengths = self.split.target.lengths + 1
+        self._limits = max_tokens, max_sentences
         # Shuffling only swaps pairs of equal lengths, so every epoch has the same cuts.
-        longer = np.maximum(self.source_lengths, self.target_lengths)
-        self._cuts = cut_batches(longer[self._by_length(np.arange(len(longer)))], max_tokens, max_sentences)
+        self._cuts = self.cut(self.by_length(np.arange(len(self.split))))
 
     def __len__(self) -> int:
         return len(self._cuts)
 
-    def _by_length(self, pairs: np.ndarray) -> np.ndarray:
+    def cut(self, pairs: np.ndarray) -> list[slice]:
+        return cut_batches(np.maximum(self.source_lengths, self.target_lengths)[pairs], *self._limits)
+
+    def by_length(self, pairs: np.ndarray) -> np.ndarray:
         source, target = self.source_lengths[pairs], self.target_lengths[pairs]
         # Target lengths go up and down in turn, so that a batch which spans two source lengths stays even.
         return pairs[np.lexsort((np.where(source % 2, target, -target), source))]
 
     def plan(self, seed: int = 0, epoch: int = 0) -> list[np.ndarray]:
         generator = np.random.default_rng([seed, epoch])
-        order = self._by_length(generator.permutation(len(self.split)))
+        order = self.by_length(generator.permutation(len(self.split)))
         return [order[self._cuts[index]] for index in generator.permutation(len(self._cuts))]
 
     def target_tokens(self, pairs: np.ndarray) -> int:

@@ -1,14 +1,17 @@
 """A data folder, opened for reading. docs/formats.md describes the format."""
 
+import copy
 import hashlib
 import io
 import json
-from collections.abc import Iterator, Mapping
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +20,12 @@ from nodemt_cli.core.errors import FormatError, InputError
 from nodemt_cli.core.files import read_versioned
 from nodemt_cli.core.folders import DATA
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.vocabulary import SPECIALS, Vocabulary
 
-FORMAT, VERSION = DATA.format, 1
-MANIFEST = DATA.marker
+FORMAT, VERSION = DATA.format, 2
+MANIFEST, CORPORA = DATA.marker, "corpora.txt"
 SPLITS = ("train", "valid", "test")
+MIXED = "mixed"  # the validation split of a corpus that was mixed in
 ID_TYPE, OFFSET_TYPE = np.dtype("<i4"), np.dtype("<i8")
 
 
@@ -31,9 +36,27 @@ class Sequences:
     ids: NDArray[np.int32]
     offsets: NDArray[np.int64]
 
+    @classmethod
+    def of(cls, rows: Iterable[Iterable[int]]) -> "Sequences":
+        ids, offsets = array("i"), array("q", [0])
+        for row in rows:
+            ids.extend(row)
+            offsets.append(len(ids))
+        return cls(np.asarray(ids), np.asarray(offsets))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sequences"]) -> "Sequences":
+        offsets = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))
+        return cls(np.concatenate([part.ids for part in parts]), offsets)
+
     @cached_property
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
+
+    @property
+    def rows(self) -> NDArray[np.int64]:
+        """For each id, the number of its sentence."""
+        return np.repeat(np.arange(len(self)), self.lengths)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -41,6 +64,9 @@ class Sequences:
     def __getitem__(self, index: int) -> NDArray[np.int32]:
         index = range(len(self))[index]
         return self.ids[self.offsets[index] : self.offsets[index + 1]]
+
+    def renumbered(self, new_ids: NDArray[np.int32]) -> "Sequences":
+        return Sequences(new_ids[self.ids], self.offsets)
 
     def take(self, rows: NDArray[np.integer]) -> "Sequences":
         """A copy of these sentences, in this order."""
@@ -62,12 +88,15 @@ class Split:
 
     def sample(self, max_cells: int) -> "Split":
         """Evenly spaced pairs, with about so many cells. A pair has its source length times its target's."""
-        rows = np.arange(0, len(self), (self.source.lengths * self.target.lengths).sum() // max_cells + 1)
+        return self.every((self.source.lengths * self.target.lengths).sum() // max_cells + 1)
+
+    def every(self, step: int) -> "Split":
+        rows = np.arange(0, len(self), step)
         return Split(self.source.take(rows), self.target.take(rows))
 
     def cells(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Each source id beside each target id of its pair."""
-        beside = self.source.take(np.repeat(np.arange(len(self)), self.target.lengths))
+        beside = self.source.take(self.target.rows)
         return beside.ids, np.repeat(self.target.ids, beside.lengths)
 
 
@@ -75,6 +104,13 @@ def tally(rows: np.ndarray, columns: np.ndarray, width: int) -> tuple[np.ndarray
     """The distinct cells in order, as their rows and columns, and how often each was given."""
     cells, counts = np.unique(rows.astype(np.int64) * width + columns, return_counts=True)
     return cells // width, cells % width, counts
+
+
+class Part(NamedTuple):
+    """One of the corpora that the training split joins, in order."""
+
+    name: str
+    pairs: int
 
 
 class Corpus:
@@ -105,6 +141,7 @@ class Corpus:
                 name: Split(self._sequences(name, self.source), self._sequences(name, self.target))
                 for name in manifest["splits"]
             }
+            self.parts = self._parts()
             self._raw = {
                 name: [self._read(f"{name}.{side.code}.txt") for side in (self.source, self.target)]
                 for name in self.splits
@@ -118,7 +155,12 @@ class Corpus:
         return source, [self.target_types[id_] for id_ in sides.target[row].tolist()]
 
     def raw(self, split: str) -> tuple[Iterator[str], Iterator[str]]:
-        """The source and reference lines of a held-out split, as they were read."""
+        """A split's source and reference lines: as they were read, or for `train` as normalised."""
+        if split == "train" and (train := self.splits.get(split)):
+            return (
+                _decoded(train.source, self.source_types, self.source),
+                _decoded(train.target, self.target_types, self.target),
+            )
         held_out = [name for name in self.splits if name != "train"]
         if split not in held_out:
             raise InputError(
@@ -127,6 +169,44 @@ class Corpus:
             )
         sources, references = map(_lines, self._raw[split])
         return sources, references
+
+    def thinned(self, train: int, valid: int) -> "Corpus":
+        """With at most so many pairs of those two splits, evenly spaced, as one part."""
+        corpus, sizes = copy.copy(self), {"train": train, "valid": valid}
+        steps = {
+            name: len(self.splits[name]) // (sizes[name] + 1) + 1 for name in sizes if name in self.splits
+        }
+        corpus.splits = {name: self.splits[name].every(step) for name, step in steps.items()}
+        corpus._raw = {
+            name: [b"".join(islice(io.BytesIO(text), 0, None, steps[name])) for text in self._raw[name]]
+            for name in steps.keys() - {"train"}
+        }
+        corpus.parts = [Part(str(self.path), len(corpus.splits["train"]))]
+        return corpus
+
+    def mixed_with(self, other: "Corpus") -> "Corpus":
+        """With the training pairs of a corpus that is tokenised alike after its own."""
+        corpus = copy.copy(self)
+        corpus.source_types, source_ids = _united(self.source_types, other.source_types)
+        corpus.target_types, target_ids = _united(self.target_types, other.target_types)
+        theirs = {
+            name: Split(split.source.renumbered(source_ids), split.target.renumbered(target_ids))
+            for name, split in other.splits.items()
+        }
+        first, second = self.splits["train"], theirs["train"]
+        sources, targets = [first.source, second.source], [first.target, second.target]
+        corpus.splits = self.splits | {"train": Split(Sequences.joined(sources), Sequences.joined(targets))}
+        if "valid" in theirs:
+            corpus.splits[MIXED], corpus._raw = theirs["valid"], self._raw | {MIXED: other._raw["valid"]}
+        corpus.parts = self.parts + other.parts
+        corpus.fingerprint = f"{self.fingerprint}+{other.fingerprint}"
+        return corpus
+
+    def _parts(self) -> list[Part]:
+        if CORPORA not in self._checksums:  # version 1
+            return [Part(str(self.path), len(self.splits.get("train", ())))]
+        entries = (line.split(" ", 1) for line in _lines(self._read(CORPORA)))
+        return [Part(name, int(pairs)) for pairs, name in entries]
 
     def _types(self, language: Language) -> list[str]:
         return [*language.words.tokens, *_lines(self._read(f"rare.{language.code}.txt"))]
@@ -165,6 +245,17 @@ def fingerprint_of(manifest: Mapping[str, Any]) -> str:
     names += sorted(name for name in checksums if name.endswith((".ids", ".offsets")))
     hashed = json.dumps([content, [checksums[name] for name in names]], sort_keys=True)
     return hashlib.sha256(hashed.encode()).hexdigest()
+
+
+def _united(types: list[str], others: list[str]) -> tuple[list[str], NDArray[np.int32]]:
+    """The types with those others that they lack, and the place of each of the others."""
+    united = Vocabulary([*types[len(SPECIALS) :], *others[len(SPECIALS) :]])
+    return united.tokens, np.array(list(map(united.index, others)), np.int32)
+
+
+def _decoded(sentences: Sequences, types: list[str], language: Language) -> Iterator[str]:
+    for row in range(len(sentences)):
+        yield language.pipeline.decode([types[id_] for id_ in sentences[row].tolist()])
 
 
 def _lines(text: bytes) -> Iterator[str]:

@@ -34,6 +34,15 @@ class Language:
                 spellings[plain].append(word)
         return dict(spellings)
 
+    @property
+    def has_bytes(self) -> bool:
+        """Whether it has subwords that can spell any text. Imported ones may lack some characters."""
+        return self.pipeline.subwords and "<0x00>" in self.words
+
+    @property
+    def is_imported(self) -> bool:
+        return self.pipeline.subwords and not self.has_bytes
+
     @cached_property
     def apostrophe(self) -> str:
         """The one that the training text used most. By Zipf's law, a token's count falls as 1 / rank."""

@@ -56,7 +56,7 @@ class Shortlist:
         keys = tallies = np.empty(0, np.int64)  # a key is source id × size + target id
         for sources, targets in _chunks(corpus, *id_maps):
             uncommon = ~is_common[targets.ids]
-            met = sources.take(np.repeat(np.arange(len(targets)), targets.lengths)[uncommon])
+            met = sources.take(targets.rows[uncommon])
             new = met.ids.astype(np.int64) * size + np.repeat(targets.ids[uncommon], met.lengths)
             keys, places = np.unique(np.concatenate([keys, new]), return_inverse=True)
             tallies = np.bincount(places, np.concatenate([tallies, np.ones_like(new)])).astype(np.int64)
@@ -89,4 +89,4 @@ def _chunks(corpus: Corpus, source_ids: np.ndarray, target_ids: np.ndarray) -> I
     pairs = np.arange(0, len(split), cells.sum() // MAX_CELLS + 1)
     for rows in np.split(pairs, np.diff(cells[pairs].cumsum() // CHUNK_CELLS).nonzero()[0] + 1):
         taken = [(sequences.take(rows), ids) for sequences, ids in sides]
-        yield [Sequences(ids[each.ids], each.offsets) for each, ids in taken]
+        yield [each.renumbered(ids) for each, ids in taken]

@@ -4,18 +4,21 @@ from collections.abc import Callable
 from functools import partial
 
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
 from nodemt_cli.layers.cross_entropy import cross_entropy, sampled_cross_entropy
+from nodemt_cli.layers.products import fast_linear
 
 
 class OutputLayer(nn.Linear):
     """Features [..., dim] to logits [..., words]. It is a class of its own, as Muon leaves it to AdamW."""
 
+    def forward(self, features: Tensor) -> Tensor:
+        return fast_linear(features, self.weight, self.bias)
+
     def only(self, words: Tensor) -> Callable[[Tensor], Tensor]:
         """A function from features to the logits of these words alone."""
         return partial(
-            linear, weight=self.weight[words], bias=None if self.bias is None else self.bias[words]
+            fast_linear, weight=self.weight[words], bias=None if self.bias is None else self.bias[words]
         )
 
     def loss(

@@ -11,7 +11,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
+from torch.nn.functional import linear, pad
+
+from nodemt_cli.core.devices import mkl_is_slow
+
+LEAST_FOR_ONEDNN = 1 << 21  # multiplications
 
 _in_bf16 = ContextVar("in_bf16", default=False)
 
@@ -60,6 +64,18 @@ def product_with(weight: Tensor) -> Product:
     return Bf16Product(weight) if _in_bf16.get() else Product(weight)
 
 
+def fast_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`linear`. In inference it goes through oneDNN, where that is faster than torch's choice."""
+    rows = x.numel() // weight.size(1)
+    is_plain = x.is_cpu and x.dtype == weight.dtype == torch.float32 and torch.is_inference_mode_enabled()
+    if not (is_plain and rows * weight.numel() >= LEAST_FOR_ONEDNN and mkl_is_slow()):
+        return linear(x, weight, bias)
+    flat, missing = x.reshape(rows, -1), _round_size(rows, 1) - rows
+    flat = pad(flat, (0, 0, 0, missing)) if missing else flat
+    result = torch.ops.mkldnn._linear_pointwise(flat, weight, bias, "none", [], "")
+    return result[:rows].view(*x.shape[:-1], -1)
+
+
 class Linear(nn.Linear):
     """A linear layer without a bias, which follows `bf16_products`."""
 
@@ -67,7 +83,7 @@ class Linear(nn.Linear):
         super().__init__(inputs, outputs, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Bf16Linear.apply(x, self.weight) if _in_bf16.get() else super().forward(x)
+        return _Bf16Linear.apply(x, self.weight) if _in_bf16.get() else fast_linear(x, self.weight)
 
 
 class _Bf16Linear(torch.autograd.Function):
@@ -95,9 +111,9 @@ def _rounded(matrix: Tensor) -> Tensor:
     return result
 
 
-def _round_size(size: int) -> int:
-    """One of eight sizes between each power of two and the next, but in steps of at least 128."""
-    return size + -size % max(128, 2 ** size.bit_length() // 16)
+def _round_size(size: int, least_step: int = 128) -> int:
+    """One of eight sizes between each power of two and the next."""
+    return size + -size % max(least_step, 2 ** size.bit_length() // 16)
 
 
 def _cut(matrix: Tensor, rows: int, columns: int) -> Tensor:

@@ -13,13 +13,14 @@ from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.core.devices import explaining_memory, is_out_of_memory
 from nodemt_cli.core.errors import FormatError, InputError
 from nodemt_cli.core.files import atomic_write, check_path, check_version
+from nodemt_cli.core.folders import CHECKPOINT_FORMAT, CHECKPOINT_VERSION
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.ode.options import OdeOptions
 
-FORMAT, VERSION = "nodemt-checkpoint", 2
+FORMAT, VERSION = CHECKPOINT_FORMAT, CHECKPOINT_VERSION
 MODEL_KEYS = {"arch", "options", "source", "target", "weights"}
 MORE_MEMORY = "Close other programs, or use a machine with more."
 

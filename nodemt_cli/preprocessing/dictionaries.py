@@ -92,8 +92,10 @@ def _language(
 ) -> Language:
     if given:
         _check_fit(given, pipeline.lang, counts)
+    symbols = [token for symbol in pipeline.symbols for token in pipeline.split(symbol)]
     if given and given.origin:
-        return Language(pipeline.lang, pipeline, given.words, given.origin.characters)
+        words = Vocabulary([*given.words.ordinary, *symbols])
+        return Language(pipeline.lang, pipeline, words, given.origin.characters)
     if given:
         words = given.words
     elif pipeline.subwords:  # every piece, seen or not, so that no text is unknown
@@ -102,6 +104,7 @@ def _language(
         threshold, most = limits
         frequent = by_frequency((token for token, count in counts.items() if count >= threshold), counts)
         words = Vocabulary(frequent if most < 0 else frequent[:most])
+    words = Vocabulary([*words.ordinary, *symbols])
     characters: Counter[str] = Counter()
     for token, count in (counts + Counter(words.ordinary)).items():
         for character in token:

@@ -45,12 +45,21 @@ class TextOptions(Options):
         "unicode", "unicode is NFC; ascii keeps only unaccented letters and . ! ?"
     )
     lowercase: bool = option(False, "Lower-case all text.")
+    symbols: str | None = option(None, 'Tags that stay whole and unchanged: "<bt>,<2de>".')
+    like: Path | None = option(None, "Take the tokenizers and vocabularies of this checkpoint or run.")
+
+    @property
+    def symbol_list(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.symbols or "").replace(",", " ").split()))
 
 
 @dataclass(frozen=True)
 class FilterOptions(Options):
     """Filters, for training pairs"""
 
+    clean: bool = option(
+        False, "Mend mojibake, and drop copies, junk, other languages, near-duplicates and misaligned pairs."
+    )
     min_len: int = option(1, "Drop pairs with a side of fewer tokens.", minimum=0)
     max_len: int = option(250, "Drop pairs with a side of more tokens.", minimum=1)
     max_ratio: float = option(9.0, "Drop pairs with one side more than this many times the other.", minimum=1)
@@ -109,7 +118,8 @@ class OutputOptions(Options):
     """Output"""
 
     destdir: Path = option(Path("data-bin"), "Folder to write.")
-    force: bool = option(False, "Replace other data there, or write beside other files.")
+    write_text: Path | None = option(None, "Also write each split's pairs into this folder, as SPLIT.LANG.")
+    force: bool = option(False, "Replace other data or text there, or write beside other files.")
     workers: int = option(1, "The most processes that tokenise.", minimum=1)
     json: bool = option(False, "Print the report as JSON.")
 

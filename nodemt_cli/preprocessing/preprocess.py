@@ -12,8 +12,10 @@ import numpy as np
 from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.data.corpus import SPLITS
 from nodemt_cli.preprocessing import (
+    cleaning,
     dictionaries,
     filters,
+    like,
     report,
     shifts,
     splits,
@@ -27,6 +29,7 @@ from nodemt_cli.preprocessing.dictionaries import Dictionary
 from nodemt_cli.preprocessing.options import OutputOptions, Recipe
 from nodemt_cli.preprocessing.sources import Source, find_direction, find_sources
 from nodemt_cli.preprocessing.spool import Rows, Spool
+from nodemt_cli.preprocessing.text_files import TextFiles
 from nodemt_cli.preprocessing.tokens import TokenizedSide
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.pipeline import TextPipeline
@@ -40,13 +43,14 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
     """Write a data folder and return the report. `show` is told of each step."""
     if recipe.filters.min_len > recipe.filters.max_len:
         raise UsageError("--min-len is above --max-len, so no pair could be kept. Lower it.")
+    recipe, given = like.as_for_model(recipe) if recipe.text.like else _with_dictionaries(recipe)
     direction = find_direction(recipe.inputs)
     sources = find_sources(recipe.inputs, direction)
-    given = dictionaries.read_dictionaries(recipe)
     required = tokenizers.required_tokenizer(recipe.text.tokenizer, given)
     inputs = [path for source in sources for path in source.files]
-    inputs += filter(None, (recipe.vocabulary.srcdict, recipe.vocabulary.tgtdict))
+    inputs += filter(None, (recipe.vocabulary.srcdict, recipe.vocabulary.tgtdict, recipe.text.like))
     destination = Destination(output.destdir, output.force, direction, inputs)
+    text_files = output.write_text and TextFiles(output.write_text, output.force, direction, inputs)
 
     # The scratch files lie beside the result: the system's temporary folder may be held in memory.
     with destination.staging() as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -56,6 +60,10 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
         if pipelines[0].tokenizer != "space":
             tokenised.warn_if_tokenised(spool)
         unused.warn(recipe, output, unused.for_tokens(recipe, pipelines[0].tokenizer, given))
+        if recipe.filters.clean:
+            cleaning.clean(spool, show)
+        else:
+            cleaning.warn_if_dirty(spool)
         show("Tokenising")
         sides, rows, counted = _select(spool, pipelines, recipe, given, output.workers)
         read = {source.split for source in sources} - {"train"}
@@ -75,8 +83,19 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
         for side, language, side_counts in zip(sides, languages, counts, strict=True):
             writer.write_side(folder, side, language, side_counts, rows)
         writer.write_lines(folder / report.DROPPED_FILE, report.dropped_lines(spool))
+        writer.write_corpora(folder, spool, rows["train"])
         destination.confirm(writer.write_manifest(folder, languages, list(rows), destination.origin))
+        if text_files:
+            text_files.write(spool, rows)
         return report.build_report(spool, sides, languages, rows)
+
+
+def _with_dictionaries(recipe: Recipe) -> tuple[Recipe, list[Dictionary | None]]:
+    """A data folder's dictionary brings its symbols too."""
+    given = dictionaries.read_dictionaries(recipe)
+    theirs = [symbol for each in given if each and each.origin for symbol in each.origin.pipeline.symbols]
+    symbols = ",".join([*theirs, *recipe.text.symbol_list]) or None
+    return replace(recipe, text=replace(recipe.text, symbols=symbols)), given
 
 
 def _read(
@@ -84,10 +103,12 @@ def _read(
 ) -> Spool:
     text = recipe.text  # reading only normalises, so the tokenizer can be chosen afterwards
     source_pipeline, target_pipeline = (
-        TextPipeline(code, "space", text.normalize, text.lowercase)
+        TextPipeline(code, "space", text.normalize, text.lowercase, symbols=text.symbol_list)
         for code in (direction.source, direction.target)
     )
-    spool = Spool(source_pipeline, target_pipeline, scratch)
+    spool = Spool(
+        source_pipeline, target_pipeline, scratch, cleaning.mender() if recipe.filters.clean else None
+    )
     prefixes = _prefixes(recipe.filters.target_prefixes or "", target_pipeline)
     for source in sources:
         spool.read(source, prefixes, lambda pairs: show(f"Reading: {pairs:,} pairs"))

@@ -28,6 +28,8 @@ def build_report(
         }
         if split == "train" or dropped:
             entry["dropped_lines"] = {reason: _first_lines(spool, split, reason) for reason in dropped}
+        if mended := int(np.isin(spool.mended, rows).sum()):
+            entry["mended"] = mended
         if split != "train":
             entry["overlap"] = {
                 part: int(hit.sum()) for part, hit in overlap(spool, rows, splits["train"]).items()

@@ -92,6 +92,9 @@ class Side:
             for gap in np.diff(rows, prepend=-1):
                 yield next(islice(file, gap - 1, None))
 
+    def text(self, rows: Rows) -> Iterator[str]:
+        return (self.pipeline.leading_symbols(line[:-1].decode())[1] for line in self.raw(rows))
+
 
 @dataclass(frozen=True)
 class Span:
@@ -105,7 +108,15 @@ class Span:
 class Spool:
     """Every pair that was read, with its origin and, once it is dropped, the reason."""
 
-    def __init__(self, source: TextPipeline, target: TextPipeline, folder: Path) -> None:
+    def __init__(
+        self,
+        source: TextPipeline,
+        target: TextPipeline,
+        folder: Path,
+        mend: Callable[[str], str] | None = None,
+    ) -> None:
+        self._mend = mend  # for the lines of training pairs
+        self.mended = array("q")  # the rows that it changed
         self.source, self.target = Side(source, folder / "source"), Side(target, folder / "target")
         self.sides = (self.source, self.target)
         self.spans: list[Span] = []
@@ -122,6 +133,8 @@ class Spool:
             numbers, sources, targets, problems = zip(*batch, strict=True)
             if len(self) == start:
                 self._warn_if_swapped(source, sources, targets)
+            if self._mend and source.split == "train":
+                sources, targets = self._mended(self._mend, sources, targets)
             judged: Iterable[str] = problems
             sides = self.source.add(sources), self.target.add(targets)
             if source.split == "train":
@@ -136,6 +149,12 @@ class Spool:
         if source.split != "train" and len(self) > start and all(self._verdicts[start:]):
             logger.warning(f"No pair of {source.name} can be used, so it gives no {source.split} split.")
 
+    def _mended(self, mend: Callable[[str], str], *texts: Sequence[str]) -> list[tuple[str, ...]]:
+        mended = [tuple(map(mend, lines)) for lines in texts]
+        pairs = zip(zip(*texts, strict=True), zip(*mended, strict=True), strict=True)
+        self.mended.extend(row for row, (before, after) in enumerate(pairs, len(self)) if before != after)
+        return mended
+
     def _warn_if_swapped(self, source: Source, *texts: Sequence[str]) -> None:
         first, second = (side.pipeline.lang for side in self.sides)
         if looks_swapped((first, second), texts):
@@ -144,6 +163,10 @@ class Spool:
                 f"{source.name}: the sides look swapped. The text taken for {first} reads as {second}, or "
                 f"the other way round. Exchange {remedy}."
             )
+
+    def raw_pairs(self, rows: Rows) -> Iterator[tuple[str, str]]:
+        """As they were read, but without the symbols that they start with."""
+        return zip(self.source.text(rows), self.target.text(rows), strict=True)
 
     def origin(self, row: int, span: Span) -> tuple[Path, int]:
         """The file and the line that a pair came from."""

@@ -1,7 +1,6 @@
 """The tokens of every distinct chunk of one language."""
 
 import multiprocessing
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -21,12 +20,9 @@ class TokenizedSide:
     def __init__(self, side: Side, pipeline: TextPipeline, workers: int) -> None:
         self.side, self.pipeline = side, pipeline
         type_ids: dict[str, int] = defaultdict(count().__next__)
-        ids, offsets = array("i"), array("q", [0])
-        for tokens in _split_all(pipeline, side.chunks, workers):
-            ids.extend(map(type_ids.__getitem__, tokens))
-            offsets.append(len(ids))
+        split = _split_all(pipeline, side.chunks, workers)
+        self._chunks = Sequences.of(map(type_ids.__getitem__, tokens) for tokens in split)
         self.types = list(type_ids)
-        self._chunks = Sequences(np.asarray(ids), np.asarray(offsets))
 
     def lengths(self, rows: Rows) -> NDArray[np.int64]:
         return self.side.lengths(rows, self._chunks.lengths)

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from nodemt_cli.core.files import checksum, write_json
-from nodemt_cli.data.corpus import FORMAT, ID_TYPE, MANIFEST, OFFSET_TYPE, VERSION, fingerprint_of
+from nodemt_cli.data.corpus import CORPORA, FORMAT, ID_TYPE, MANIFEST, OFFSET_TYPE, VERSION, fingerprint_of
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.preprocessing.dictionaries import by_frequency
-from nodemt_cli.preprocessing.spool import Rows
+from nodemt_cli.preprocessing.spool import Rows, Spool
 from nodemt_cli.preprocessing.tokens import TokenizedSide
+from nodemt_cli.readers.lines import one_line
 
 
 def write_side(
@@ -40,13 +41,21 @@ def write_side(
                 raw_file.writelines(side.side.raw(rows))
 
 
+def write_corpora(folder: Path, spool: Spool, train: Rows) -> None:
+    """The training pairs lie corpus by corpus, so counts are enough to tell each one's."""
+    spans = [span for span in spool.spans if span.source.split == "train"]
+    counts = np.diff(np.searchsorted(train, [0, *(span.stop for span in spans)]))
+    names = (one_line(str(span.source.files[0])) for span in spans)
+    write_lines(folder / CORPORA, (f"{count} {name}" for count, name in zip(counts, names, strict=True)))
+
+
 def write_manifest(folder: Path, languages: Sequence[Language], splits: list[str], origin: str) -> str:
     """Returns the fingerprint."""
     content = {"source": languages[0].to_dict(), "target": languages[1].to_dict(), "splits": splits}
     model_input = [f"rare.{language.code}.txt" for language in languages]
     model_input += sorted(path.name for path in folder.iterdir() if path.suffix in (".ids", ".offsets"))
     raw = sorted(path.name for split in splits for path in folder.glob(f"{split}.*.txt"))
-    checksums = {name: checksum(folder / name) for name in model_input + raw}
+    checksums = {name: checksum(folder / name) for name in [*model_input, *raw, CORPORA]}
     fingerprint = fingerprint_of({**content, "checksums": checksums})
     header = {"format": FORMAT, "version": VERSION, "fingerprint": fingerprint}
     write_json(folder / MANIFEST, {**header, "origin": origin, "checksums": checksums, **content})

@@ -32,6 +32,7 @@ def render_page(runs: Sequence[Run]) -> str:
         colours={run.name: canvas.colour(index) for index, run in enumerate(runs)},
         directions=list(dict.fromkeys(directions)),
         summary=_summary_tables(runs),
+        seeds=tables.seeds_table(runs),
         rouge=tables.rouge_tables(runs),
         options=tables.differing_options(runs),
         signatures=tables.signatures(runs),

@@ -1,5 +1,6 @@
 """Everything that the report knows about a run, read from its folder."""
 
+import json
 import logging
 import os
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ from nodemt_cli.runs.results import Translations, load_translations
 logger = logging.getLogger(__name__)
 
 _STANDARD_METRICS = {"bleu": "bleu", "chrf": "chrf", "rouge": "rouge1"}  # metric -> a key in its scores
+# Options in which two runs may differ and still repeat one experiment.
+_INCIDENTAL = {"seed", "save_dir", "force", "device", "threads", "log_interval", "tensorboard_logdir"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,19 @@ def by_test_set(runs: Sequence[Run]) -> list[list[tuple[Run, Translations]]]:
         if texts := run.translations:
             groups.setdefault((*texts.sources, *texts.references), []).append((run, texts))
     return list(groups.values())
+
+
+def twins(runs: Sequence[Run]) -> list[list[Run]]:
+    """The groups of runs that differ only in seed, and translated one test set in one way."""
+    groups: dict[str, dict[object, Run]] = {}
+    for number, same_text in enumerate(by_test_set(runs)):
+        for run, texts in same_text:
+            training = run.about.get("training", {})
+            options = {name: value for name, value in training.items() if name not in _INCIDENTAL}
+            recipe = [number, run.about | {"training": options}, texts.decoding.beam, texts.decoding.flags]
+            # A seed counts once: a second run of it would only narrow the spread.
+            groups.setdefault(json.dumps(recipe, sort_keys=True), {}).setdefault(training.get("seed"), run)
+    return [list(group.values()) for group in groups.values() if len(group) > 1]
 
 
 def _short_names(folders: Sequence[Path]) -> list[str]:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import mean, stdev
 from typing import Any
 
 from nodemt_cli.metrics.scoring import LABELS
-from nodemt_cli.report.runs import Run, by_test_set
+from nodemt_cli.report.runs import Run, by_test_set, twins
 from nodemt_cli.report.text import display_width, printable
 from nodemt_cli.runs.logs import is_number
 
@@ -50,6 +51,26 @@ def cost_table(runs: Sequence[Run]) -> list[Column]:
         _numbers("Decoding time", [one.seconds if one else None for one in decodings], _duration),
         _numbers("Decoding words/s", speeds, "{:,.0f}".format),
     )
+
+
+def seeds_table(runs: Sequence[Run]) -> list[Column]:
+    """A row for each group of runs that differ only in seed, with means and standard deviations."""
+    groups = twins(runs)
+
+    def spread(group: list[Run], scale: str, metric: str) -> str:
+        values = [_score(run, scale, metric) for run in group]
+        form = _score_format(metric).format
+        return f"{form(mean(values))} ± {form(stdev(values))}" if all(map(is_number, values)) else MISSING
+
+    columns = [
+        Column("Runs", [", ".join(run.name for run in group) for group in groups], numeric=False),
+        Column("Seeds", [str(len(group)) for group in groups]),
+        *(
+            Column(_title(scale, metric, ""), [spread(group, scale, metric) for group in groups])
+            for scale, metric in _scores_to_show(runs)
+        ),
+    ]
+    return [column for column in columns if set(column.cells) - {MISSING}]
 
 
 def rouge_tables(runs: Sequence[Run]) -> list[list[Column]]:
@@ -148,20 +169,29 @@ def _scores_to_show(runs: Sequence[Run]) -> list[tuple[str, str]]:
 
 
 def _score_column(runs: Sequence[Run], scale: str, metric: str, part: str | None = None) -> Column:
-    key = part or ("fmeasure" if metric in _ROUGE else "score")
-    values: dict[str, Any] = {run.name: run.scores.get(scale, {}).get(metric, {}).get(key) for run in runs}
+    values = {run.name: _score(run, scale, metric, part) for run in runs}
     leaders = set()
     for group in by_test_set(runs):
         rivals = {run.name: values[run.name] for run, _ in group if is_number(values[run.name])}
         if len(set(rivals.values())) > 1:
             top = (min if metric == "ter" else max)(rivals.values())
             leaders |= {name for name, value in rivals.items() if value == top}
-    form = "{:.3f}" if metric in _ROUGE else "{:.2f}"
+    form = _score_format(metric)
     return Column(
         _title(scale, metric, f" {part[0].upper()}" if part else ""),
         [form.format(value) if is_number(value) else MISSING for value in values.values()],
         best=frozenset(row for row, run in enumerate(runs) if run.name in leaders),
     )
+
+
+def _score(run: Run, scale: str, metric: str, part: str | None = None) -> Any:
+    return (
+        run.scores.get(scale, {}).get(metric, {}).get(part or ("fmeasure" if metric in _ROUGE else "score"))
+    )
+
+
+def _score_format(metric: str) -> str:
+    return "{:.3f}" if metric in _ROUGE else "{:.2f}"
 
 
 def _title(scale: str, metric: str, suffix: str) -> str:

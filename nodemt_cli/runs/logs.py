@@ -46,7 +46,7 @@ def read_log(path: Path) -> list[Record]:
 def rewind_log(path: Path, update: int) -> None:
     """Forget what a killed run logged after its last checkpoint, since those updates are made again."""
     lines = path.read_bytes().splitlines(keepends=True)
-    kept = [line for line in lines if 0 < _update_of(line) <= update]
+    kept = [line for line in lines if 0 <= _update_of(line) <= update]
     if not kept:
         path.unlink()
     elif kept != lines:
@@ -55,8 +55,8 @@ def rewind_log(path: Path, update: int) -> None:
 
 
 def _update_of(line: bytes) -> int:
-    """0 for a line that a kill cut short."""
+    """-1 for a line that a kill cut short."""
     try:
-        return int(json.loads(line)["update"]) if line.endswith(b"\n") else 0
+        return int(json.loads(line)["update"]) if line.endswith(b"\n") else -1
     except (ValueError, KeyError, TypeError):
-        return 0
+        return -1

@@ -1,6 +1,7 @@
 """From a raw line to tokens and back. It travels in data folders and checkpoints."""
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -23,6 +24,7 @@ class TextPipeline:
     normalization: Normalization = "unicode"
     lowercase: bool = False
     subword_model: bytes = field(default=b"", repr=False)
+    symbols: tuple[str, ...] = ()  # tags such as <bt>, which stay whole and as they are
 
     @property
     def subwords(self) -> bool:
@@ -30,10 +32,23 @@ class TextPipeline:
 
     def normalize(self, line: str) -> str:
         line = tidy(line)
-        return NORMALIZERS[self.normalization](line.lower() if self.lowercase else line)
+        if not self.symbols:
+            return self._normalized(line)
+        parts = _any_of(self.symbols).split(line)
+        parts[::2] = (self._normalized(part).strip() for part in parts[::2])
+        return " ".join(filter(None, parts))
+
+    def leading_symbols(self, line: str) -> tuple[str, str]:
+        """The symbols that a line starts with, and the rest of it."""
+        rest = line
+        while self.symbols and (match := _any_of(self.symbols).match(rest.lstrip())):
+            rest = rest.lstrip()[match.end() :].lstrip(" ")
+        return line[: len(line) - len(rest)], rest
 
     def split(self, chunk: str) -> list[str]:
         """The tokens of one space-free chunk of normalised text. They never depend on its neighbours."""
+        if chunk in self.symbols:
+            return [subwords.SPACE + chunk if self.subwords else chunk]
         if self.tokenizer == "moses":
             return moses.split(chunk, self.lang)
         return subwords.split(chunk, self.subword_model) if self.subwords else [chunk]
@@ -50,11 +65,24 @@ class TextPipeline:
         return tidy(subwords.join(tokens) if self.subwords else " ".join(tokens))
 
     def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "subword_model": base64.b64encode(self.subword_model).decode()}
+        record = {**vars(self), "subword_model": base64.b64encode(self.subword_model).decode()}
+        symbols = record.pop("symbols")  # without any, the record is that of the first release
+        return record | {"symbols": list(symbols)} if symbols else record
 
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> "TextPipeline":
-        return cls(**{**record, "subword_model": base64.b64decode(record["subword_model"])})
+        model, symbols = base64.b64decode(record["subword_model"]), tuple(record.get("symbols", ()))
+        return cls(**{**record, "subword_model": model, "symbols": symbols})
+
+    def _normalized(self, text: str) -> str:
+        return NORMALIZERS[self.normalization](text.lower() if self.lowercase else text)
+
+
+@lru_cache(maxsize=8)
+def _any_of(symbols: tuple[str, ...]) -> re.Pattern[str]:
+    """A symbol may touch its neighbours, but it is never part of a longer word."""
+    choices = "|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))
+    return re.compile(rf"(?:(?<!\w)|(?!\w))({choices})(?:(?<!\w)|(?!\w))")
 
 
 _cached_split = lru_cache(maxsize=1 << 16)(TextPipeline.split)

@@ -9,8 +9,8 @@ from typing import Any
 from nodemt_cli.core.errors import UsageError
 
 RESERVED = 4 + 256  # pieces for the specials and the bytes
+SPACE = "\u2581"
 
-_SPACE = "\u2581"
 _LITERAL_SPACE = "\x1a"  # stands for that sign in the text itself; tidy text holds no control characters
 _BYTE = re.compile("<0x([0-9A-F]{2})>")
 _LONGEST_LEARNED = 1000  # characters; sentencepiece skips longer entries
@@ -19,7 +19,7 @@ _LONGEST_LEARNED = 1000  # characters; sentencepiece skips longer entries
 def learn(counts: Mapping[str, int], size: int) -> bytes:
     """A model of at most `size` pieces, four specials and 256 bytes included, from counts of chunks."""
     entries = (
-        f"{chunk[start : start + _LONGEST_LEARNED].replace(_SPACE, _LITERAL_SPACE)}\t{count}"
+        f"{chunk[start : start + _LONGEST_LEARNED].replace(SPACE, _LITERAL_SPACE)}\t{count}"
         for chunk, count in sorted(counts.items())
         for start in range(0, len(chunk), _LONGEST_LEARNED)
     )
@@ -57,7 +57,7 @@ def pieces(model: bytes) -> list[str]:
 
 
 def split(text: str, model: bytes) -> list[str]:
-    return list(_processor(model).encode(text.replace(_SPACE, _LITERAL_SPACE), out_type=str))
+    return list(_processor(model).encode(text.replace(SPACE, _LITERAL_SPACE), out_type=str))
 
 
 def join(tokens: Sequence[str]) -> str:
@@ -65,7 +65,7 @@ def join(tokens: Sequence[str]) -> str:
     data = b"".join(
         bytes.fromhex(byte[1]) if (byte := _BYTE.fullmatch(token)) else token.encode() for token in tokens
     )
-    return data.decode(errors="ignore").replace(_SPACE, " ").replace(_LITERAL_SPACE, _SPACE)
+    return data.decode(errors="ignore").replace(SPACE, " ").replace(_LITERAL_SPACE, SPACE)
 
 
 def continues_word(piece: str) -> bool:
@@ -74,7 +74,7 @@ def continues_word(piece: str) -> bool:
 
 
 def may_be_continued(piece: str) -> bool:
-    return piece[-1].isalnum() or piece == _SPACE or piece.startswith("<0x")
+    return piece[-1].isalnum() or piece == SPACE or piece.startswith("<0x")
 
 
 @lru_cache(maxsize=8)

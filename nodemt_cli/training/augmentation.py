@@ -79,6 +79,11 @@ class Augmenter:
         return list(map(changed, pairs))
 
     def change(self, pair: Pair, random: Random, wide: bool = False) -> Pair:
+        symbols = self.source.encode(self.source.leading_symbols(self.source.decode(pair[0]))[0])
+        source, target = self._change((pair[0][len(symbols) :], pair[1]), random, wide)
+        return symbols + source, target
+
+    def _change(self, pair: Pair, random: Random, wide: bool) -> Pair:
         texts = source, target = self.source.decode(pair[0]), self.target.decode(pair[1])
         swaps = self._choose_swaps(pair, source, target, random, wide) if self.swaps else []
         translations = [target[slice(*swap.target)] for swap in swaps]

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import MachineOptions, Options, option
 
 DEFAULT_ARCH, DEFAULT_MAX_TOKENS = "transformer-quick", 1500
 # An architecture's own rate is for Muon. These stand in when another optimiser is named without --lr.
 DEFAULT_RATES = {"adam": 0.001, "sgd": 0.5}
 MAX_FACTOR = 10**12  # products of rates and decay must fit float32
+MAX_WEIGHT = 1000
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,6 @@ class RunOptions(Options):
     )
     save_dir: Path = option(Path("checkpoints"), "The run's folder. A run that is there is resumed.")
     force: bool = option(False, "Start again, in place of the run in --save-dir.")
-    finetune_from_model: Path | None = option(None, "Start from this checkpoint's weights.")
     seed: int = option(1, "Seed of the weights, the batches and dropout.", minimum=0, maximum=2**32 - 1)
     bf16: bool = option(False, "Compute in bfloat16. On the CPU, only the largest matrix products do.")
     workers: int = option(1, "One-thread processes that share each batch on the CPU.", minimum=1, maximum=64)
@@ -33,6 +34,40 @@ class RunOptions(Options):
     @property
     def how_to_resume(self) -> str:
         return f"The same command{', without --force,' if self.force else ''} resumes."
+
+
+@dataclass(frozen=True)
+class DomainOptions(Options):
+    """Fine-tuning and several corpora"""
+
+    finetune_from_model: Path | None = option(
+        None, "Start from this checkpoint or run, with its architecture and tokenizers, and train gently."
+    )
+    mix_data: Path | None = option(None, "That model's old data folder: mix some in, and validate on it too.")
+    mix_share: float = option(0.5, "Its share of an epoch's tokens.", minimum=0, maximum=0.99)
+    corpus_weights: str | None = option(
+        None, "How often an epoch reads each corpus, in the order that preprocess joined them: 1,5."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mix_data and not self.finetune_from_model:
+            raise UsageError(
+                "--mix-data is for --finetune-from-model. For a new model, join the corpora in preprocess."
+            )
+        try:
+            fit = all(0 <= weight <= MAX_WEIGHT for weight in self.weights)
+        except ValueError:
+            fit = False
+        if not fit:
+            raise UsageError(
+                f"--corpus-weights must be numbers from 0 to {MAX_WEIGHT}, such as 1,5, not "
+                f"{self.corpus_weights!r}."
+            )
+
+    @property
+    def weights(self) -> list[float]:
+        return list(map(float, self.corpus_weights.split(","))) if self.corpus_weights else []
 
 
 @dataclass(frozen=True)
@@ -163,6 +198,7 @@ class TrainOptions(
     CorpusOptions,
     BatchOptions,
     LimitOptions,
+    DomainOptions,
     RunOptions,
 ):
     """All of the above, which `--help` shows from the last base to the first."""

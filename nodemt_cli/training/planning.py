@@ -11,6 +11,7 @@ from nodemt_cli.architectures.registry import Resources
 from nodemt_cli.core.devices import has_fast_bf16
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.training.finetuning import gentle_recipe
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.replicas import Replicas
@@ -18,25 +19,40 @@ from nodemt_cli.training.workers import can_fork
 
 logger = logging.getLogger(__name__)
 
+FOR_THE_MACHINE = ("workers", "bf16")  # the choices that hold for fine-tuning too
 
-def planned(recipe: Recipe, corpus: Corpus, replicas: Replicas, trained: Mapping[str, Any]) -> Recipe:
+
+def planned(
+    recipe: Recipe,
+    corpus: Corpus,
+    replicas: Replicas,
+    trained: Mapping[str, Any],
+    resumed: Mapping[str, Any] | None,
+) -> Recipe:
     """`trained` has the options of the model that is resumed or fine-tuned, whose shape cannot change."""
-    plan = ARCHITECTURES.get(recipe.arch).plan
-    if plan is None:
+    plan, options = ARCHITECTURES.get(recipe.arch).plan, recipe.training
+    if not (plan or options.finetune_from_model):
         return recipe
-    values = vars(recipe.training) | vars(recipe.model)
-    shape = {each.name for each in describe(type(recipe.model)) if not each.adjustable} & trained.keys()
-    kept = {name: trained[name] for name in shape - recipe.given}
-    given = kept | {name: values[name] for name in recipe.given & values.keys()}
-    chosen = plan(replicas.ask_leader(lambda: _resources(corpus, replicas)), given)
-    for name in given.keys() | _ruled_out(recipe.training, corpus, replicas):
-        chosen.pop(name, None)
+    values, chosen = vars(options) | vars(recipe.model), {}
+    if plan:
+        shape = {each.name for each in describe(type(recipe.model)) if not each.adjustable} & trained.keys()
+        values |= {name: trained[name] for name in shape - recipe.given}
+        given = {name: values[name] for name in (shape | recipe.given) & values.keys()}
+        chosen = plan(replicas.ask_leader(lambda: _resources(corpus, replicas)), given)
+        for name in given.keys() | _ruled_out(options, corpus, replicas):
+            chosen.pop(name, None)
+    if options.finetune_from_model:
+        gentle = gentle_recipe(options, chosen, "valid" in corpus.splits)
+        # A run goes on as it began, even if that was under an earlier release.
+        gentle |= {name: resumed[name] for name in gentle if resumed and name in resumed}
+        gentle |= {name: chosen[name] for name in FOR_THE_MACHINE if name in chosen}
+        chosen = {name: value for name, value in gentle.items() if name not in recipe.given}
     flags = [
         flag(name) if value is True else f"{flag(name)} {value}" for name, value in chosen.items() if value
     ]
     logger.info("Chosen for this corpus, machine and run: %s", " ".join(flags) or "nothing")
-    values |= kept | chosen
-    return Recipe(recipe.arch, recipe.training.pick(values), recipe.model.pick(values), recipe.given)
+    values |= chosen
+    return Recipe(recipe.arch, options.pick(values), recipe.model.pick(values), recipe.given)
 
 
 def _resources(corpus: Corpus, replicas: Replicas) -> Resources:

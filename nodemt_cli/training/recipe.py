@@ -15,7 +15,7 @@ from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import ModelOptions, Options, flag
 from nodemt_cli.core.user_dir import import_user_dir
 from nodemt_cli.ode.options import OdeOptions
-from nodemt_cli.runs.folder import RunFolder
+from nodemt_cli.runs.folder import RunFolder, find_checkpoint
 from nodemt_cli.training.options import DEFAULT_ARCH, DEFAULT_MAX_TOKENS, DEFAULT_RATES, TrainOptions
 from nodemt_cli.training.unused import unused_options
 
@@ -62,10 +62,13 @@ def training_schema(given: Mapping[str, Any]) -> Schema:
     from nodemt_cli.ode.fields import FIELDS, field_options
 
     import_user_dir(Path(str(given["user_dir"])) if "user_dir" in given else None)
-    architecture = ARCHITECTURES.get(str(given.get("arch") or _default_arch(given)))
+    trained = _trained_model(given)
+    architecture = ARCHITECTURES.get(str(given.get("arch") or trained.get("arch", DEFAULT_ARCH)))
+    finetunes = given.get("finetune_from_model") and trained.get("arch") == architecture.name
+    inherited = trained["options"] if finetunes else {}
     if "ode_field" in given and architecture.preset.get("word_encoder") == "ode":
         FIELDS.get(str(given["ode_field"]))  # or a mistyped field would show as its flags being unknown
-    model_options = architecture.options_class(given)
+    model_options = architecture.options_class({**inherited, **given})
     own = model_options.names()
     if clashes := own & (TrainOptions.names() | {"config", "help"}):
         name = min(clashes)
@@ -77,7 +80,7 @@ def training_schema(given: Mapping[str, Any]) -> Schema:
             f"The preset of '{architecture.name}' sets '{min(unknown)}', which is not an option."
         )
 
-    preset = {"arch": architecture.name, "max_tokens": DEFAULT_MAX_TOKENS, **architecture.preset}
+    preset = {"arch": architecture.name, "max_tokens": DEFAULT_MAX_TOKENS, **architecture.preset, **inherited}
     if "batch_size" in given:
         del preset["max_tokens"]
     optimizer = str(given.get("optimizer"))
@@ -92,13 +95,13 @@ def training_schema(given: Mapping[str, Any]) -> Schema:
     return Schema([TrainOptions, model_options], preset, foreign_keys, unused_options)
 
 
-def _default_arch(given: Mapping[str, Any]) -> str:
-    """That of the run which will be resumed, or of the model to fine-tune, or else the best one."""
+def _trained_model(given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The checkpoint of the run which will be resumed, or of the model to fine-tune, if that is needed."""
     from nodemt_cli.model.checkpoint import read_checkpoint
 
     last = RunFolder(Path(str(given.get("save_dir", TrainOptions.save_dir)))).last
-    if last.is_file() and not given.get("force"):
-        return read_checkpoint(last)["arch"]
-    if original := given.get("finetune_from_model"):
-        return read_checkpoint(Path(str(original)))["arch"]
-    return DEFAULT_ARCH
+    original = given.get("finetune_from_model")
+    if last.is_file() and not given.get("force") and (original or not given.get("arch")):
+        return read_checkpoint(last)
+    path = find_checkpoint(Path(str(original))) if original else None
+    return read_checkpoint(path) if path and (path.exists() or not given.get("arch")) else {}

@@ -1,7 +1,7 @@
 """All that training reads from its run folder and writes there. Only rank 0 does either."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from nodemt_cli.core.folders import RUN, is_signed
 from nodemt_cli.core.options import flag
 from nodemt_cli.core.replacing import Claim
 from nodemt_cli.model.checkpoint import Record, difference, read_checkpoint, write_checkpoint
-from nodemt_cli.runs.folder import LAST, RunFolder
+from nodemt_cli.runs.folder import LAST, RunFolder, find_checkpoint
 from nodemt_cli.runs.logs import append_to_log, rewind_log
 from nodemt_cli.training.options import TrainOptions
 
@@ -40,12 +40,13 @@ class RunWriter(ExitStack):
         if restarted and self._force:
             logger.warning("torchrun has restarted the command, so --force no longer holds.")
             self._force = False
-        inputs = [original] if self._force and (original := self.options.finetune_from_model) else []
+        original = self.options.finetune_from_model
+        inputs = [find_checkpoint(original)] if self._force and original else []
         self._claim = self.enter_context(Claim(self.folder.path, RUN, inputs))
 
     def earlier_settings(self) -> Record | None:
         """The options and the two languages of the run that will be resumed, if there is one."""
-        if not self._resumes():
+        if not self.resumes():
             return None
         record = read_checkpoint(self.folder.last)
         languages = {side: record[side] for side in ("source", "target")}
@@ -55,7 +56,7 @@ class RunWriter(ExitStack):
         """Once the run has a checkpoint of its own, the original model is no longer needed."""
         original = self.options.finetune_from_model
         assert original
-        path = self.folder.last if self._resumes() and not original.exists() else original
+        path = self.folder.last if self.resumes() and not original.exists() else find_checkpoint(original)
         return path, read_checkpoint(path)
 
     def open(self, model: Record, fingerprint: str) -> Record | None:
@@ -76,15 +77,26 @@ class RunWriter(ExitStack):
             self._board = self.enter_context(_open_board(logdir, update))
         return resumed
 
-    def begin(self, description: Mapping[str, Any], first_checkpoint: Callable[[], Record]) -> None:
-        """From here on the folder can always be resumed. An earlier run stays until `replace_earlier_run`."""
-        if self._resumes():
+    def begin(
+        self,
+        description: Mapping[str, Any],
+        first_checkpoint: Record,
+        original: tuple[Record, Record] | None = None,
+    ) -> None:
+        """From here on the folder can always be resumed. An earlier run stays until `replace_earlier_run`.
+
+        `original` is the validation and the checkpoint of a model to fine-tune, which is the first best.
+        """
+        if self.resumes():
             self._claim.check_in_place()
             self.folder.write_description(description)
             return
         staged = RunFolder(self._claim.staging())
         staged.write_description(description)
-        write_checkpoint(staged.last, first_checkpoint())
+        write_checkpoint(staged.last, first_checkpoint)
+        if original:
+            append_to_log(staged.valid_log, original[0])
+            write_checkpoint(staged.best, original[1])
         self._staged = True
         if not self._holds_models():
             self.replace_earlier_run()
@@ -119,7 +131,7 @@ class RunWriter(ExitStack):
             for old in list(filter(is_signed, self.folder.numbered_checkpoints()))[:-count]:
                 old.unlink()
 
-    def _resumes(self) -> bool:
+    def resumes(self) -> bool:
         return not self._force and self.folder.last.exists()
 
     def _holds_models(self) -> bool:

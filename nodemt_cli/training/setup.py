@@ -22,6 +22,7 @@ from nodemt_cli.layers.word_options import WordOptions
 from nodemt_cli.model.checkpoint import Record, difference, stored_seen_pairs, stored_shortlist
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import LAST
+from nodemt_cli.training.finetuning import in_models_tokens, with_old_data
 from nodemt_cli.training.initialisation import start_from_counts
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.own_subwords import in_own_subwords
@@ -56,17 +57,22 @@ def open_trainer(recipe: Recipe) -> Iterator[Trainer]:
         earlier = replicas.ask_leader(writer.earlier_settings)
         original = replicas.ask_leader(writer.model_to_finetune) if options.finetune_from_model else None
         folder = corpus
-        if options.own_subwords:
-            corpus = in_own_subwords(folder, options.vocab_size, original[1] if original else earlier)
+        if original:
+            corpus = in_models_tokens(folder, *original)
+        elif options.own_subwords:
+            corpus = in_own_subwords(folder, options.vocab_size, earlier)
         trained = original[1]["options"] if original else earlier or {}
-        asked, recipe = recipe, planned(recipe, corpus, replicas, trained)
+        asked, recipe = recipe, planned(recipe, corpus, replicas, trained, earlier)
         options = writer.options = recipe.training
+        if original and options.mix_data:
+            corpus = with_old_data(corpus, options.mix_data, *original)
+            _check_same_data(corpus, replicas)
         if options.augment is None:
             options = replace(options, augment=earlier.get("augment", False) if earlier else True)
         _check_fit(options, corpus, replicas)
         model_options = _with_pointer(recipe.model, trained.get("copy") if trained else options.augment)
         if original:
-            model = _trained_model(recipe.arch, model_options, corpus, *original)
+            model = _trained_model(recipe.arch, model_options, *original)
         else:
             model = _new_model(recipe.arch, model_options, corpus, options.param_init)
             if options.corpus_init and not earlier:
@@ -182,16 +188,8 @@ def _new_model(arch: str, options: ModelOptions, corpus: Corpus, bound: float | 
     return model
 
 
-def _trained_model(
-    arch: str, options: ModelOptions, corpus: Corpus, path: Path, record: Record
-) -> TranslationModel:
-    """Batches are loaded by spelling, so the model keeps its own vocabularies on any data."""
+def _trained_model(arch: str, options: ModelOptions, path: Path, record: Record) -> TranslationModel:
     source, target = Language.from_dict(record["source"]), Language.from_dict(record["target"])
-    if (source.pipeline, target.pipeline) != (corpus.source.pipeline, corpus.target.pipeline):
-        raise UsageError(
-            f"{corpus.path} has other languages than {path}, or was tokenised otherwise. Preprocess "
-            "it as that model's data was, with those dictionaries as --srcdict and --tgtdict."
-        )
     with limiting_model_size(options):
         model = TranslationModel.build(arch, options, source, target)
     model.load_weights(record, path)

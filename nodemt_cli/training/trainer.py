@@ -3,19 +3,23 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
 from nodemt_cli.core.errors import TrainingError
 from nodemt_cli.data.batching import Batches
-from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.corpus import MIXED, Corpus
 from nodemt_cli.model.checkpoint import Record, read_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
+from nodemt_cli.runs.logs import read_log
 from nodemt_cli.training import intervals
 from nodemt_cli.training.augmentation import Augmenter
 from nodemt_cli.training.batch_source import BatchSource
 from nodemt_cli.training.calibration import calibrated
+from nodemt_cli.training.corpus_weights import weighted
+from nodemt_cli.training.finetuning import report_gain
 from nodemt_cli.training.meter import Meter
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.replicas import Replicas
@@ -23,7 +27,7 @@ from nodemt_cli.training.run_writer import RunWriter
 from nodemt_cli.training.schedule import Progress, Schedule
 from nodemt_cli.training.status import Callback, TrainingStatus
 from nodemt_cli.training.step import NOT_FINITE, StepResult, TrainStep
-from nodemt_cli.training.validation import Interrupted, badness, mean_nll, validate
+from nodemt_cli.training.validation import MIXED_PREFIX, Interrupted, badness, mean_nll, scores_in, validate
 
 logger = logging.getLogger(__name__)
 
@@ -50,11 +54,11 @@ class Trainer:
         limits, copying = (options.max_tokens, options.batch_size), self.network.pointer is not None
         self.batches = {
             split: Batches(corpus, split, model.source, model.target, *limits, copying)
-            for split in ("train", "valid")
+            for split in ("train", "valid", MIXED)
             if split in corpus.splits
         }
         augmenter = Augmenter(corpus, swaps=copying) if options.augment else None
-        self.source = BatchSource(self.batches["train"], options.seed, augmenter)
+        self.source = BatchSource(weighted(self.batches["train"], options), options.seed, augmenter)
         self.batches_per_update = options.update_freq * replicas.size
         self.step = TrainStep(self.network, self.source, options, replicas)
         self.schedule = Schedule(options, len(self.source), self.batches_per_update)
@@ -93,7 +97,8 @@ class Trainer:
             return
         self._started = time.monotonic() - self.progress.seconds
         self._cpu_started = self.step.cpu_seconds() - self.progress.cpu_seconds
-        self.replicas.ask_leader(self._begin)
+        original = self._validate_original()
+        self.replicas.ask_leader(lambda: self._begin(original))
         skipped, result = 0, StepResult(0, 0, 0, [])
         if self._validation_due():  # the stop came first
             self._after_update(result, callback)
@@ -108,7 +113,19 @@ class Trainer:
                 self._after_update(result, callback)
         self._finish(result)
 
-    def _begin(self) -> None:
+    def _validate_original(self) -> dict[str, Any] | None:
+        """A model to fine-tune is the first best, so the run cannot end with a worse one."""
+        if not self.options.finetune_from_model or self.replicas.ask_leader(self.writer.resumes):
+            return None
+        if "valid" not in self.batches:
+            logger.warning("Without a validation split, nothing tells if fine-tuning makes the model worse.")
+            return None
+        if result := self.replicas.ask_leader(lambda: self._measure(lambda: False)):
+            self.schedule.note_validation(self.progress, badness(result))
+            logger.info("Validation before fine-tuning: %s", _shown(result))
+        return result and self._stamp() | {"epoch": 0} | result
+
+    def _begin(self, original: dict[str, Any] | None) -> None:
         model = self.model
         count = model.parameter_count
         logger.info("Training %s: %s parameters, on %s.", model.arch, f"{count:,}", self.network.device)
@@ -120,7 +137,10 @@ class Trainer:
             "model": model.options.to_dict(),
             "training": self.options.to_dict(),
         }
-        self.writer.begin(description, lambda: self._with_training_state(model.to_record()))
+        record = model.to_record()
+        first = self._with_training_state(record)
+        best = first if self.schedule.halves else record
+        self.writer.begin(description, first, (original, best) if original else None)
 
     def _update(self) -> StepResult:
         """Train on the next batches, and move `progress` past them."""
@@ -144,7 +164,10 @@ class Trainer:
 
     def _after_update(self, result: StepResult, callback: Callback) -> None:
         progress, options = self.progress, self.options
-        validation = self._validate() if self._validation_due() else None
+        validation = None
+        if self._validation_due():
+            with self.step.workers.resting():
+                validation = self._validate()
         if self.replicas.leads and result.tokens and not result.failure:
             callback(self._status(result, validation))
         if validation and self.schedule.halve_if_due(progress):
@@ -169,6 +192,8 @@ class Trainer:
             logger.info(
                 "Done after %d updates and %d target tokens: %s.", progress.update, progress.tokens, reason
             )
+            if self.replicas.leads:
+                report_gain(read_log(self.folder.valid_log), self.folder.best)
 
     def _status(self, result: StepResult, validation: dict[str, Any] | None) -> TrainingStatus:
         return TrainingStatus(
@@ -207,9 +232,7 @@ class Trainer:
         if self.replicas.any(self.stop_requested):
             return None
         try:
-            result = self.replicas.ask_leader(
-                lambda: validate(self.model, self.batches["valid"], self.options, lambda: self.stop_requested)
-            )
+            result = self.replicas.ask_leader(lambda: self._measure(lambda: self.stop_requested))
         except Interrupted:
             return None
         self.progress.validated = update
@@ -224,11 +247,18 @@ class Trainer:
         self.replicas.ask_leader(lambda: self._record_validation(validation, is_best))
         return validation
 
+    def _measure(self, stop_requested: Callable[[], bool]) -> dict[str, Any] | None:
+        result = validate(self.model, self.batches["valid"], self.options, stop_requested)
+        if result and MIXED in self.batches:
+            old = validate(self.model, self.batches[MIXED], self.options, stop_requested) or {}
+            result |= {MIXED_PREFIX + key: value for key, value in scores_in(old).items()}
+        return result
+
     def _record_validation(self, validation: dict[str, Any], is_best: bool) -> None:
         self.writer.log(self.folder.valid_log, validation)
-        keys = [key for key in ("loss", "ppl", "bleu", "chrf", "rouge1", "rouge2") if key in validation]
-        shown = ", ".join(f"{key} {validation[key]:.4g}" for key in keys)
-        logger.info("Validation at update %d: %s%s", self.progress.update, shown, " (best)" * is_best)
+        logger.info(
+            "Validation at update %d: %s%s", self.progress.update, _shown(validation), " (best)" * is_best
+        )
         if is_best and self.schedule.halves:  # training may go back to it
             self.writer.save(self.folder.best, self._with_training_state(self.model.to_record()))
         elif is_best:
@@ -282,3 +312,11 @@ class Trainer:
             f"lower --lr (now {self.options.lr:g}){solver}. The last good checkpoint is {self.folder.last}, "
             f"from update {self.saved.update}."
         )
+
+
+def _shown(validation: dict[str, Any]) -> str:
+    new, old = (
+        ", ".join(f"{key} {value:.4g}" for key, value in scores_in(validation, prefix).items())
+        for prefix in ("", MIXED_PREFIX)
+    )
+    return f"{new}; on the old data, {old}" if old else new

@@ -23,9 +23,14 @@ def unused_options(training: TrainOptions, model: ModelOptions) -> Unused:
         yield ["valid_protocol"], "is only for --best-checkpoint-metric bleu, chrf and rouge"
     if training.finetune_from_model:
         yield ["param_init", "torch_init", "corpus_init"], "draws weights that --finetune-from-model replaces"
-        yield ["vocab_size"], "is for a new model, and --finetune-from-model brings its own subwords"
+        yield (
+            ["own_subwords", "vocab_size"],
+            "is for a new model, and --finetune-from-model brings its own subwords",
+        )
     elif training.param_init is not None:
         yield ["torch_init"], "draws weights that --param-init replaces"
+    if not training.mix_data:
+        yield ["mix_share"], "is only for --mix-data"
     if not training.own_subwords:
         yield ["vocab_size"], "is only for --own-subwords"
     if training.dropout_ramp and not any(value for name, value in vars(model).items() if "dropout" in name):

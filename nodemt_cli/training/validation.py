@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 LARGE_SOLVER_ERROR = 0.05
 LONGEST_PAIR = 1024
+MIXED_PREFIX = "mixed_"  # of the keys that are measured on --mix-data
 WINDOW = 512  # lines translated between two looks for a stop
 
 T = TypeVar("T")
@@ -105,7 +106,7 @@ def validate(
         record |= check_solver(model.network)
         if metric == "loss":
             return record
-        sources, references = batches.corpus.raw("valid")
+        sources, references = batches.corpus.raw(batches.name)
         translator = Translator(
             [model], TranslationOptions(beam=1, batch_size=128, as_is=not options.augment)
         )
@@ -118,6 +119,11 @@ def validate(
     if metric != "rouge":
         return record | {metric: scores[metric]["score"]}
     return record | {name: scores[name]["fmeasure"] for name in ("rouge1", "rouge2")}
+
+
+def scores_in(record: dict[str, Any], prefix: str = "") -> dict[str, float]:
+    keys = ("loss", "ppl", "bleu", "chrf", "rouge1", "rouge2")
+    return {key: record[prefix + key] for key in keys if prefix + key in record}
 
 
 def badness(record: dict[str, Any]) -> float:

@@ -37,10 +37,11 @@ class Workers(Generic[Host]):
     def __init__(self, host: Host, size: int) -> None:
         self.host, self.size, self.rank = host, size, 0
         self._forks: dict[int, Connection] = {}  # by process id
+        self._threads = 1  # that this process had before it forked
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        threads = torch.get_num_threads()
+        self._threads = torch.get_num_threads()
         torch.set_num_threads(1)
         release_freed_memory()  # or each fork would come to own a copy
         try:
@@ -53,6 +54,16 @@ class Workers(Generic[Host]):
                 os.kill(process, signal.SIGKILL)
                 os.waitpid(process, 0)
             self._forks.clear()
+            torch.set_num_threads(self._threads)
+
+    @contextmanager
+    def resting(self) -> Iterator[None]:
+        """While the forks have nothing to do, this process may use their cores."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(self._threads if self._forks else threads)
+        try:
+            yield
+        finally:
             torch.set_num_threads(threads)
 
     def call(self, method: Callable[..., Result], *arguments: Any) -> list[Result]:

@@ -107,6 +107,8 @@ class Backend:
         """
         copies, sources = self.options.replace_unk, [segment.tokens for segment in segments]
         words = vocabulary.words(one.ids for one in finished)
+        if self.target.is_imported and not copies:
+            words = list(map(self._with_missing_characters, words, sources))
         aligned = [self.options.print_alignment or segment.aligned for segment in segments]
         alignments: list[list[int] | None] = [None] * len(finished)
         can_replace = copies or self.speller is not None
@@ -122,6 +124,11 @@ class Backend:
                 for position in is_unknown[row].nonzero()[:, 0].tolist():
                     words[n][position] = sources[n][alignment[position]] if copies else next(spellings)
         return list(map(self._hypothesis, words, finished, alignments))
+
+    def _with_missing_characters(self, words: list[str], source: list[str]) -> list[str]:
+        """Imported subwords write <unk> for characters that they lack. Those of the source take its place."""
+        lacking = (token for token in source if token not in self.ensemble.source.words)
+        return [next(lacking, "") if word == SPECIALS[UNK] else word for word in words]
 
     def _spell(self, features: Tensor) -> list[str]:
         """The character decoder's words for features [words, dim]. Without one, they stay unknown."""

@@ -33,7 +33,7 @@ class Batcher:
 
     def __init__(self, models: Sequence[TranslationModel], options: SearchOptions) -> None:
         self.models, self.options, self.target = models, options, models[0].target
-        if options.replace_unk and self.target.pipeline.subwords:
+        if options.replace_unk and self.target.has_bytes:
             logger.warning("--replace-unk has no effect, since a model with subwords writes no <unk>.")
         self._backend_of = functools.cache(lambda worker: Backend(models, options))
         with explaining_divergence():

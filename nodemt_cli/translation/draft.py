@@ -44,6 +44,7 @@ class Sentence:
     glossaries: Sequence[Glossary] = ()
     prefix: str = ""  # how its translation must start, with the same marks
     prefix_is_whole: bool = False
+    symbols: str = ""  # those that its line starts with
     reading: int = 0  # which of the things that a hasty text may mean
 
 
@@ -89,7 +90,9 @@ class Draft:
             self._choose_stand_in_words()
         # `positions` has the number of tokens before each stand-in, tag and emoji.
         self.tokens, self.positions = (
-            self._encode() if marks else (models.source.pipeline.encode(self.text), {})
+            self._encode()
+            if marks
+            else (models.source.pipeline.encode(f"{sentence.symbols} {self.text}"), {})
         )
         self.prefix_tokens = self._encode_prefix(sentence.prefix) if sentence.prefix else []
 
@@ -186,8 +189,7 @@ class Draft:
         def encode(part: str) -> list[str]:
             return encode_marked(self._visible(part), self.models.source.pipeline, self._given)
 
-        tokens: list[str] = []
-        positions = {}
+        tokens, positions = self.models.source.pipeline.encode(self.sentence.symbols), {}
         for chunk in self.text.split():
             own = encode(chunk)
             for match in MARK.finditer(chunk):

@@ -140,7 +140,7 @@ class Ensemble:
         """The next token's log-probabilities [hypotheses, words], over all words or over a shortlist."""
         steps, state = self._step_each(tokens, state)
         log_probs = self._log_probs(steps, state, shortlist)
-        if self.target.pipeline.subwords:  # subwords can write anything
+        if self.target.has_bytes:  # they can write anything
             log_probs[:, UNK] = -torch.inf
         return log_probs, state
 

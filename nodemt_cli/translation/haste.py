@@ -18,6 +18,8 @@ def readings(text: str, language: Language) -> list[str]:
     """What a text may have been meant as, likeliest first. One with a capital is taken as it stands."""
     if not text.islower():
         return [text]
+    if language.is_imported:  # its vocabulary serves many languages, whose accents are not this one's
+        return [_punctuated(text, language)]
     usual = WORD.sub(lambda match: _usual_spelling(match[0], language), text)
     in_doubt = language.has_capitals and without_accents(text) == text
     others = _with_other_accents(usual, language) if in_doubt else []

@@ -30,13 +30,13 @@ class Line:
         self.request = request
         patterns = [*patterns, *map(compile_pattern, request.protect)]
         glossaries = [Glossary(request.terms.items()), *glossaries] if request.terms else glossaries
-        self.layout = layout = Layout(request.text, models.source.code, patterns, models.source.escapes)
+        symbols, text = models.source.pipeline.leading_symbols(request.text)
+        plain = (*models.source.escapes, *models.source.pipeline.symbols)
+        self.layout = layout = Layout(text, models.source.code, patterns, plain)
         self._prefix = self._with_marks(request.prefix.strip(), patterns)
         prefixes = self._share_out(self._prefix, models.target.code)
         self.sentences = [
-            Sentence(
-                layout, layout.text[start:end], glossaries, prefix, prefix_is_whole=n + 1 < len(prefixes)
-            )
+            Sentence(layout, layout.text[start:end], glossaries, prefix, n + 1 < len(prefixes), symbols)
             for n, ((start, end), prefix) in enumerate(
                 zip(layout.sentences, chain(prefixes, repeat("")), strict=False)
             )

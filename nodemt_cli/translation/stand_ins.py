@@ -7,6 +7,8 @@ from nodemt_cli.data.language import Language
 from nodemt_cli.text.words import WORD
 
 CANDIDATES = 32  # of each kind
+# An imported vocabulary serves many languages, so a word that both sides have need not be a name.
+COMMON_NAMES = ["Tom", "Ben", "Max", "Kim", "Sam", "Eva", "Leo", "Tim", "Emma", "Nina", "Anna", "Lisa"]
 
 
 class StandIns(NamedTuple):
@@ -28,6 +30,8 @@ def find_stand_ins(
     names = sorted(
         (word for word in shared if word.isalpha() and len(word) > 2), key=lambda word: not word.istitle()
     )
+    if source.is_imported:
+        names = COMMON_NAMES
     numbers = [word for word in shared if word.isdigit() and len(word) > 1]
     candidates = names[:CANDIDATES] + numbers[:CANDIDATES]
     translations = translate(candidates)

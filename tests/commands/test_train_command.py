@@ -158,13 +158,12 @@ def test_a_fixed_length_model_warns_of_long_sources(train, toy_subwords, tmp_pat
     assert outcome.out.count("\n") == 1 and "2 pieces" in outcome.err
 
 
-def test_finetuning_keeps_the_models_vocabulary_on_new_data(train, toy_run, toy_subwords, tmp_path):
+def test_finetuning_keeps_the_models_vocabulary_on_new_data(train, toy_run, tmp_path):
     succeed("preprocess", *toy.preprocess_flags(toy.write_corpus(tmp_path / "new", seed=5)))
     start = ["--finetune-from-model", toy_run / LAST.name, "--max-update", 1]
     train(*start, "--lr", 0, data="data-bin")
     toy.assert_same_weights(LAST, toy_run / LAST.name)
     assert toy.records(VALID)[0]["loss"] < 0.5
-    assert "tokenised otherwise" in train(*start, "--force", data=toy_subwords, code=2).err
     assert "do not fit 'gru-gru'" in train(*start, "--force", arch="gru-gru", code=2).err
     assert LAST.exists()
 

@@ -94,3 +94,18 @@ def test_low_resource_downloads_and_scores_the_default_model(make, server, write
     assert read(run / "run.json")["arch"] == "transformer-quick"
     assert only(run, "test-*/references.txt").read_bytes() == (served / "guarani/dev.gn").read_bytes()
     assert f"| {read(only(run, 'test-*/standard.json'))['chrf']['score']:.2f} |" in out
+
+
+def test_domain_scores_three_models_on_both_domains(make, write_splits, toy_text, toy_run, tmp_path):
+    write_splits(tmp_path / "my field")
+    variables = [f"DATA={toy_text}", "MEMORY=my field/train", f"MODEL={toy_run}", "FLAGS=--max-update 1"]
+    out = make(None, "domain", *variables, SHORT)
+    mixed = only(tmp_path / "work", "mixed-*")
+    assert "mixed_chrf" in read(mixed / "valid.jsonl")
+    assert sorted(len(path.read_text().splitlines()) for path in mixed.glob("on-*/*/references.txt")) == [
+        4,
+        30,
+    ]
+    rows = [line.strip("| ").split(" | ") for line in out.splitlines()[-3:]]
+    assert [row[0] for row in rows] == ["original", "fine-tuned", "mixed"]
+    assert float(rows[0][4]) > 50 > float(rows[0][2])

@@ -3,6 +3,7 @@ import torch
 from torch.nn.functional import linear
 from torch.testing import assert_close
 
+from nodemt_cli.layers import products
 from nodemt_cli.layers.cross_entropy import CHUNK_ROWS, cross_entropy
 from nodemt_cli.layers.products import Linear, bf16_products
 
@@ -36,3 +37,15 @@ def test_the_loss_in_bf16_is_right_to_about_two_digits():
         *((x.detach(), *torch.autograd.grad(x, inputs)) for x in (loss, plain)), strict=True
     ):
         assert 0 < relative_error(ours, expected) < 0.01
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN here")
+@pytest.mark.parametrize("rows", [(37, 3), (128,)])
+def test_onednn_gives_what_linear_does(monkeypatch, rows):
+    monkeypatch.setattr(products, "mkl_is_slow", lambda: True)
+    x, weight, bias = torch.randn(*rows, 200)[..., :100], torch.randn(300, 100), torch.randn(300)
+    expected = linear(x, weight, bias)
+    assert products.fast_linear(x, weight.requires_grad_(), bias).requires_grad
+    monkeypatch.setattr(products, "linear", None)
+    with torch.inference_mode():
+        assert_close(products.fast_linear(x, weight, bias), expected, atol=1e-4, rtol=1e-5)

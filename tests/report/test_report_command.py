@@ -216,3 +216,17 @@ def test_the_page_loads_in_chromium(nodemt, tmp_path):
     assert AWKWARD in loaded.text
     assert "<title>nodemt report: run</title>" in done.stdout
     assert ":CONSOLE" not in done.stderr  # where bad SVG and blocked requests are reported
+
+
+def test_runs_that_differ_only_in_seed_get_their_mean_and_spread(nodemt, tmp_path):
+    outputs = {"a1": REFERENCES, "a2": WEAKER, "a2-again": REFERENCES, "b3": WEAKER}
+    for name, hypotheses in outputs.items():
+        about = write_run(tmp_path / name, hypotheses=hypotheses) / "run.json"
+        training = {"seed": int(name[1]), "save_dir": name, "lr": 0.1 if name < "b" else 0.2}
+        about.write_text(json.dumps(json.loads(about.read_text()) | {"training": training}))
+    weaker = score(WEAKER, REFERENCES, ["bleu"])["bleu"]["score"]
+    spread = f"{(100 + weaker) / 2:.2f} ± {(100 - weaker) / math.sqrt(2):.2f}"
+    _, _, row = nodemt("report", *outputs).out.split("\n\n")[1].splitlines()
+    assert [cell.strip() for cell in row.split("|")[1:4]] == ["a1, a2", "2", spread]
+    assert spread in Page(Path("report.html").read_text(encoding="utf-8")).text
+    assert "±" not in nodemt("report", "a1", "b3").out

@@ -67,6 +67,9 @@ TEST_OF = {
         "test_word_dropout_drops_whole_vectors_on_both_sides",
     ),
     "calibrate_copying": ("training/test_calibration.py", "test_only_the_best_checkpoint_is_calibrated"),
+    "mix_data": ("training/test_finetuning.py", "test_mixing_keeps_the_old_domain_and_reports_both"),
+    "mix_share": ("training/test_finetuning.py", "test_the_old_data_gets_its_share_of_the_tokens"),
+    "corpus_weights": ("training/test_corpus_weights.py", "test_an_epoch_draws_each_corpus_by_its_weight"),
     "tensorboard_logdir": ("commands/test_train_command.py", "test_tensorboard"),
     "user_dir": ("api/test_user_dir.py", "test_the_user_dir_example_trains_and_translates"),
 }

@@ -1,0 +1,62 @@
+"""How often an epoch reads each of the corpora that a training split joins."""
+
+import logging
+
+import numpy as np
+
+from nodemt_cli.core.errors import UsageError
+from nodemt_cli.data.batching import Batches
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.training.options import TrainOptions
+
+logger = logging.getLogger(__name__)
+
+
+def weighted(batches: Batches, options: TrainOptions) -> Batches:
+    if not (options.corpus_weights or options.mix_data):
+        return batches
+    return WeightedBatches(batches, _weights(batches.corpus, options))
+
+
+class WeightedBatches(Batches):
+    """An epoch draws each corpus's pairs `weight` times: all of them for each whole time, then a sample."""
+
+    def __init__(self, batches: Batches, weights: list[float]) -> None:
+        vars(self).update(vars(batches))
+        sizes = [part.pairs for part in self.corpus.parts]
+        self._parts = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+        self._draws = [int(np.ceil(weight * size)) for weight, size in zip(weights, sizes, strict=True)]
+        self._cuts = self.cut(self._drawn(np.random.default_rng(0)))
+
+    def plan(self, seed: int = 0, epoch: int = 0) -> list[np.ndarray]:
+        """A sample's lengths vary, so a few batches may go or come twice, for every epoch to have as many."""
+        generator = np.random.default_rng([seed, epoch])
+        order = self._drawn(generator)
+        cuts = self.cut(order)
+        return [order[cuts[index]] for index in np.resize(generator.permutation(len(cuts)), len(self))]
+
+    def _drawn(self, generator: np.random.Generator) -> np.ndarray:
+        parts = zip(self._parts, self._draws, strict=True)
+        drawn = np.concatenate([np.resize(generator.permutation(pairs), draws) for pairs, draws in parts])
+        return self.by_length(generator.permutation(drawn))
+
+
+def _weights(corpus: Corpus, options: TrainOptions) -> list[float]:
+    """The old data of a fine-tuned model comes last, and gets its share of the tokens."""
+    own = corpus.parts[:-1] if options.mix_data else corpus.parts
+    weights = options.weights or [1.0] * len(own)
+    if len(weights) != len(own):
+        raise UsageError(
+            f"--corpus-weights needs a weight for each of the {len(own)} corpora of {corpus.path}: "
+            f"{', '.join(part.name for part in own)}. To have several, repeat preprocess's --trainpref."
+        )
+    ends = np.cumsum([0, *(part.pairs for part in corpus.parts)])
+    tokens = np.diff(corpus.splits["train"].target.offsets[ends] + ends)
+    if not (own_tokens := float(tokens[: len(own)] @ weights)):
+        raise UsageError("--corpus-weights leaves no pair to train on. Give some corpus a weight above 0.")
+    if options.mix_data:
+        weights = [*weights, own_tokens * options.mix_share / (1 - options.mix_share) / int(tokens[-1])]
+    shares = tokens * weights / (tokens @ weights)
+    listed = (f"{share:.0%} {part.name}" for share, part in zip(shares, corpus.parts, strict=True))
+    logger.info("An epoch's tokens: %s.", ", ".join(listed))
+    return weights
