@@ -18,6 +18,8 @@
 # make low-resource   Spanish to Guarani             examples/low_resource/
 # make domain DATA=general MEMORY=mine.tmx
 #                     a model for your own field     examples/domain/
+# make student MODEL=run DATA=corpus
+#                     a small, fast one to export    examples/student/
 #
 # An example downloads its corpus unless you give DATA=PATH. Its Makefile lists its variables and targets;
 # `make fra-eng-tables` runs the target `tables`, and so on.
@@ -26,7 +28,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 
-.PHONY: help install demo test test-gpu test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k low-resource domain
+.PHONY: help install demo test test-gpu test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k low-resource domain student
 
 help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
@@ -91,7 +93,7 @@ real-text-cost: $(INSTALLED)
 export TYPED_IN ?= $(PWD)
 example = $(MAKE) --no-print-directory -f examples/$(1)/Makefile VENV_PYTHON=$(BIN)/python
 
-hw5 fra-eng multi30k low-resource domain: %: %-all ;
+hw5 fra-eng multi30k low-resource domain student: %: %-all ;
 
 hw5-%: $(INSTALLED)
 	@+$(call example,hw5_es_en) $*
@@ -107,3 +109,6 @@ low-resource-%: $(INSTALLED)
 
 domain-%: $(INSTALLED)
 	@+$(call example,domain) $*
+
+student-%: $(INSTALLED)
+	@+$(call example,student) $*

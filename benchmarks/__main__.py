@@ -4,7 +4,7 @@ import argparse
 import subprocess
 from pathlib import Path
 
-from benchmarks import against_peers, growth, ode_cost, time_to_quality
+from benchmarks import against_peers, deployment, growth, ode_cost, time_to_quality
 from benchmarks.measure import BenchmarkError
 from benchmarks.workspace import ROOT, Workspace
 
@@ -18,6 +18,8 @@ PARTS = {
     "solver-steps": growth.solver_steps,
     "quick-multi30k": time_to_quality.captions,
     "quick-es-en": time_to_quality.sentences,
+    "serving": deployment.serving,
+    "exporting": deployment.exporting,
 }
 ON_ANY_DEVICE = ["ode-training", "ode-decoding"]  # the peers are CPU builds, and memory is the host's
 HW5 = "https://web.stanford.edu/class/archive/cs/cs224n/cs224n.1194/assignments/a5_public.zip"

@@ -47,27 +47,29 @@ class TimedRun:
     def folder(self) -> Path:
         return self.space.folder / "runs" / f"{self.name}-{self.minutes:g}"
 
-    def row(self, scored: bool = True) -> list[str]:
+    def train(self) -> None:
         self._nodemt("train", *self.flags, "--max-minutes", self.minutes, "--save-dir", self.folder)
+
+    def row(self, scored: bool = True) -> list[str]:
+        self.train()
         last, loss = self._log("train")[-1], min(record["loss"] for record in self._log("valid"))
         counts = [f"{last[key]:,}" for key in ("update", "tokens")]
-        bleu = f"{self._test_bleu():.2f}" if scored else ""
+        bleu = f"{self.bleu(self.folder, 'test', self.folder / 'test'):.2f}" if scored else ""
         return [f"`{' '.join(self.flags)}`", f"{self.minutes:g}", *counts, f"{loss:.3f}", bleu]
 
     def decoding_speed(self) -> Sample:
         results = self.space.scratch() / "results"
-        run = self._generate("valid", results)
+        run = self._generate(self.folder, "valid", results)
         lines = (results / "hypotheses.txt").read_bytes().count(b"\n")
         return Sample(lines / json.loads((results / "origin.json").read_text())["seconds"], run.peak_mb)
 
-    def _test_bleu(self) -> float:
-        if not (results := self.folder / "test").exists():
-            self._generate("test", results)
+    def bleu(self, path: Path, split: str, results: Path) -> float:
+        if not results.exists():
+            self._generate(path, split, results)
         scored = self.space.nodemt("score", "--results-path", results, "--bleu", "--json").output
         return json.loads(scored[scored.index("{") :])["bleu"]["score"]
 
-    def _generate(self, split: str, results: Path) -> Run:
-        path = self.folder / "checkpoint_best.pt"
+    def _generate(self, path: Path, split: str, results: Path) -> Run:
         return self._nodemt("generate", "--path", path, "--gen-subset", split, "--results-path", results)
 
     def _nodemt(self, command: str, *flags: object) -> Run:

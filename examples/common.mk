@@ -16,6 +16,7 @@ MAKEFLAGS += --no-builtin-rules
 .DEFAULT_GOAL := all
 
 EXAMPLES := $(HERE)/..
+TYPED_IN ?= $(PWD)
 WORK ?= $(HERE)/work
 CONFIG = $(HERE)/$(RECIPE).toml
 NODEMT = $(VENV_PYTHON) -m nodemt_cli
@@ -25,6 +26,9 @@ quote = '$(subst ','\'',$(1))'
 exists = $(shell test -e $(call quote,$(1)) && echo yes)
 checksum = $(shell printf %08x "$$({ $(1); } | cksum | awk '{ print $$1 }')")
 key = $(call checksum,printf %s $(call quote,$(strip $(1))))
+# A path as it was typed, and a checksum of the files whose names begin so.
+typed = $(call quote,$(if $(filter /%,$(firstword $(1))),,$(TYPED_IN)/)$(1))
+contents = $(call checksum,find $(call typed,$(1))* -type f -exec cksum {} + | sort)
 # The settings that CONFIG gives one command, without comments.
 settings = $(shell awk '/^ *\[/ { skip = !/$(1)/ } { sub(/(^|[ \t])[\043][^"]*$$/, "") } !skip' $(call quote,$(CONFIG)))
 
@@ -47,7 +51,6 @@ endif
 # The corpus. An example names its FILES and their URL; they end up in the folder CORPUS.
 
 ifdef DATA
-TYPED_IN ?= $(PWD)
 # After `make -C`, a relative path still means what it meant where it was typed.
 SOURCE := $(if $(filter ~/%,$(firstword $(DATA))),$(DATA:~/%=$(HOME)/%),$(DATA))
 ifeq ($(filter /%,$(firstword $(SOURCE))),)

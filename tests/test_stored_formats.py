@@ -33,3 +33,10 @@ def test_the_run_resumes_on_its_data(stored):
 def test_the_results_score_and_the_run_reports(stored):
     assert "BLEU" in succeed("score").out
     assert "node-t-concat" in succeed("report", "--output", "page.html").out
+
+
+def test_an_export_translates_as_it_did(nodemt):
+    for path in (path for folder in STORED for path in folder.glob("*.pt")):
+        lines = succeed("generate", "--path", path, "--input", path.parent / "results/sources.txt").out
+        assert lines == (path.parent / "results/hypotheses.txt").read_text()
+    assert path.name == "es-en.pt"

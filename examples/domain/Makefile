@@ -22,9 +22,6 @@ $(error Give DATA=DIR, a general corpus, and MEMORY=PATH, the pairs of your doma
 endif
 include $(HERE)/../common.mk
 
-typed = $(call quote,$(if $(filter /%,$(firstword $(1))),,$(TYPED_IN)/)$(1))
-contents = $(call checksum,find $(call typed,$(1))* -type f -exec cksum {} + | sort)
-
 preprocess.general = -s $(SRC) -t $(TGT) $(join --trainpref= --validpref= --testpref=,$(SPLITS:%=$(CORPUS)/%))
 $(eval $(call dataset,general))
 memory := memory-$(call contents,$(MEMORY))

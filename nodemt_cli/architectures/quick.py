@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from nodemt_cli.architectures.quick_plan import plan
-from nodemt_cli.architectures.registry import register_architecture, register_plan
+from nodemt_cli.architectures.registry import register_architecture, register_plan, register_preset
 from nodemt_cli.architectures.transformer import TINY, TransformerOptions
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import option
@@ -84,6 +84,15 @@ def quick(options: QuickOptions, source: Language, target: Language) -> Seq2Seq:
 
 
 register_plan("transformer-quick", plan)
+register_preset(
+    "transformer-student",
+    "transformer-quick",
+    "The same without the parts that CTranslate2 lacks, for distillation and export.",
+    neighbours=False,
+    shortcuts=False,
+    rotary=False,  # CTranslate2 has rotary positions or sinusoids, but not both
+    copy=False,
+)
 
 
 @torch.no_grad()

@@ -1,6 +1,5 @@
 """The `nodemt` command: finds the subcommand, and turns users' mistakes into one message."""
 
-import errno
 import io
 import keyword
 import logging
@@ -15,7 +14,7 @@ from nodemt_cli import __version__
 from nodemt_cli.commands.console import MessageHandler
 from nodemt_cli.commands.flags import as_typer_command, schema_of
 from nodemt_cli.core.config import COMMANDS
-from nodemt_cli.core.errors import NodemtError
+from nodemt_cli.core.errors import NodemtError, explain
 
 logger = logging.getLogger("nodemt_cli")
 
@@ -56,12 +55,6 @@ def build_app(arguments: list[str]) -> typer.Typer:
     return app
 
 
-def _explain(error: OSError) -> str:
-    remedy = " Free some space and run the command again." if error.errno == errno.ENOSPC else ""
-    place = f"{error.filename}: " if error.filename else ""
-    return f"{place}{error.strerror or error}.{remedy}"
-
-
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
@@ -79,7 +72,7 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
     except (NodemtError, OSError) as error:
-        logger.error("%s", _explain(error) if isinstance(error, OSError) else error)
+        logger.error("%s", explain(error))
         sys.exit(2)
     except MemoryError:
         logger.error("Out of memory. Close other programs, or use a machine with more.")

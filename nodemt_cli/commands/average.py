@@ -46,6 +46,6 @@ def run(options: AverageOptions) -> None:
             )
         paths += found
     output = options.output or paths[0].with_name(AVERAGE)
-    with replacing_file(output, "wb", paths, "average", is_average, options.force) as file:
+    with replacing_file(output, "wb", paths, "an earlier average", is_average, options.force) as file:
         dump_checkpoint(average_checkpoints(paths), file)
     logger.info("Averaged %d checkpoints into %s.", len(paths), output)

@@ -1,4 +1,4 @@
-"""What generate and interactive share: loading the models, and the three output formats."""
+"""What the commands that translate share: loading the models, and the three output formats of lines."""
 
 import json
 import math
@@ -20,13 +20,24 @@ if TYPE_CHECKING:
     from nodemt_cli.translation.translator import Translator
 
 
+DEFAULT_PATH, PATH_HELP = (
+    "checkpoints/checkpoint_best.pt",
+    "A checkpoint or a run's folder; A.pt:B.pt is an ensemble.",
+)
+
+
+def checkpoints_in(path: str) -> list[Path]:
+    names = path.split(os.pathsep)
+    if not os.path.lexists(names[0]) and os.path.lexists(path):  # a name with a colon in it
+        names = [path]
+    return [find_checkpoint(Path(name)) for name in names]
+
+
 @dataclass(frozen=True)
 class DecodingOptions(Options):
     """Models, input and output"""
 
-    path: str = option(
-        "checkpoints/checkpoint_best.pt", "A checkpoint or a run's folder; A.pt:B.pt is an ensemble."
-    )
+    path: str = option(DEFAULT_PATH, PATH_HELP)
     format: Literal["text", "jsonl", "fairseq"] | None = option(
         None, "Default: text, or jsonl where there are scores or alignments to give."
     )
@@ -34,10 +45,7 @@ class DecodingOptions(Options):
 
     @property
     def checkpoints(self) -> list[Path]:
-        names = self.path.split(os.pathsep)
-        if not os.path.lexists(names[0]) and os.path.lexists(self.path):  # a name with a colon in it
-            names = [self.path]
-        return [find_checkpoint(Path(name)) for name in names]
+        return checkpoints_in(self.path)
 
     def chosen_format(self, search: TranslationOptions, scoring: bool = False) -> str:
         detailed = search.print_alignment or scoring
@@ -54,16 +62,20 @@ class DecodingOptions(Options):
             yield ["temperature"], "does not change which word is the likeliest"
 
 
-def load_translator(
-    options: DecodingOptions, search: TranslationOptions, machine: MachineOptions
-) -> "Translator":
+def unused_for_text(search: TranslationOptions) -> Unused:
+    """For commands that give only a translation's text."""
+    yield from search.unused()
+    yield ["nbest", "print_alignment"], "is for generate and interactive"
+
+
+def load_translator(path: str, search: TranslationOptions, machine: MachineOptions) -> "Translator":
     from nodemt_cli.core.devices import tune_process
     from nodemt_cli.model.translation_model import load_models
     from nodemt_cli.translation.translator import Translator
 
     import_user_dir(machine.user_dir)
     tune_process(machine.threads)
-    return Translator(load_models(options.checkpoints, machine.device), search)
+    return Translator(load_models(checkpoints_in(path), machine.device), search)
 
 
 def render(number: int, translation: Translation, format: str, nbest: int) -> str:

@@ -75,8 +75,10 @@ def run(options: GenerateOptions, search: TranslationOptions, machine: MachineOp
             _refuse_output_among_results(options)
             results = stack.enter_context(Claim(options.results_path, RESULTS, inputs))
         if path and str(path) != "-":
-            output = stack.enter_context(replacing_file(path, "w", inputs, "translation", _is_plain_text))
-        translator = load_translator(options, search, machine)
+            output = stack.enter_context(
+                replacing_file(path, "w", inputs, "an earlier translation", _is_plain_text)
+            )
+        translator = load_translator(options.path, search, machine)
         translations = (
             _translate_file(translator, options)
             if options.input
@@ -139,8 +141,8 @@ def _unless_subtitles(lines: Iterator[str], path: Path) -> Iterator[str]:
     first = list(islice(lines, 2))
     if _SUBTITLES.match("\n".join(first)):
         raise InputError(
-            f"{path} holds subtitles, and generate reads lines of sentences. Documents are for "
-            "'nodemt translate', which this version does not have. Extract the text, or give --as-is."
+            f"{path} holds subtitles, and generate reads lines of sentences. "
+            "Use 'nodemt translate', or give --as-is."
         )
     return chain(first, lines)
 

@@ -42,6 +42,6 @@ def run(options: ImportOptions) -> None:
     folder, direction = Path(options.name).absolute(), f"{model.source.code}-{model.target.code}"
     output = options.output or Path(f"{folder.name}.{direction}.pt")
     inputs = [path for path in folder.glob("*") if path.suffix != ".pt"]
-    with replacing_file(output, "wb", inputs, "import", is_import, options.force) as file:
+    with replacing_file(output, "wb", inputs, "an earlier import", is_import, options.force) as file:
         dump_checkpoint(model.to_record() | {"imported": options.name}, file)
     logger.info("Wrote %s: %s, %s parameters.", output, direction, f"{model.parameter_count:,}")

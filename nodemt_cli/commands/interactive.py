@@ -34,7 +34,7 @@ def unused_options(options: DecodingOptions, search: TranslationOptions, machine
 def run(options: DecodingOptions, search: TranslationOptions, machine: MachineOptions) -> None:
     """Load a model once and translate line by line, at a prompt or in a pipe."""
     format = options.chosen_format(search)
-    translator = load_translator(options, search, machine)
+    translator = load_translator(options.path, search, machine)
     lines = (
         _typed_lines(as_text(f"{translator.source.code}> "))
         if sys.stdin.isatty()

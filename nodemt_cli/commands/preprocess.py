@@ -51,6 +51,8 @@ def _summary(report: dict[str, Any], destdir: Path) -> Iterator[str]:
         for reason, count in split["dropped"].items():
             places = _places(split["dropped_lines"][reason], count)
             yield f"  dropped {count:,}, {reason.replace('_', ' ')}: {places}"
+        for number, corpus in enumerate(split.get("corpora", []), 1):
+            yield f"  corpus {number}: {corpus['kept']:,} from {corpus['name']}"
         if "mended" in split:
             yield f"  mended the mojibake of {split['mended']:,}"
         if "overlap" in split:

@@ -34,7 +34,7 @@ def run(options: ReportOptions) -> None:
     inputs = [
         path for each in folders for path in each.glob("*") if path.suffix in (".json", ".jsonl", ".pt")
     ]
-    with replacing_file(options.output, "wb", inputs, "report", _is_report, options.force) as file:
+    with replacing_file(options.output, "wb", inputs, "an earlier report", _is_report, options.force) as file:
         runs = load_runs(folders)
         file.write(render_page(runs).encode())
     stdout().out(tables.as_markdown(tables.summary_table(runs)), highlight=False)

@@ -14,7 +14,20 @@ from nodemt_cli.core.options import Option, Options, describe, flag
 logger = logging.getLogger(__name__)
 
 DEFAULT_CONFIG = Path("nodemt.toml")
-COMMANDS = ("preprocess", "train", "generate", "score", "interactive", "import", "average", "report", "archs")
+COMMANDS = (
+    "preprocess",
+    "train",
+    "generate",
+    "score",
+    "interactive",
+    "translate",
+    "serve",
+    "import",
+    "export",
+    "average",
+    "report",
+    "archs",
+)
 
 # Options that the others leave without effect, and why, in words that follow the flag: "is only for ...".
 Unused = Iterator[tuple[Iterable[str], str]]

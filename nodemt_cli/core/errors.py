@@ -1,6 +1,7 @@
 """The errors that users can mend. Each message names the cause and the remedy."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
@@ -32,6 +33,14 @@ class SolverDiverged(TrainingError):
     def __str__(self) -> str:
         cause, *remedy = self.args
         return ". ".join([f"the ODE solver diverged or stiffened ({cause})", *remedy])
+
+
+def explain(error: NodemtError | OSError) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    remedy = " Free some space and run the command again." if error.errno == errno.ENOSPC else ""
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}.{remedy}"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""The three kinds of folder that nodemt stores, and how it knows its own files in them.
+"""The kinds of folder that nodemt stores, and how it knows its own files in them.
 
 A name proves nothing. A file is ours if the folder's marker vouches for it, or if it bears our signature.
 """
@@ -73,6 +73,9 @@ _RUN_FILES = {
     "translations.scores.json",
 }
 _RESULTS_FILES = {"sources.txt", "references.txt", "hypotheses.txt"}
+_EXPORT_FILES = {"model.bin", "config.json", "source.spm", "target.spm", "translate.py"} | {
+    f"{side}_vocabulary.json" for side in ("source", "target", "shared")
+}
 
 DATA = FolderKind("data", "preprocess", "--destdir", "data.json", "nodemt-data", _data_files)
 RUN = FolderKind(
@@ -93,4 +96,7 @@ RESULTS = FolderKind(
     listed=lambda marker: _RESULTS_FILES,
     signed=r"scores\.json",
 )
-KINDS = (DATA, RUN, RESULTS)
+EXPORT = FolderKind(
+    "export", "export", "--output", "export.json", "nodemt-export", lambda marker: _EXPORT_FILES
+)
+KINDS = (DATA, RUN, RESULTS, EXPORT)

@@ -38,7 +38,7 @@ def replacing_file(
     is_result: Callable[[Path], bool],
     force: bool | None = None,
 ) -> Iterator[IO[Any]]:
-    """Open a command's --output. A file that is there must be an earlier `result`, which `is_result` tells.
+    """Open a command's --output. A file that is there must be `result`, which `is_result` tells.
 
     `force` replaces anything but an input. It is None for a command without that flag.
     """
@@ -54,7 +54,7 @@ def replacing_file(
         if kind := next((kind for kind in KINDS if real.name in kind.vouched_for(real.parent)), None):
             raise UsageError(f"Writing {path} would overwrite a file of a {kind.name} folder. {remedy}")
         if path.is_file() and path.stat().st_size and not is_result(path):
-            raise UsageError(f"{path} exists, and is not an earlier {result}. {remedy}")
+            raise UsageError(f"{path} exists, and is not {result}. {remedy}")
 
     _refuse_unreachable(path)
     check()

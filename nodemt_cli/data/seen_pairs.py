@@ -18,13 +18,14 @@ Sentences = Sequence[Sequence[str]]
 
 @dataclass(frozen=True, eq=False)
 class SeenPairs:
-    """The lowest `MAX_HASHES` of the pairs' hashes, in order. Of a larger corpus they are an even sample."""
+    """The lowest `limit` of the pairs' hashes, in order. Of a larger corpus they are an even sample."""
 
     hashes: Hashes
+    limit: int = MAX_HASHES
 
     @classmethod
     def of(cls, corpus: Corpus) -> "SeenPairs":
-        split, seen = corpus.splits["train"], cls(np.empty(0, np.uint64))
+        split, seen = corpus.splits["train"], cls(np.empty(0, np.uint64), MAX_HASHES)
         source_types, target_types = _token_hashes(corpus.source_types), _token_hashes(corpus.target_types)
         for start in range(0, len(split), _BLOCK_PAIRS):
             rows = np.arange(start, min(start + _BLOCK_PAIRS, len(split)))
@@ -34,12 +35,13 @@ class SeenPairs:
         return seen
 
     def joined(self, other: "SeenPairs") -> "SeenPairs":
-        return SeenPairs(np.union1d(self.hashes, other.hashes)[:MAX_HASHES])
+        limit = min(self.limit, other.limit)
+        return SeenPairs(np.union1d(self.hashes, other.hashes)[:limit], limit)
 
     def count(self, sources: Sentences, targets: Sentences) -> tuple[int, int]:
         """How many of these tokenised pairs were trained on, and of how many that can be told."""
         hashes = _mix(_hashes_of_words(sources)) + _hashes_of_words(targets)
-        if len(self.hashes) == MAX_HASHES:
+        if len(self.hashes) == self.limit:
             hashes = hashes[hashes <= self.hashes[-1]]
         return int(np.isin(hashes, self.hashes).sum()), len(hashes)
 

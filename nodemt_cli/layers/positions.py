@@ -1,6 +1,7 @@
 """Telling a Transformer where each token stands. Positions are computed, so any length works."""
 
 import math
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -11,8 +12,7 @@ ROTARY_BASE = 100  # sentences are short, so no channel need turn slowly
 def add_positions(vectors: Tensor, first: int = 0) -> Tensor:
     """Add sinusoids to [sentences, positions, dim]."""
     _, length, dim = vectors.shape
-    angles = _angles(first, length, dim, 10_000, vectors.device)
-    return vectors + torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)[:, :dim]
+    return vectors + _sinusoids(_table_size(first + length), dim, vectors.device)[first : first + length]
 
 
 def rotate(x: Tensor, heads: int, first: int = 0) -> Tensor:
@@ -22,12 +22,31 @@ def rotate(x: Tensor, heads: int, first: int = 0) -> Tensor:
     Rotary Position Embedding" (Su et al., 2021).
     """
     _, length, dim = x.shape
-    angles = _angles(first, length, dim // heads, ROTARY_BASE, x.device).repeat(1, heads)
+    turns = _turns(_table_size(first + length), dim, heads, x.device)[first : first + length]
     pairs = torch.view_as_complex(x.to(torch.promote_types(x.dtype, torch.float32)).unflatten(2, (-1, 2)))
-    return torch.view_as_real(pairs * torch.complex(angles.cos(), angles.sin())).flatten(2).to(x.dtype)
+    return torch.view_as_real(pairs * turns).flatten(2).to(x.dtype)
 
 
-def _angles(first: int, length: int, dim: int, base: float, device: torch.device) -> Tensor:
+def _table_size(positions: int) -> int:
+    return 1 << positions.bit_length()
+
+
+# A table that was made in inference mode could not be used in training.
+@lru_cache(maxsize=32)
+@torch.inference_mode(False)
+def _sinusoids(length: int, dim: int, device: torch.device) -> Tensor:
+    angles = _angles(length, dim, 10_000, device)
+    return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)[:, :dim]
+
+
+@lru_cache(maxsize=32)
+@torch.inference_mode(False)
+def _turns(length: int, dim: int, heads: int, device: torch.device) -> Tensor:
+    angles = _angles(length, dim // heads, ROTARY_BASE, device).repeat(1, heads)
+    return torch.complex(angles.cos(), angles.sin())
+
+
+def _angles(length: int, dim: int, base: float, device: torch.device) -> Tensor:
     """[positions, dim / 2]"""
-    positions = torch.arange(first, first + length, device=device)[:, None]
+    positions = torch.arange(length, device=device)[:, None]
     return positions * (torch.arange(0, dim, 2, device=device) * (-math.log(base) / dim)).exp()

@@ -18,7 +18,7 @@ def average_checkpoints(paths: Sequence[Path]) -> Record:
             raise UsageError(f"{path} cannot be averaged with {paths[0]}: it has {cause}.")
         totals = {name: total + record["weights"][name] for name, total in totals.items()}
     weights = {name: (totals[name] / len(paths)).to(old.dtype) for name, old in first["weights"].items()}
-    kept = ("format", "version", "shortlist", "seen_pairs", *sorted(MODEL_KEYS))
+    kept = ("format", "version", "shortlist", "seen_pairs", "seen_pairs_limit", *sorted(MODEL_KEYS))
     return {key: first[key] for key in kept if key in first} | {"weights": weights, "averaged": len(paths)}
 
 

@@ -15,9 +15,10 @@ from nodemt_cli.core.errors import FormatError, InputError
 from nodemt_cli.core.files import atomic_write, check_path, check_version
 from nodemt_cli.core.folders import CHECKPOINT_FORMAT, CHECKPOINT_VERSION
 from nodemt_cli.core.options import describe, flag
-from nodemt_cli.data.seen_pairs import SeenPairs
+from nodemt_cli.data.seen_pairs import MAX_HASHES, SeenPairs
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.data.vocabulary import SPECIALS
+from nodemt_cli.model.quantisation import restored
 from nodemt_cli.ode.options import OdeOptions
 
 FORMAT, VERSION = CHECKPOINT_FORMAT, CHECKPOINT_VERSION
@@ -38,7 +39,9 @@ def stored_shortlist(record: Record, path: Path) -> Shortlist | None:
 
 
 def stored_seen_pairs(record: Record) -> SeenPairs | None:
-    return SeenPairs(record["seen_pairs"].numpy().view(np.uint64)) if "seen_pairs" in record else None
+    if "seen_pairs" not in record:
+        return None
+    return SeenPairs(record["seen_pairs"].numpy().view(np.uint64), record.get("seen_pairs_limit", MAX_HASHES))
 
 
 def _on_cpu(value: Any) -> Any:
@@ -104,6 +107,8 @@ def read_checkpoint(path: Path) -> Record:
     check_version(record, FORMAT, VERSION, path)
     if missing := MODEL_KEYS - record.keys():
         raise FormatError(f"{path} is damaged: it lacks '{min(missing)}'. Use another checkpoint.")
+    if "scales" in record:
+        record["weights"] = restored(record["weights"], record.pop("scales"))
     return record
 
 

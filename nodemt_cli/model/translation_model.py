@@ -94,6 +94,7 @@ class TranslationModel:
             record["shortlist"] = dict(vars(self.shortlist))
         if self.seen_pairs:
             record["seen_pairs"] = torch.tensor(self.seen_pairs.hashes.view(np.int64))
+            record["seen_pairs_limit"] = self.seen_pairs.limit
         return record
 
     @property

@@ -30,6 +30,8 @@ def build_report(
             entry["dropped_lines"] = {reason: _first_lines(spool, split, reason) for reason in dropped}
         if mended := int(np.isin(spool.mended, rows).sum()):
             entry["mended"] = mended
+        if split == "train" and (corpora := spool.corpora(rows))[1:]:
+            entry["corpora"] = [{"name": name, "kept": pairs} for name, pairs in corpora]
         if split != "train":
             entry["overlap"] = {
                 part: int(hit.sum()) for part, hit in overlap(spool, rows, splits["train"]).items()

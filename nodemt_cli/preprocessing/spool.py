@@ -168,6 +168,14 @@ class Spool:
         """As they were read, but without the symbols that they start with."""
         return zip(self.source.text(rows), self.target.text(rows), strict=True)
 
+    def corpora(self, rows: Rows) -> list[tuple[str, int]]:
+        """Each training corpus's name, and how many of these rows it gave."""
+        spans = [span for span in self.spans if span.source.split == "train"]
+        counts = np.diff(np.searchsorted(rows, [0, *(span.stop for span in spans)])).tolist()
+        return [
+            (one_line(str(span.source.files[0])), count) for span, count in zip(spans, counts, strict=True)
+        ]
+
     def origin(self, row: int, span: Span) -> tuple[Path, int]:
         """The file and the line that a pair came from."""
         number = self.line_numbers[row]

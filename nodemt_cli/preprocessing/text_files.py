@@ -34,11 +34,21 @@ class TextFiles:
         for path, side, rows in files:
             if path.exists() and not (self._force or _holds(path, side.raw(rows))):
                 raise UsageError(f"{path} holds other text. Name another --write-text, or add --force.")
+        # Its pairs may now be in another split.
+        stale = [
+            path for split in self._paths.keys() - splits for path in self._paths[split] if path.exists()
+        ]
+        if stale and not self._force:
+            raise UsageError(
+                f"{min(stale)} is no split of this data. Name another --write-text, or add --force."
+            )
         with ExitStack() as stack:  # no file takes its place until all are written
             for path, side, rows in files:
                 file = stack.enter_context(atomic_write(path, "wb"))
                 file.writelines(side.raw(rows))
                 file.flush()
+        for path in stale:
+            path.unlink()
 
 
 def _holds(path: Path, lines: Iterator[bytes]) -> bool:

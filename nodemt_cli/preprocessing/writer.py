@@ -13,7 +13,6 @@ from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.preprocessing.dictionaries import by_frequency
 from nodemt_cli.preprocessing.spool import Rows, Spool
 from nodemt_cli.preprocessing.tokens import TokenizedSide
-from nodemt_cli.readers.lines import one_line
 
 
 def write_side(
@@ -43,10 +42,7 @@ def write_side(
 
 def write_corpora(folder: Path, spool: Spool, train: Rows) -> None:
     """The training pairs lie corpus by corpus, so counts are enough to tell each one's."""
-    spans = [span for span in spool.spans if span.source.split == "train"]
-    counts = np.diff(np.searchsorted(train, [0, *(span.stop for span in spans)]))
-    names = (one_line(str(span.source.files[0])) for span in spans)
-    write_lines(folder / CORPORA, (f"{count} {name}" for count, name in zip(counts, names, strict=True)))
+    write_lines(folder / CORPORA, (f"{pairs} {name}" for name, pairs in spool.corpora(train)))
 
 
 def write_manifest(folder: Path, languages: Sequence[Language], splits: list[str], origin: str) -> str:

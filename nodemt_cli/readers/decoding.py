@@ -15,7 +15,12 @@ logger = logging.getLogger(__name__)
 
 _WIDE = ["utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"]  # UTF-32's mark starts with UTF-16's
 _MARKS = {"\ufeff".encode(encoding): encoding for encoding in [*_WIDE, "utf-8"]}
-_DECLARED = re.compile(rb"""(?:\A\s*<\?xml[^>]*encoding=["']|^"Content-Type:.*charset=)([\w.-]+)""", re.M)
+# What comes before the name of an encoding.
+IN_XML, IN_PO = r"""\A\s*<\?xml[^>]*encoding=["']""", r'^"Content-Type:.*charset='
+IN_HTML = r"""<meta\s[^<>]*charset=["']?"""
+_DECLARED = re.compile(
+    rf"(?:{IN_XML}|{IN_PO}|\A\s*(?=<)(?s:.{{0,4000}}?){IN_HTML})([\w.-]+)".encode(), re.M | re.I
+)
 _WESTERN = "windows-1252"
 # These are never assumed. They compete so that text in them is not taken for Windows-1252.
 _RIVALS = ["cp850", "cp1250", "cp1251", "cp1253", "cp1254", "mac-roman", "shift_jis", "gb18030"]
@@ -23,12 +28,20 @@ _RIVALS = ["cp850", "cp1250", "cp1251", "cp1253", "cp1254", "mac-roman", "shift_
 
 def read_text(path: Path | str, encoding: str | None = None) -> Iterator[str]:
     """Yield a file's text in blocks, as it arrives. A byte that does not decode is refused with its line."""
-    name, named = display_name(path), _codec(encoding or "")
+    return decode_blocks(read_blocks(path), display_name(path), encoding)
+
+
+def marked_encoding(start: bytes) -> str | None:
+    return next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None)
+
+
+def decode_blocks(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[str]:
+    named = _codec(encoding or "")
     if encoding is not None and not named:
         raise UsageError(f"--encoding {encoding} is not known. Use a name such as utf-8, cp1251 or gb18030.")
     line_feeds = returns = 0
     try:
-        for text in _decode(read_blocks(path), name, named):
+        for text in _decode(blocks, name, named):
             line_feeds += text.count("\n")
             returns += text.count("\r")
             yield text

@@ -93,8 +93,8 @@ def _line_end(text: str, name: str) -> str:
     return next((end for end in _LINE_ENDS if end in text), "\n")
 
 
-def refuse_zeros(text: str, name: str, first_line: int) -> None:
-    if (place := text.find("\0\0")) >= 0:
+def refuse_zeros(text: str, name: str, first_line: int, zeros: str = "\0\0") -> None:
+    if (place := text.find(zeros)) >= 0:
         number = first_line + text.count("\n", 0, place)
         raise InputError(
             f"{name}, line {number}: zero bytes, so the file is binary or damaged. "

@@ -30,11 +30,25 @@ _CREDIT_CONTEXTS = {"", "NAME OF TRANSLATORS", "EMAIL OF TRANSLATORS"}
 
 
 @dataclass
-class _Entry:
+class Entry:
     line: int = 0
     problem: str = ""
     pieces: dict[str, list[str]] = field(default_factory=dict)  # of each keyword's string
     length: int = 0
+    lines: dict[str, range] = field(default_factory=dict)  # the numbers of each keyword's lines
+
+    @property
+    def strings(self) -> dict[str, str]:
+        return {keyword: "".join(pieces) for keyword, pieces in self.pieces.items()}
+
+    @property
+    def is_header(self) -> bool:
+        return self.pieces.keys() == {"msgid", "msgstr"} and not any(self.pieces["msgid"])
+
+    @property
+    def is_credits(self) -> bool:
+        strings = self.strings
+        return strings.get("msgid") in _CREDITS and strings.get("msgctxt", "") in _CREDIT_CONTEXTS
 
 
 def po_pairs(lines: Iterable[str], direction: Direction, columns: Sequence[str], name: str) -> Iterator[Pair]:
@@ -42,22 +56,13 @@ def po_pairs(lines: Iterable[str], direction: Direction, columns: Sequence[str],
 
 
 def _units(lines: Iterable[str], columns: Sequence[str], name: str) -> Iterator[Unit]:
-    header = _Header("", columns)
-    for entry in _entries(lines, name):
-        strings = {keyword: "".join(pieces) for keyword, pieces in entry.pieces.items()}
-        if strings.keys() == {"msgid", "msgstr"} and not strings["msgid"]:
-            header = _Header(strings["msgstr"], columns)  # joined catalogues have one each
+    header = Header("", columns)
+    for entry in entries(lines, name):
+        if entry.is_header:
+            header = Header(entry.strings["msgstr"], columns)  # joined catalogues have one each
             continue
-        try:
-            strings = {keyword: header.decode(text) for keyword, text in strings.items()}
-        except (UnicodeError, LookupError) as error:
-            raise InputError(
-                f"{name}, line {entry.line}: its escaped bytes are not valid {header.charset}. "
-                "Write the characters out, or correct the header's charset."
-            ) from error
-        problem, forms = entry.problem, [("msgid", "msgstr")]
-        if strings.get("msgid") in _CREDITS and strings.get("msgctxt", "") in _CREDIT_CONTEXTS:
-            problem = "not_translatable"
+        strings = header.decoded(entry, name)
+        problem, forms = "not_translatable" if entry.is_credits else entry.problem, [("msgid", "msgstr")]
         if "msgid_plural" in strings:
             forms = [("msgid", header.singular), ("msgid_plural", header.plural)]
             if header.forms != sum(keyword.startswith("msgstr") for keyword in strings):
@@ -68,7 +73,7 @@ def _units(lines: Iterable[str], columns: Sequence[str], name: str) -> Iterator[
             yield entry.line, texts, problem or ("" if target else "untranslated")
 
 
-class _Header:
+class Header:
     def __init__(self, text: str, columns: Sequence[str]) -> None:
         items = (line.partition(":") for line in text.splitlines())
         fields = {key.strip().lower(): value.strip() for key, _, value in items}
@@ -79,22 +84,32 @@ class _Header:
         language = re.sub("^[a-z]+", rf"\g<0>{_SCRIPTS.get(variant, '')}", locale.partition(".")[0])
         self.languages = columns or [fields.get("x-source-language") or "en", language]
         rule = _PLURAL_FORMS.search(fields.get("plural-forms", ""))
-        self.forms, formula = (int(rule[1]), rule[2]) if rule else (2, "n != 1")  # gettext's own default
+        self.has_rule = bool(rule)
+        self.forms, self.formula = (int(rule[1]), rule[2]) if rule else (2, "n != 1")  # gettext's default
         try:
             # Three is the least number that takes no dual.
-            self.singular, self.plural = (f"msgstr[{gettext.c2py(formula)(count)}]" for count in (1, 3))
+            self.singular, self.plural = (f"msgstr[{gettext.c2py(self.formula)(count)}]" for count in (1, 3))
         except (ValueError, ArithmeticError, SyntaxError):
             self.forms, self.singular, self.plural = 0, "", ""
 
-    def decode(self, text: str) -> str:
+    def decoded(self, entry: Entry, name: str) -> dict[str, str]:
+        try:
+            return {keyword: self._decode(text) for keyword, text in entry.strings.items()}
+        except (UnicodeError, LookupError) as error:
+            raise InputError(
+                f"{name}, line {entry.line}: its escaped bytes are not valid {self.charset}. "
+                "Write the characters out, or correct the header's charset."
+            ) from error
+
+    def _decode(self, text: str) -> str:
         """Octal and hex escapes are bytes in the catalogue's own charset."""
         if _ESCAPED_BYTE.search(text):
             return text.encode(self.charset, "surrogateescape").decode(self.charset)
         return text
 
 
-def _entries(lines: Iterable[str], name: str) -> Iterator[_Entry]:
-    entry, keyword, problem, number = _Entry(), "", "", 0
+def entries(lines: Iterable[str], name: str) -> Iterator[Entry]:
+    entry, keyword, problem, number = Entry(), "", "", 0
     for number, line in enumerate(map(str.strip, lines), 1):
         if line.startswith("#"):
             if line.startswith("#,") and "fuzzy" in re.split(r"[\s,]+", line):
@@ -102,8 +117,8 @@ def _entries(lines: Iterable[str], name: str) -> Iterator[_Entry]:
             elif re.match(r"#~\s*msgid\b(?!_)", line):
                 if keyword:
                     yield _whole(entry, name)
-                yield _Entry(number, "obsolete")
-                entry, keyword, problem = _Entry(), "", ""
+                yield Entry(number, "obsolete")
+                entry, keyword, problem = Entry(), "", ""
         elif line:
             match = _LINE.fullmatch(line)
             if not match or not (keyword or match[1] in ("msgctxt", "msgid")):
@@ -111,12 +126,13 @@ def _entries(lines: Iterable[str], name: str) -> Iterator[_Entry]:
             if match[1] in ("msgctxt", "msgid") and keyword != "msgctxt":
                 if keyword:
                     yield _whole(entry, name)
-                entry, problem = _Entry(number, problem), ""
+                entry, problem = Entry(number, problem), ""
             if match[1] in entry.pieces:
                 raise _invalid(name, number, f"Its entry has a second {match[1]}: restore the lost lines")
             keyword = match[1] or keyword
             text = "".join(_ESCAPE.sub(_unescape, string) for string in _STRING.findall(match[2]))
             entry.pieces.setdefault(keyword, []).append(text)
+            entry.lines[keyword] = range(entry.lines[keyword].start if not match[1] else number, number + 1)
             entry.length += len(text)
             if entry.length > MAX_LINE_CHARACTERS:
                 raise too_long(name, entry.line)
@@ -124,7 +140,7 @@ def _entries(lines: Iterable[str], name: str) -> Iterator[_Entry]:
         yield _whole(entry, name)
 
 
-def _whole(entry: _Entry, name: str) -> _Entry:
+def _whole(entry: Entry, name: str) -> Entry:
     translation = "msgstr[0]" if "msgid_plural" in entry.pieces else "msgstr"
     for keyword in ("msgid", translation):
         if keyword not in entry.pieces:

@@ -37,11 +37,15 @@ def read_blocks(path: Path | str) -> Iterator[bytes]:
     with explain_errors(name), nullcontext(sys.stdin.buffer) if str(path) == "-" else open_file(path) as file:
         blocks = _decompress(_CountingReader(_blocks(file)), name)
         head = _head(blocks)
-        for magic, problem in _NOT_TEXT.items():
-            if re.match(magic, head):
-                raise InputError(f"{name} is not text: it is {problem}.")
+        refuse_binary(head, name)
         yield head
         yield from blocks
+
+
+def refuse_binary(head: bytes, name: str) -> None:
+    for magic, problem in _NOT_TEXT.items():
+        if re.match(magic, head):
+            raise InputError(f"{name} is not text: it is {problem}.")
 
 
 class _CountingReader(io.BufferedIOBase):

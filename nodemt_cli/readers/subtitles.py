@@ -6,7 +6,7 @@ They are parsed here because pysubs2 takes WebVTT's notes and cue names, and any
 import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from nodemt_cli.core.errors import InputError
@@ -34,12 +34,27 @@ class Cue(NamedTuple):
     text: str
 
 
+class WrittenCue(NamedTuple):
+    start: int
+    end: int
+    line: int
+    text: dict[int, str]  # its lines, by their numbers
+
+
 def is_subtitles(lines: Sequence[str]) -> bool:
     return bool(_START.search("\n".join(map(tidy, lines[:HEAD_LINES])).lstrip()))
 
 
 def read_cues(lines: Iterable[str], name: str) -> list[Cue]:
-    timed: list[tuple[re.Match[str], int, list[str]]] = []  # each cue's times, line number and lines of text
+    cues, webvtt = written_cues(lines, name)
+    return [
+        Cue(start, end, line, _speech(text.values(), webvtt, name, line)) for start, end, line, text in cues
+    ]
+
+
+def written_cues(lines: Iterable[str], name: str) -> tuple[list[WrittenCue], bool]:
+    """The cues with their markup, and whether they are WebVTT."""
+    timed: list[WrittenCue] = []
     webvtt = False
     for block in _blocks(lines):
         timings = [_TIMES.fullmatch(line) for _, line in block] + [None]
@@ -49,28 +64,31 @@ def read_cues(lines: Iterable[str], name: str) -> list[Cue]:
         in_cue = False
         for place, (number, line) in enumerate(block):
             if times := timings[place]:
-                timed.append((times, number, []))
+                timed.append(WrittenCue(*_span(times), number, {}))
                 in_cue = True
             elif timings[place + 1] and (line.isdigit() or (webvtt and not in_cue)):
                 continue  # the cue's number or name
             # People leave blank lines inside SubRip cues, but a number after one starts another cue.
             elif _BROKEN_TIMES.search(line) or (
-                timed and not in_cue and (webvtt or (line.isdigit() and timed[-1][2]))
+                timed and not in_cue and (webvtt or (line.isdigit() and timed[-1].text))
             ):
                 raise InputError(
                     f"{name}, line {number}: a cue's times are missing or damaged. "
                     "Write them as in 00:01:02,500 --> 00:01:04,000."
                 )
             elif timed:  # anything before the first cue is a title
-                timed[-1][2].append(line)
+                timed[-1].text[number] = line
     if not timed:
         raise InputError(f"{name} has no SubRip or WebVTT cue. Save its subtitles in one of those formats.")
-    return [Cue(*_span(times), line, _speech(text, webvtt, name, line)) for times, line, text in timed]
+    return timed, webvtt
 
 
 def _blocks(lines: Iterable[str]) -> Iterator[list[tuple[int, str]]]:
     """Runs of lines between blank ones, with their numbers."""
-    runs = groupby(enumerate(map(tidy, lines), 1), lambda item: bool(item[1]))
+    # YouTube begins a cue with a line of one space.
+    pairs = enumerate(pairwise(chain([""], lines)), 1)
+    kept = ((number, tidy(line)) for number, (before, line) in pairs if line != " " or "-->" not in before)
+    runs = groupby(kept, lambda item: bool(item[1]))
     return (list(run) for filled, run in runs if filled)
 
 
@@ -82,7 +100,7 @@ def _milliseconds(hours: str | None, minutes: str, seconds: str, fraction: str) 
     return ((int(hours or 0) * 60 + int(minutes)) * 60 + int(seconds)) * 1000 + int(fraction.ljust(3, "0"))
 
 
-def _speech(lines: Sequence[str], webvtt: bool, name: str, number: int) -> str:
+def _speech(lines: Iterable[str], webvtt: bool, name: str, number: int) -> str:
     text = _BREAK.sub(" ", " ".join(lines))
     if len(text) > MAX_LINE_CHARACTERS:
         raise too_long(name, number)

@@ -8,7 +8,7 @@ from typing import Any
 from nodemt_cli.core.files import check_path, read_versioned, write_json
 from nodemt_cli.core.folders import BEST, RUN
 
-FORMAT, VERSION = RUN.format, 1  # of run.json, and of the logs beside it
+FORMAT, VERSION = RUN.format, 2  # of run.json, and of the logs beside it
 LAST, AVERAGE = "checkpoint_last.pt", "checkpoint_average.pt"
 RUN_TRANSLATIONS, RUN_SCORES = "translations.json", "translations.scores.json"
 

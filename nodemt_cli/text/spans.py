@@ -105,6 +105,15 @@ def find_spans(line: str, patterns: Sequence[regex.Pattern] = ()) -> list[Span]:
     return [Span(start, end, kind, line[start:end]) for start, end, kind in joined]
 
 
+def replace_ranges(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
+    """The text with each of these ranges replaced. They are in order, and do not overlap."""
+    parts, position = [], 0
+    for start, end, replacement in edits:
+        parts += [text[position:start], replacement]
+        position = end
+    return "".join([*parts, text[position:]])
+
+
 def number_value(number: str) -> str:
     """One spelling for a match of `NUMBER` in any locale and script: 1.249,50 and 1,249.50 are 1249.50."""
     plain = regex.sub(_THOUSANDS, "", number)

@@ -11,6 +11,8 @@ WORD_CHARACTER = rf"[^\W_{UNSPACED}]"
 WORD = regex.compile(rf"{WORD_CHARACTER}++")
 # Where a script has no spaces each character counts as a word, and so does each sign.
 WORD_OR_SIGN = regex.compile(rf"{WORD_CHARACTER}++|\S\p{{M}}*+")
+# Where a line may end in such a script: not before a vowel sign or punctuation.
+UNSPACED_GAP = regex.compile(rf"(?<=[{UNSPACED}])(?=[{UNSPACED}])(?=\p{{L}})")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.data.batching import Batches
-from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.corpus import Corpus, Part, Sequences
 from nodemt_cli.training.options import TrainOptions
 
 logger = logging.getLogger(__name__)
@@ -41,17 +41,28 @@ class WeightedBatches(Batches):
         return self.by_length(generator.permutation(drawn))
 
 
+def given_weights(corpus: Corpus, parts: list[Part], options: TrainOptions) -> list[float]:
+    weights = options.weights or [1.0] * len(parts)
+    if len(weights) != len(parts):
+        raise UsageError(
+            f"--corpus-weights needs a weight for each of the {len(parts)} corpora of {corpus.path}: "
+            f"{', '.join(part.name for part in parts)}. To have several, repeat preprocess's --trainpref."
+        )
+    return weights
+
+
+def tokens_by_part(corpus: Corpus, side: Sequences) -> np.ndarray:
+    ends = np.cumsum([0, *(part.pairs for part in corpus.parts)])
+    return np.diff(side.offsets[ends] + ends)
+
+
 def _weights(corpus: Corpus, options: TrainOptions) -> list[float]:
     """The old data of a fine-tuned model comes last, and gets its share of the tokens."""
     own = corpus.parts[:-1] if options.mix_data else corpus.parts
-    weights = options.weights or [1.0] * len(own)
-    if len(weights) != len(own):
-        raise UsageError(
-            f"--corpus-weights needs a weight for each of the {len(own)} corpora of {corpus.path}: "
-            f"{', '.join(part.name for part in own)}. To have several, repeat preprocess's --trainpref."
-        )
-    ends = np.cumsum([0, *(part.pairs for part in corpus.parts)])
-    tokens = np.diff(corpus.splits["train"].target.offsets[ends] + ends)
+    weights, tokens = (
+        given_weights(corpus, own, options),
+        tokens_by_part(corpus, corpus.splits["train"].target),
+    )
     if not (own_tokens := float(tokens[: len(own)] @ weights)):
         raise UsageError("--corpus-weights leaves no pair to train on. Give some corpus a weight above 0.")
     if options.mix_data:

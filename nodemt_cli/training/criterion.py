@@ -73,7 +73,7 @@ class Criterion:
         return Loss(total / passes, nll / passes, len(positions) // passes, solves)
 
     def _generation_loss(
-        self, network: Seq2Seq, features: Tensor, words: Tokens, *log_extra: Tensor
+        self, network: Seq2Seq, features: Tensor, words: Tokens, log_extra: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """The loss and NLL of choosing words [tokens] from the vocabulary, and of spelling the rare ones."""
         targets = words.known_ids(network.output.out_features)
@@ -82,8 +82,8 @@ class Criterion:
             targets,
             self.label_smoothing,
             self.softmax_sample,
-            *log_extra,
-            consistency=self.consistency,
+            log_extra,
+            self.consistency,
         )
         if network.speller and network.training:
             total = total + spelling_loss(network.speller, features, words)

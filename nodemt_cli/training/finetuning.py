@@ -28,6 +28,7 @@ def gentle_recipe(options: TrainOptions, planned: Mapping[str, Any], validates: 
         "warmup_updates": 20,
         "weight_decay": 0.01,
         "dropout_ramp": 0,  # a trained model needs no easing in
+        "calibrate_copying": False,  # so that the model which is saved is the one that was validated
         "best_checkpoint_metric": "chrf" if validates else "loss",
     }
 
@@ -40,6 +41,11 @@ def in_models_tokens(corpus: Corpus, path: Path, record: Record) -> Corpus:
     own, theirs = Direction(source.code, target.code), Direction(corpus.source.code, corpus.target.code)
     if not own.matches(theirs):
         raise UsageError(f"{path} translates {own}, but {corpus.path} is {theirs}. Name another data folder.")
+    if unknown := set(corpus.source.pipeline.symbols) - set(source.pipeline.symbols):
+        raise UsageError(
+            f"{corpus.path} was made with other --symbols than {path}, which lacks {min(unknown)}. "
+            "Leave that tag out of the text."
+        )
     if lost := _lost_in(corpus.source.pipeline, source.pipeline):
         raise UsageError(
             f"{corpus.path} was made with {lost}, unlike {path}. Run preprocess again with --like {path}."
@@ -76,6 +82,5 @@ def _lost_in(folder: TextPipeline, model: TextPipeline) -> str:
     """The flag by which a folder's text differs for good from what the model reads."""
     if folder.lowercase and not model.lowercase:
         return "--lowercase"
-    if folder.normalization not in ("unicode", "none", model.normalization):
-        return f"--normalize {folder.normalization}"
-    return "other --symbols" if set(folder.symbols) - set(model.symbols) else ""
+    is_lossy = folder.normalization not in ("unicode", "none", model.normalization)
+    return f"--normalize {folder.normalization}" if is_lossy else ""

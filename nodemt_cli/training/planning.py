@@ -11,6 +11,7 @@ from nodemt_cli.architectures.registry import Resources
 from nodemt_cli.core.devices import has_fast_bf16
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.training.corpus_weights import given_weights, tokens_by_part
 from nodemt_cli.training.finetuning import gentle_recipe
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.recipe import Recipe
@@ -38,7 +39,7 @@ def planned(
         shape = {each.name for each in describe(type(recipe.model)) if not each.adjustable} & trained.keys()
         values |= {name: trained[name] for name in shape - recipe.given}
         given = {name: values[name] for name in (shape | recipe.given) & values.keys()}
-        chosen = plan(replicas.ask_leader(lambda: _resources(corpus, replicas)), given)
+        chosen = plan(replicas.ask_leader(lambda: _resources(corpus, options, replicas)), given)
         for name in given.keys() | _ruled_out(options, corpus, replicas):
             chosen.pop(name, None)
     if options.finetune_from_model:
@@ -55,10 +56,11 @@ def planned(
     return Recipe(recipe.arch, options.pick(values), recipe.model.pick(values), recipe.given)
 
 
-def _resources(corpus: Corpus, replicas: Replicas) -> Resources:
+def _resources(corpus: Corpus, options: TrainOptions, replicas: Replicas) -> Resources:
     train, on_cpu = corpus.splits["train"], replicas.device.type == "cpu"
+    longer = max(train.source, train.target, key=lambda side: len(side.ids))
     return Resources(
-        tokens=max(len(train.source.ids), len(train.target.ids)) + len(train),
+        tokens=max(1, round(tokens_by_part(corpus, longer) @ given_weights(corpus, corpus.parts, options))),
         cores=torch.get_num_threads() if on_cpu else 1,
         bf16=has_fast_bf16(replicas.device),
         gpu=not on_cpu,
@@ -74,9 +76,6 @@ def _ruled_out(options: TrainOptions, corpus: Corpus, replicas: Replicas) -> set
         "max_update": not options.is_open_ended,
         "best_checkpoint_metric": "valid" not in corpus.splits,
         "validate_interval_updates": "valid" not in corpus.splits or options.counts_validations,
-        "subword_dropout": not corpus.source.pipeline.subwords,
-        "both_directions": corpus.source.words != corpus.target.words,
-        "consistency": options.teacher_forcing < 1,
         "workers": replicas.size > 1 or not can_fork(),
     }
     return {name for name, obstacle in obstacles.items() if obstacle}

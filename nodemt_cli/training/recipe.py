@@ -101,7 +101,10 @@ def _trained_model(given: Mapping[str, Any]) -> Mapping[str, Any]:
 
     last = RunFolder(Path(str(given.get("save_dir", TrainOptions.save_dir)))).last
     original = given.get("finetune_from_model")
-    if last.is_file() and not given.get("force") and (original or not given.get("arch")):
-        return read_checkpoint(last)
     path = find_checkpoint(Path(str(original))) if original else None
+    if last.is_file() and not given.get("force") and (original or not given.get("arch")):
+        run = read_checkpoint(last)
+        its_original = run.get("training", {}).get("options", {}).get("finetune_from_model")
+        if not (path and path.exists()) or its_original == str(Path(str(original))):
+            return run
     return read_checkpoint(path) if path and (path.exists() or not given.get("arch")) else {}

@@ -42,7 +42,7 @@ def _deal(optimizer: Optimizer, workers: int) -> dict[Tensor, int]:
     def cost(weight: Tensor) -> int:
         return weight.numel() * (MUON_COST if weight in optimizer.matrices else 1)
 
-    owners, loads = {}, [0] * workers
+    owners, loads = dict[Tensor, int](), [0] * workers
     for weight in sorted(optimizer.parameters.values(), key=cost, reverse=True):
         if weight.requires_grad:
             owners[weight] = loads.index(min(loads))

@@ -61,6 +61,16 @@ class TrainStep:
         with self.workers.running() if self.shards else nullcontext():
             yield
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Other work, such as validation, gets the workers' cores and their spare memory."""
+        if self.shards:
+            self.workers.call(TrainStep._release_memory)
+        with self.workers.resting():
+            yield
+        if self.shards:
+            release_freed_memory()
+
     def __call__(self, epoch: int, numbers: range, lr: float, stage: Stage = FULL_STRENGTH) -> StepResult:
         """Train on these batches of an epoch."""
         losses, nlls, counts, solves, failures = zip(
@@ -118,6 +128,9 @@ class TrainStep:
 
     def _apply_gradients(self, lr: float, norm: float) -> None:
         self.optimizer.apply_gradients(lr, norm)
+
+    def _release_memory(self) -> None:
+        release_freed_memory()
 
     def _cpu_seconds(self) -> float:
         return time.process_time()

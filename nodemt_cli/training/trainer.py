@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -52,8 +52,10 @@ class Trainer:
         self.corpus, self.options, self.replicas = corpus, options, replicas
         self.writer, self.folder = writer, writer.folder
         limits, copying = (options.max_tokens, options.batch_size), self.network.pointer is not None
+        # Validation scores every word at once, so under workers it takes no more than one's share.
+        smaller = options.max_tokens and -(-options.max_tokens // options.workers), options.batch_size
         self.batches = {
-            split: Batches(corpus, split, model.source, model.target, *limits, copying)
+            split: Batches(corpus, split, model.source, model.target, *(limits if split == "train" else smaller), copying)
             for split in ("train", "valid", MIXED)
             if split in corpus.splits
         }
@@ -134,6 +136,7 @@ class Trainer:
             "parameters": count,
             "source_lang": model.source.code,
             "target_lang": model.target.code,
+            "fingerprint": self.corpus.fingerprint,
             "model": model.options.to_dict(),
             "training": self.options.to_dict(),
         }
@@ -166,7 +169,7 @@ class Trainer:
         progress, options = self.progress, self.options
         validation = None
         if self._validation_due():
-            with self.step.workers.resting():
+            with self.step.paused():
                 validation = self._validate()
         if self.replicas.leads and result.tokens and not result.failure:
             callback(self._status(result, validation))
@@ -262,9 +265,20 @@ class Trainer:
         if is_best and self.schedule.halves:  # training may go back to it
             self.writer.save(self.folder.best, self._with_training_state(self.model.to_record()))
         elif is_best:
-            calibrates = self.options.calibrate_copying and self.network.pointer
-            with calibrated(self.network, self.batches["valid"]) if calibrates else nullcontext():
+            with self._calibrated():
                 self.writer.save(self.folder.best, self.model.to_record())
+
+    def _calibrated(self) -> AbstractContextManager[None]:
+        """Scoring translations is slow, so only the run's last model gets that."""
+        options, batches = self.options, self.batches["valid"]
+        if not (options.calibrate_copying and self.network.pointer):
+            return nullcontext()
+
+        def measure() -> float:
+            return badness(result) if (result := validate(self.model, batches, options)) else math.inf
+
+        scored = options.best_checkpoint_metric != "loss" and self.reason_to_end()
+        return calibrated(self.network, batches, measure if scored else None)
 
     def _save(self, numbered: bool) -> None:
         if self.replicas.ask_leader(lambda: self._write_checkpoints(numbered)):

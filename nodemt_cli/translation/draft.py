@@ -11,13 +11,13 @@ import regex
 
 from nodemt_cli.data.language import Language
 from nodemt_cli.text.marks import MARK, MAX_MARKS, TermToken, encode_marked, mark
-from nodemt_cli.text.spans import NUMBER, number_value
+from nodemt_cli.text.spans import NUMBER, number_value, replace_ranges
 from nodemt_cli.text.words import WORD
 from nodemt_cli.translation.apostrophes import with_usual_apostrophes
 from nodemt_cli.translation.casing import to_ordinary_case
 from nodemt_cli.translation.glossary import Glossary, Match, find_terms, folded_words
 from nodemt_cli.translation.haste import readings
-from nodemt_cli.translation.layout import Layout, replace_ranges
+from nodemt_cli.translation.layout import Layout
 from nodemt_cli.translation.names import unknown_names
 from nodemt_cli.translation.stand_ins import StandIns
 

@@ -185,7 +185,7 @@ class Ensemble:
             if step.choice and step.state.pointer:
                 copy_ids = Source(*step.state.pointer.per_sentence).ids
                 columns = torch.searchsorted(shortlist.words, copy_ids) if shortlist else copy_ids
-                log_probs = mix_in_copies(logits.log_softmax(dim=1), step.choice, columns, width)
+                log_probs = mix_in_copies(_log_softmax(logits), step.choice, columns, width)
                 each.append(log_probs if self.temperature == 1 else self._normalised(log_probs))
             elif missing := width - logits.size(1):
                 each.append(pad(self._normalised(logits), (0, missing), value=-torch.inf))
@@ -194,7 +194,12 @@ class Ensemble:
         return each[0] if len(each) == 1 else torch.stack(each).logsumexp(dim=0) - math.log(len(each))
 
     def _normalised(self, logits: Tensor) -> Tensor:
-        return (logits if self.temperature == 1 else logits / self.temperature).log_softmax(dim=1)
+        return _log_softmax(logits if self.temperature == 1 else logits / self.temperature)
+
+
+def _log_softmax(logits: Tensor) -> Tensor:
+    """In place, since a second array of this size would not fit the CPU's cache."""
+    return torch.log_softmax(logits, dim=1, out=logits)
 
 
 class ShortlistedEnsemble:

@@ -10,7 +10,7 @@ import regex
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.text.marks import MARK, MAX_MARKS, mark
 from nodemt_cli.text.sentences import sentence_ranges
-from nodemt_cli.text.spans import Span, find_spans
+from nodemt_cli.text.spans import Span, find_spans, replace_ranges
 from nodemt_cli.text.words import has_letters, is_unspaced
 
 MAX_SPANS = MAX_MARKS // 2  # the other marks are for terms and numbers
@@ -86,15 +86,6 @@ class Layout:
         while self.partners.get(after := self.text[end : end + 1]) in inside and after > self.partners[after]:
             end += 1
         return start, end
-
-
-def replace_ranges(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
-    """The text with each of these ranges replaced. They are in order, and do not overlap."""
-    parts, position = [], 0
-    for start, end, replacement in edits:
-        parts += [text[position:start], replacement]
-        position = end
-    return "".join([*parts, text[position:]])
 
 
 def _tag_name(span: Span) -> str:

@@ -9,10 +9,10 @@ from nodemt_cli.search.interfaces import length_normalised
 from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.text.marks import MARK
 from nodemt_cli.text.sentences import sentence_ranges
-from nodemt_cli.text.spans import compile_pattern, find_spans
+from nodemt_cli.text.spans import compile_pattern, find_spans, replace_ranges
 from nodemt_cli.translation.draft import Abilities, Draft, Sentence
 from nodemt_cli.translation.glossary import Glossary
-from nodemt_cli.translation.layout import Layout, replace_ranges
+from nodemt_cli.translation.layout import Layout
 from nodemt_cli.translation.request import Hypothesis, Request, Translation
 from nodemt_cli.translation.restoration import restore
 

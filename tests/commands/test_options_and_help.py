@@ -112,7 +112,7 @@ def test_archs():
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("nodemt tr", "train"), ("nodemt generate --bea", "--beam"), ("nodemt train --optimizer m", "muon")],
+    [("nodemt trai", "train"), ("nodemt generate --bea", "--beam"), ("nodemt train --optimizer m", "muon")],
 )
 def test_shell_completion(monkeypatch, typed, offered):
     monkeypatch.setenv("_NODEMT_COMPLETE", "complete_bash")

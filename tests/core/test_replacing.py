@@ -136,7 +136,9 @@ def test_at_any_move_an_error_is_undone_and_a_kill_can_be_mended(folder, kind, t
 
 
 def replace(path, inputs=(), force=False):
-    return replacing_file(path, "w", inputs, "result", lambda path: path.read_text() == "ours", force)
+    return replacing_file(
+        path, "w", inputs, "an earlier result", lambda path: path.read_text() == "ours", force
+    )
 
 
 def test_a_file_keeps_its_mode_and_has_one_writer(tmp_path):

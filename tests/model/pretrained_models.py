@@ -63,6 +63,9 @@ def marian(folder, targets=(), **changes):
     ids = {"pad_token_id": size - 1, "decoder_start_token_id": size - 1, "eos_token_id": 0}
     settings = SIZES | ids | {"vocab_size": size, "activation_function": "swish"} | changes
     languages = {"source_lang": "spa", "target_lang": "gem" if targets else "eng"}
+    if changes.get("share_encoder_decoder_embeddings") is False:
+        write_vocabulary(folder / "target_vocab.json", ["</s>", "<unk>", *pieces[::-1], "<pad>"])
+        languages["separate_vocabs"] = True
     save(folder, transformers.MarianMTModel, transformers.MarianConfig(**settings), languages)
 
 

@@ -158,3 +158,10 @@ def test_a_hasty_word_gets_no_accents_from_its_vocabulary(nodemt):
     source = TranslationModel.load(Path("model.pt")).source
     source = replace(source, words=Vocabulary(["\u2581Î", "\u2581î", *source.words.ordinary]))
     assert [text.lower() for text in readings("i", source)] == ["i"]
+
+
+def test_a_target_vocabulary_of_its_own_is_read(nodemt):
+    make("marian", share_encoder_decoder_embeddings=False)
+    succeed("import", "hub", "-o", "model.pt")
+    expected = list(json.loads(Path("hub/target_vocab.json").read_text()))[2:-1]
+    assert list(TranslationModel.load(Path("model.pt")).target.words.ordinary) == expected

@@ -128,3 +128,13 @@ def test_on_a_real_corpus_with_known_faults(nodemt, shared_data):
     kinds = (shared_data / "noisy/noisy.kind").read_text().split()
     lost = sum(kinds[row] == "clean" for row in dropped())
     assert lost <= 0.02 * 3000 and len(dropped()) - lost + report["mended"] >= 0.9 * 900
+
+
+@pytest.mark.parametrize(("one", "other"), [("1.5 mg", "15 mg"), ("-20 °C", "20 °C"), ("a < 18", "a > 18")])
+def test_signs_that_change_the_meaning_make_no_near_duplicates(one, other):
+    assert rules.likeness(one, "a") != rules.likeness(other, "a") == rules.likeness(f"{other}.", "A!")
+
+
+def test_a_corpus_that_is_given_twice_counts_twice(nodemt):
+    report = json.loads(preprocess(GOOD[:99], "--clean", *["--trainpref", "train"] * 2).out)
+    assert report["splits"]["train"]["corpora"] == [{"name": "train.es", "kept": 99}] * 2

@@ -136,3 +136,13 @@ def test_like_runs_nothing_that_a_file_names(nodemt):
     with zipfile.ZipFile("model.pt", "w") as archive:
         archive.writestr("model/data.pkl", pickle.dumps(MakesAFolder()))
     assert nodemt("preprocess", "--like", "model.pt").code == 2 and not Path("made").exists()
+
+
+def test_write_text_leaves_no_split_of_earlier_data(nodemt):
+    write("train", [(f"Frase {n}", f"Sentence {n}") for n in range(20)])
+    flags = (*PREPROCESS, "--valid-size", 0, "--write-text", "text", "--test-size")
+    succeed(*flags, 3)
+    Path("text/train.es").unlink(), Path("text/train.en").unlink()
+    assert "test.en is no split of this data" in nodemt(*flags, 0).err
+    succeed(*flags, 0, "--force")
+    assert sorted(path.name for path in Path("text").iterdir()) == ["train.en", "train.es"]

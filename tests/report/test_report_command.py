@@ -1,8 +1,6 @@
 import base64
 import json
 import math
-import os
-import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -190,25 +188,10 @@ def test_a_missing_extra_names_its_install_command(nodemt, monkeypatch):
     assert "pip install '.[report]'" in result.err
 
 
-def test_the_page_loads_in_chromium(nodemt, tmp_path):
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if browser is None:
-        pytest.skip("Chromium is not on PATH")
+def test_the_page_loads_in_chromium(nodemt, tmp_path, chromium):
     write_run(tmp_path / "run", "node-t-concat", [AWKWARD], [AWKWARD], [AWKWARD])
     written, _, _ = report(nodemt, "run")
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--enable-logging=stderr",
-        f"--user-data-dir={tmp_path / 'profile'}",
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-    ]
-    command = [browser, *flags, "--dump-dom", (tmp_path / "out/page.html").as_uri()]
+    command = [*chromium, "--enable-logging=stderr", "--dump-dom", (tmp_path / "out/page.html").as_uri()]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180, check=True)
     loaded = Page(done.stdout)
     assert loaded.figures == written.figures != []

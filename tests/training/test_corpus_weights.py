@@ -71,3 +71,9 @@ def test_a_weighted_run_resumes_exactly(two_corpora, train):
 )
 def test_wrong_weights_are_refused(two_corpora, train, weights, message):
     assert message in train("--corpus-weights", weights, arch="gru-gru", data="data-bin", code=2).err
+
+
+def test_the_default_model_plans_for_the_weighted_epoch(two_corpora):
+    flags = ["--max-update", 1, "--embed-dim", 8, "--force", "--corpus-weights"]
+    assert "--dropout 0.1 " in succeed("train", *flags, "1,1").err
+    assert "--dropout 0.25 " in succeed("train", *flags, "0,1").err

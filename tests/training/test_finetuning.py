@@ -123,3 +123,8 @@ def test_data_that_cannot_fit_is_refused(colours, nodemt, original, flags, messa
 
 def test_mixing_needs_a_model(nodemt):
     assert "is for --finetune-from-model" in nodemt("train", "--mix-data", "old").err
+
+
+def test_another_run_in_the_folder_is_named_as_the_obstacle(train, nodemt, toy_data, original):
+    train("--max-update", 1)
+    assert "--save-dir" in nodemt("train", toy_data, "--finetune-from-model", original).err

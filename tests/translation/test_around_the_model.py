@@ -3,17 +3,15 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from random import Random
 from xml.etree import ElementTree
 
 import pytest
-import toy
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scripted import WORDS, make_translator, scripted, unruly, word_by_word
 
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.vocabulary import Vocabulary
-from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.sentences import sentence_ranges
 from nodemt_cli.translation.backend import Backend
@@ -23,80 +21,7 @@ from nodemt_cli.translation.glossary import Glossary, find_terms
 from nodemt_cli.translation.haste import readings
 from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.names import unknown_names
-from nodemt_cli.translation.options import TranslationOptions
-from nodemt_cli.translation.request import Hypothesis, Request
-from nodemt_cli.translation.translator import Translator
-
-WORDS = dict(
-    pair.split(":")
-    for pair in [
-        "Tom:Tom",
-        "Ana:Ana",
-        "Roma:Rome",
-        "el:the",
-        "El:The",
-        "en:in",
-        "coche:car",
-        "rojo:red",
-        "vio:saw",
-        "Vio:Saw",
-        "y:and",
-        "Abre:Open",
-        "abre:open",
-        "archivo:file",
-        "Hola:Hello",
-        "Adiós:Goodbye",
-        "20:20",
-        "30:30",
-        "你:you",
-    ]
-)
-
-
-def word_by_word(tokens):
-    """Known words are translated, marks and signs copied, and "coche rojo" is turned round."""
-    order = [n for n, token in enumerate(tokens) if token != "¿￭"]
-    for n in range(len(order) - 1):
-        if [tokens[order[n]], tokens[order[n + 1]]] == ["coche", "rojo"]:
-            order[n : n + 2] = order[n + 1], order[n]
-    return [(WORDS.get(tokens[n], "99" if tokens[n].isdigit() else tokens[n]), n) for n in order]
-
-
-def unruly(tokens):
-    """It drops, repeats and shuffles tokens, and attends anywhere."""
-    random = Random(" ".join(tokens))
-    return [
-        (token, random.randrange(len(tokens)))
-        for token in random.choices(tokens, k=random.randint(1, len(tokens) + 2))
-    ]
-
-
-def make_translator(reads_marks, **options):
-    languages = [
-        Language(code, TextPipeline(code), Vocabulary(words), Vocabulary("a"))
-        for code, words in (("es", WORDS), ("en", WORDS.values()))
-    ]
-    model = TranslationModel.build("gru-gru", toy.small_options("gru-gru"), *languages)
-    translator = Translator([model], TranslationOptions(**options))
-    translator._abilities = replace(translator._abilities, reads_marks=reads_marks)
-    return translator
-
-
-def scripted(script, seen):
-    def search(backend, segments):
-        nbest_lists = []
-        for segment in segments:
-            seen.append(segment.tokens)
-            tokens, alignment = map(list, zip(*script(segment.tokens), strict=True))
-            tokens[: len(segment.prefix)] = segment.prefix
-            tokens = tokens[: len(segment.prefix)] if segment.prefix_is_whole else tokens
-            alignment = (alignment + [0] * len(tokens))[: len(tokens)]
-            nbest_lists.append(
-                [Hypothesis(backend.target.pipeline.decode(tokens), tokens, 0, [0], alignment)]
-            )
-        return nbest_lists
-
-    return search
+from nodemt_cli.translation.request import Request
 
 
 @pytest.fixture(params=[True, False], ids=["new model", "old model"])

@@ -40,5 +40,5 @@ def read_sides(model: Pretrained, task: Task) -> tuple[Side, Side]:
         return Side(language, torch.tensor([*specials, *(ids[token] for token in words.ordinary)]))
 
     separate = getattr(tokenizer, "separate_vocabs", False)
-    target_ids = tokenizer.get_tgt_vocab() if separate else model.vocabulary
+    target_ids = tokenizer.target_encoder if separate else model.vocabulary
     return side(task.source, source_file, model.vocabulary), side(task.target, target_file, target_ids)

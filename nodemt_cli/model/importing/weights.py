@@ -60,8 +60,9 @@ def converted(
     sizes = _t5_sizes(config) if is_t5 else _fairseq_sizes(config)
     if sizes["activation_fn"] not in _ACTIVATIONS:
         raise pretrained.unusual(f"its activation is {sizes['activation_fn']}")
+    sizes["activation_fn"] = _ACTIVATIONS[sizes["activation_fn"]]
     options = ImportedOptions(
-        **sizes | {"activation_fn": _ACTIVATIONS[sizes["activation_fn"]]},
+        **sizes,
         embed_dim=config.d_model,
         share_embeddings=torch.equal(sources, targets),
         tie_output=torch.equal(outputs, targets),

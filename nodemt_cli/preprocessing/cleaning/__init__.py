@@ -49,7 +49,7 @@ def warn_if_dirty(spool: Spool) -> None:
 
 
 def _drop_by_rules(spool: Spool, rows: Rows) -> Rows:
-    """Of near-duplicates, the first that is in ordinary case stays."""
+    """Of a corpus's near-duplicates, the first that is in ordinary case stays."""
     facts = np.fromiter(
         (
             (rules.REASONS.index(rules.problem(*pair)), rules.likeness(*pair), rules.oddness(*pair))
@@ -62,7 +62,9 @@ def _drop_by_rules(spool: Spool, rows: Rows) -> Rows:
         if (found := facts["problem"] == number).any():
             spool.drop(rows, found, reason)
     rows, facts = rows[facts["problem"] == 0], facts[facts["problem"] == 0]
+    corpora = np.searchsorted([span.stop for span in spool.spans], rows, "right")
+    likeness = facts["likeness"] ^ corpora  # a corpus that is given twice is meant to count twice
     order = np.argsort(facts["oddness"], kind="stable")
     repeated = np.ones(len(rows), bool)
-    repeated[order[np.unique(facts["likeness"][order], return_index=True)[1]]] = False
+    repeated[order[np.unique(likeness[order], return_index=True)[1]]] = False
     return spool.drop(rows, repeated, "near_duplicate")

@@ -14,7 +14,7 @@ LEAST_COPIED_LETTERS = 12  # a name or a word such as "OK" may well be its own t
 # The commonest traces of UTF-8 that was read as Windows-1252, and the sign of a byte that was lost.
 _MOJIBAKE = re.compile("\ufffd|â€|[ÃÐÑ][\x80-\x9f¡-ª¬-º¼-¾]")
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}]+")
-_NOT_MEANING = regex.compile(r"[^\p{L}\p{M}\p{N}?？؟]+")
+_NOT_MEANING = regex.compile(r"(?:[^\p{L}\p{M}\p{N}\p{S}?？؟.,-]|[.,-](?!\d))+")
 _DIGIT = re.compile(r"\d")
 _TAG_NAME = re.compile(r"</?[\w:.-]*")
 
@@ -36,7 +36,7 @@ def problem(source: str, target: str) -> str:
 
 
 def likeness(source: str, target: str) -> int:
-    """Equal for pairs that differ only in case, spaces and punctuation. A question is no statement."""
+    """Equal for pairs that differ only in case, spaces and punctuation. Questions and 1.5 keep theirs."""
     return hash((_NOT_MEANING.sub("", source).casefold(), _NOT_MEANING.sub("", target).casefold()))
 
 

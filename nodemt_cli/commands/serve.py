@@ -1,0 +1,32 @@
+"""nodemt serve"""
+
+from dataclasses import dataclass, replace
+
+from nodemt_cli.commands.decoding import DEFAULT_PATH, PATH_HELP, load_translator, unused_for_text
+from nodemt_cli.core.config import Unused
+from nodemt_cli.core.errors import import_extra
+from nodemt_cli.core.options import MachineOptions, option
+from nodemt_cli.serving.options import ServerOptions
+from nodemt_cli.translation.options import TranslationOptions
+
+
+@dataclass(frozen=True)
+class ServeOptions(ServerOptions):
+    """Models"""
+
+    path: tuple[str, ...] = option((DEFAULT_PATH,), f"{PATH_HELP} Repeat it for more directions.")
+
+
+def unused_options(options: ServeOptions, search: TranslationOptions, machine: MachineOptions) -> Unused:
+    return unused_for_text(search)
+
+
+def run(options: ServeOptions, search: TranslationOptions, machine: MachineOptions) -> None:
+    """Serve translations over HTTP, with LibreTranslate's API and a web page."""
+    for module in ("fastapi", "uvicorn", "python_multipart", "py3langid"):
+        import_extra(module, "serve")
+    from nodemt_cli.serving.server import listen, serve
+
+    with listen(options) as listener:
+        search = replace(search, nbest=1, print_alignment=False)
+        serve([load_translator(path, search, machine) for path in options.path], options, listener)

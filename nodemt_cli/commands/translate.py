@@ -1,0 +1,130 @@
+"""nodemt translate"""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Literal
+
+from nodemt_cli.commands import console
+from nodemt_cli.commands.decoding import (
+    DEFAULT_PATH,
+    PATH_HELP,
+    checkpoints_in,
+    load_translator,
+    unused_for_text,
+)
+from nodemt_cli.core.config import Unused
+from nodemt_cli.core.errors import InputError, NodemtError, UsageError, explain
+from nodemt_cli.core.files import real_path
+from nodemt_cli.core.options import MachineOptions, Options, option
+from nodemt_cli.core.replacing import replacing_file
+from nodemt_cli.readers.archives import explain_errors
+from nodemt_cli.text.languages import Direction
+from nodemt_cli.translation.options import TranslationOptions
+from nodemt_cli.translation.request import Request
+
+if TYPE_CHECKING:
+    from nodemt_cli.translation.translator import Translator
+
+logger = logging.getLogger(__name__)
+
+MAX_BYTES = 100_000_000
+WINDOW = 512  # segments between two steps of the progress bar
+
+
+@dataclass(frozen=True)
+class DocumentOptions(Options):
+    """Models, input and output"""
+
+    files: tuple[Path, ...] = option((), "The documents to translate.", positional=True)
+    path: str = option(DEFAULT_PATH, PATH_HELP)
+    output: Path | None = option(
+        None,
+        "A file, a folder, or - for standard output. Default: NAME.LANG.EXT beside each input.",
+        short="-o",
+    )
+    format: Literal["text", "markdown", "html", "subtitles", "po", "xliff", "json", "docx"] | None = option(
+        None, "Default: by the file's name."
+    )
+    encoding: str | None = option(None, "The input's encoding, if it is not UTF-8 or UTF-16.")
+    force: bool = option(False, "Replace an output that exists. An input is never replaced.")
+
+
+def unused_options(options: DocumentOptions, search: TranslationOptions, machine: MachineOptions) -> Unused:
+    return unused_for_text(search)
+
+
+def run(options: DocumentOptions, search: TranslationOptions, machine: MachineOptions) -> None:
+    """Translate documents, each into a file of its own format."""
+    files = list(dict.fromkeys(options.files))
+    if not files:
+        raise UsageError("Name the files to translate, as in: nodemt translate guide.md")
+    if options.output and files[1:] and (str(options.output) == "-" or options.output.is_file()):
+        raise UsageError("With several files, --output must name a folder.")
+    session, failed = _Session(options, load_translator(options.path, search, machine)), 0
+    for path in files:
+        try:
+            session.translate(path)
+        except (NodemtError, OSError) as error:
+            if not files[1:]:
+                raise
+            logger.error("%s", explain(error))
+            failed += 1
+    if failed:
+        raise InputError(f"{failed} of {len(files)} files could not be translated.")
+
+
+class _Session:
+    """A segment is translated once, however many files hold it."""
+
+    def __init__(self, options: DocumentOptions, translator: "Translator") -> None:
+        self.options, self.translator = options, translator
+        self.direction = Direction(translator.source.code, translator.target.code)
+        self.inputs = [
+            *options.files,
+            *checkpoints_in(options.path),
+            *filter(None, [translator.options.glossary]),
+        ]
+        self.known: dict[str, str] = {}
+        self.written: dict[Path, Path] = {}  # each output's input
+
+    def translate(self, path: Path) -> None:
+        from nodemt_cli.documents import Document, format_of
+
+        with explain_errors(str(path)), path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+        format = self.options.format or format_of(path, self.direction, "; or give --format")
+        document = Document(content, str(path), self.direction, format, self.options.encoding)
+        with self._output(path) as (output, file), console.progress() as bar:
+            new = [segment for segment in document.segments if segment not in self.known]
+            translations = self.translator.translate(map(Request, new), WINDOW)
+            for translation in bar.track(translations, len(new), description=path.name):
+                self.known[translation.source] = translation.text
+            file.write(document.translated(self.known))
+        if document.segments:
+            logger.info("Translated %s into %s.", path, output)
+        else:
+            logger.warning("%s has nothing to translate, so %s is a copy.", path, output)
+
+    @contextmanager
+    def _output(self, path: Path) -> Iterator[tuple[Path | str, IO[bytes]]]:
+        """A translation bears no mark, and may have been corrected by hand, so none is replaced unasked."""
+        from nodemt_cli.documents import translated_name
+
+        output = self.options.output or path.parent
+        if str(output) == "-":
+            yield "standard output", sys.stdout.buffer
+            return
+        looks_like_folder = path.suffix and not (output.suffix or output.exists())
+        if output.is_dir() or looks_like_folder or len(set(self.options.files)) > 1:
+            output /= translated_name(path.name, self.direction)
+        if other := self.written.get(real_path(output)):
+            raise UsageError(f"{path} and {other} would both be written to {output}. Translate them apart.")
+        with replacing_file(output, "wb", self.inputs, "empty", lambda _: False, self.options.force) as file:
+            yield output, file
+        self.written[real_path(output)] = path

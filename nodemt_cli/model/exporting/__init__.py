@@ -1,0 +1,1 @@
+"""A trained model, as a small checkpoint or for CTranslate2."""

@@ -1,0 +1,38 @@
+"""A checkpoint with only what translating needs."""
+
+import io
+import zipfile
+from pathlib import Path
+
+from nodemt_cli.core.errors import FormatError
+from nodemt_cli.model.checkpoint import FORMAT, Record, dump_checkpoint, read_checkpoint
+from nodemt_cli.model.quantisation import Quantisation, quantised
+from nodemt_cli.model.translation_model import TranslationModel
+
+KEPT_HASHES = 4096
+
+
+def exported(model: TranslationModel, quantisation: Quantisation | None) -> bytes:
+    record: Record = model.to_record() | {"exported": quantisation or "float32"}
+    if quantisation:
+        record["weights"], record["scales"] = quantised(record["weights"], quantisation)
+    if model.seen_pairs and len(model.seen_pairs.hashes) > KEPT_HASHES:  # they do not compress
+        record |= {"seen_pairs": record["seen_pairs"][:KEPT_HASHES].clone(), "seen_pairs_limit": KEPT_HASHES}
+    dump_checkpoint(record, stored := io.BytesIO())
+    return _compressed(stored)
+
+
+def is_export(path: Path) -> bool:
+    try:
+        return "exported" in read_checkpoint(path)
+    except FormatError:
+        return False
+
+
+def _compressed(stored: io.BytesIO) -> bytes:
+    """torch reads a compressed zip too. Its folder's name is then all that shows the format."""
+    with zipfile.ZipFile(stored) as plain, zipfile.ZipFile(result := io.BytesIO(), "w") as archive:
+        for name in plain.namelist():
+            entry = zipfile.ZipInfo(f"{FORMAT}/{name.partition('/')[2]}")
+            archive.writestr(entry, plain.read(name), zipfile.ZIP_DEFLATED)
+    return result.getvalue()

@@ -1,0 +1,36 @@
+"""Weights in fewer bits, for storage. They are float32 again once they are read."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Quantisation = Literal["float16", "int8"]
+
+LEAST_QUANTISED = 4096  # values; smaller tensors save little, and some are sensitive
+
+
+def quantised(
+    weights: Mapping[str, Tensor], kind: Quantisation
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The weights, and each quantised one's scale for each of its rows. Tied weights stay tied."""
+    done: dict[tuple[int, torch.Size], tuple[Tensor, Tensor]] = {}
+    values, scales = dict(weights), {}
+    for name, weight in weights.items():
+        if weight.dtype == torch.float32 and weight.dim() > 1 and weight.numel() >= LEAST_QUANTISED:
+            if (key := (weight.data_ptr(), weight.shape)) not in done:
+                done[key] = _quantised(weight, kind)
+            values[name], scales[name] = done[key]
+    return values, scales
+
+
+def restored(weights: Mapping[str, Tensor], scales: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {**weights, **{name: weights[name].float() * scale for name, scale in scales.items()}}
+
+
+def _quantised(weight: Tensor, kind: Quantisation) -> tuple[Tensor, Tensor]:
+    largest = weight.abs().amax(tuple(range(1, weight.dim())), keepdim=True).clamp(min=1e-30)
+    if kind == "float16":  # scaled too, since some pretrained weights are past its range
+        return (weight / largest).half(), largest
+    return (weight / largest * 127).round().to(torch.int8), largest / 127

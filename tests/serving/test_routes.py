@@ -1,0 +1,149 @@
+import tempfile
+from urllib.error import HTTPError
+
+import pytest
+from deep_translator import LibreTranslator
+from libretranslatepy import LibreTranslateAPI
+
+from nodemt_cli.serving import downloads
+
+ES_EN = {"source": "es", "target": "en"}
+SPANISH, FRENCH = "Ana vio el coche rojo en la calle.", "Je ne sais pas ce que tu veux faire."
+
+
+@pytest.mark.parametrize("way", ["json", "data", "params"])
+def test_a_text_or_a_list_in_each_kind_of_request(start, way):
+    client = start()
+    assert client.post("translate", **{way: ES_EN | {"q": "Hola.\r\n\r\n Adiós 😀"}}).json() == {
+        "translatedText": "Hello.\r\n\r\n Goodbye 😀"
+    }
+    assert client.post("translate", **{way: ES_EN | {"q": ["Hola", "Adiós", "Hola"]}}).json() == {
+        "translatedText": ["Hello", "Goodbye", "Hello"]
+    }
+
+
+def test_html_alternatives_and_other_spellings_of_a_language(start):
+    def answer(**fields):
+        return client.post(
+            "translate", json={"source": "spa", "target": "en-GB", "api_key": None} | fields
+        ).json()
+
+    client = start()
+    assert answer(q="<p id=el>Vio el <b>coche</b>\nrojo</p>", format="html") == {
+        "translatedText": "<p id=el>Saw the red <b>car</b></p>"
+    }
+    assert answer(q="Hola", alternatives=2) == {
+        "translatedText": "Hello",
+        "alternatives": ["Other", "<Third>"],
+    }
+    assert answer(q=["Hola\n12", ""], alternatives=1)["alternatives"] == [["Other\n12"], []]
+
+
+def test_languages_and_their_detection(start):
+    client = start(("fr", "en"), ("es", "en"), ("es", "ar"))
+    assert [tuple(each.values()) for each in client.get("languages").json()] == [
+        ("fr", "French", ["en"], False),
+        ("en", "English", [], False),
+        ("es", "Spanish", ["en", "ar"], False),
+        ("ar", "Arabic", [], True),
+    ]
+    for text, language in {SPANISH: "es", FRENCH: "fr"}.items():
+        detected = client.post("translate", json={"q": text, "source": "auto", "target": "en"}).json()[
+            "detectedLanguage"
+        ]
+        assert detected["language"] == language and 50 < detected["confidence"] <= 100
+    assert (
+        client.post("detect", json={"q": "Ich weiß nicht, was du heute machen möchtest."}).json()[0][
+            "language"
+        ]
+        == "de"
+    )
+
+
+def test_real_clients(start):
+    url = str(start(api_key=("secret", "other")).base_url)
+    api = LibreTranslateAPI(url, "other")
+    assert api.translate("Vio el coche rojo.", "es", "en") == "Saw the red car."
+    assert api.detect(SPANISH)[0]["language"] == "es" and api.languages()[0]["code"] == "es"
+    with pytest.raises(HTTPError, match="403"):
+        LibreTranslateAPI(url, "wrong ñ").translate("Hola", "es", "en")
+    translator = LibreTranslator("auto", "en", api_key="secret", custom_url=url)
+    assert translator.translate_batch(["Hola", "Adiós"]) == ["Hello", "Goodbye"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "message"),
+    [
+        ({"json": ES_EN}, 400, "missing q parameter"),
+        ({"json": ES_EN | {"q": [1]}}, 400, "q: "),
+        ({"json": ES_EN | {"q": "a", "format": "pdf"}}, 400, "format: "),
+        ({"json": ES_EN | {"q": "a", "alternatives": -1}}, 400, "alternatives: "),
+        ({"json": {"q": "a", "source": "de", "target": "en"}}, 400, "This server translates es to en."),
+        ({"json": []}, 400, "must be an object"),
+        ({"content": b'{"q": '}, 400, "not valid JSON"),
+        ({"json": ES_EN | {"q": ["a" * 60] * 2}}, 413, "120 characters, over the limit of 100"),
+        ({"json": ES_EN | {"q": [""] * 1001}}, 413, "1,001 texts"),
+        ({"content": b"a" * 100_000}, 413, "limit of 100 characters"),
+        ({"content": [b"a" * 10_000] * 10}, 413, "limit of 100 characters"),
+    ],
+    ids=range(11),
+)
+def test_an_error_is_json_and_names_its_cause(start, body, status, message):
+    answer = start(max_characters=100).post("translate", **body)
+    assert answer.status_code == status and message in answer.json()["error"]
+
+
+def test_half_an_emoji_is_left_out(start):
+    answer = start().post("translate", content=rb'{"q": "Hola \ud83d", "source": "es", "target": "en"}')
+    assert answer.json() == {"translatedText": "Hello "}
+
+
+def test_a_file_is_fetched_once_and_leaves_nothing_behind(start, tmp_path, monkeypatch):
+    def upload(name, content):
+        return client.post("translate_file", data=ES_EN, files={"file": (name, content)})
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    client, comment = start(max_upload_mb=2), b"<!--" + b"a" * 1_500_000 + b"-->"
+    url = upload("../guía #1.html", b"Hola<p>" + comment).json()["translatedFileUrl"]
+    answer = client.get(url)
+    assert answer.content == b"Hello<p>" + comment and not any(tmp_path.iterdir())
+    assert answer.headers["content-disposition"] == "attachment; filename*=UTF-8''gu%C3%ADa%20%231.en.html"
+    assert answer.headers["content-type"] == "application/octet-stream"
+    assert client.get(url).status_code == 404
+
+    assert "a.json, line 2" in upload("a.json", b"{\n").json()["error"]
+    assert "known format" in upload("a.exe", b"Hola").json()["error"]
+    assert upload("a.html", 2 * comment).status_code == upload("a.txt", b"Hola " * 5000).status_code == 413
+    monkeypatch.setattr(downloads, "SECONDS", 0)
+    assert client.get(upload("a.txt", b"Hola").json()["translatedFileUrl"]).status_code == 404
+
+
+def test_other_origins_and_names_need_allowing(start):
+    def post(**headers):
+        return client.post("translate", data=ES_EN | {"q": "Hola"}, headers=headers)
+
+    client = start(allow_origin=("https://Allowed.test/",))
+    assert [
+        post(origin=each).status_code for each in ("https://other.test", "null", "http://127.0.0.1:1")
+    ] == [403] * 3
+    assert post(host="rebound.test", origin="http://rebound.test").status_code == 403
+    assert (
+        post(origin=str(client.base_url).rstrip("/")).status_code
+        == post(host="localhost:1").status_code
+        == 200
+    )
+    assert (
+        post(origin="https://allowed.test").headers["access-control-allow-origin"] == "https://allowed.test"
+    )
+    asking = {"origin": "https://allowed.test", "access-control-request-method": "POST"}
+    assert client.options("translate", headers=asking).status_code == 200
+    assert start().options("translate", headers=asking).status_code == 403
+
+
+def test_health_and_openapi(start):
+    client = start(api_key=("secret",))
+    assert client.get("health").json() == {"status": "ok"} and client.get("absent").json() == {
+        "error": "Not Found"
+    }
+    body = client.get("openapi.json").json()["paths"]["/translate"]["post"]["requestBody"]
+    assert body["content"]["application/json"]["schema"]["required"] == ["q", "source", "target"]
