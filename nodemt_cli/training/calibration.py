@@ -18,7 +18,9 @@ LARGEST_SHIFT, CLEAR_GAIN = 2.5, 0.005
 
 
 @contextmanager
-def calibrated(network: Seq2Seq, batches: Batches, badness: Callable[[], float] | None = None) -> Iterator[None]:
+def calibrated(
+    network: Seq2Seq, batches: Batches, badness: Callable[[], float] | None = None
+) -> Iterator[None]:
     """Inside, the network has the shift of least loss, and more if that clearly lowers `badness`."""
     assert network.pointer
     pointer = network.pointer

@@ -55,7 +55,9 @@ class Trainer:
         # Validation scores every word at once, so under workers it takes no more than one's share.
         smaller = options.max_tokens and -(-options.max_tokens // options.workers), options.batch_size
         self.batches = {
-            split: Batches(corpus, split, model.source, model.target, *(limits if split == "train" else smaller), copying)
+            split: Batches(
+                corpus, split, model.source, model.target, *(limits if split == "train" else smaller), copying
+            )
             for split in ("train", "valid", MIXED)
             if split in corpus.splits
         }

@@ -223,5 +223,5 @@ def test_tensorboard(train):
 def test_bf16_on_each_device(train, device):
     train("--bf16", "--adjoint", "--max-update", 2, "--device", device)
     train("--max-update", 3)
-    assert json.loads((RUN / "run.json").read_text())["version"] == 1
+    assert json.loads((RUN / "run.json").read_text())["version"] == 2
     assert {weight.dtype for weight in toy.weights(LAST).values()} == {torch.float32}

@@ -7,6 +7,7 @@ import toy
 
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.layers.pointer import Pointer
 from nodemt_cli.training import calibration
 
 BIAS = "pointer.queries.bias"
@@ -50,4 +51,7 @@ def test_only_the_best_checkpoint_is_calibrated(train):
 def test_a_score_moves_it_further_for_as_long_as_it_clearly_gains(scores, shift):
     pointer = Pointer(4, 4, 4)
     start = pointer.queries.bias[-1].item()
-    assert calibration._by_score(pointer, lambda: -scores[round(pointer.queries.bias[-1].item() - start)]) == shift
+    assert (
+        calibration._by_score(pointer, lambda: -scores[round(pointer.queries.bias[-1].item() - start)])
+        == shift
+    )

@@ -579,12 +579,14 @@ def test_the_kinetic_penalty_joins_each_tokens_loss(run, adjoint, error):
 
 
 @covers("best_checkpoint_metric")
-@pytest.mark.parametrize(("metric", "best"), [("loss", 3), ("bleu", 1), ("chrf", 1), ("rouge", 1)])
+@pytest.mark.parametrize(("metric", "best"), [("loss", 3), ("bleu", 0), ("chrf", 0), ("rouge", 0)])
 def test_the_metric_picks_the_best_checkpoint(run, half_trained, metric, best):
     # Such small steps lower the loss, but change no translation.
     flags = ["--lr", 1e-4, "--max-update", 3, "--validate-interval-updates", 1, "--keep-last-checkpoints", 3]
     folder = run(*half_trained, *flags, "--best-checkpoint-metric", metric).folder
-    toy.assert_same_weights(folder / toy.BEST.name, folder / f"checkpoint_{best}.pt")
+    toy.assert_same_weights(
+        folder / toy.BEST.name, folder / f"checkpoint_{best}.pt" if best else half_trained[1]
+    )
 
 
 @covers("valid_protocol")
@@ -605,7 +607,7 @@ def test_validation_scores_greedy_output_on_the_protocols_scale(
         nodemt_cli.score(hypotheses, REFERENCES, [metric], scale)[key][field]
         for scale in (protocol, "standard")
     )
-    assert trained.validated(key) == [approx(expected)] and expected != approx(standard)
+    assert trained.validated(key) == [approx(expected)] * 2 and expected != approx(standard)
 
 
 @covers("validate_interval_updates")

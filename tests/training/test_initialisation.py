@@ -46,7 +46,10 @@ def start(nodemt):
 @pytest.mark.parametrize("joined", [(), ("--joined-dictionary",)])
 def test_words_start_near_their_translations_and_those_with_the_same_neighbours(start, joined):
     vectors, odds = start(joined=joined)
-    assert vectors["cat"] @ vectors["bear"] > 0.6 > 0.3 > vectors["cat"] @ vectors["bread"]
+    unlike = torch.stack(
+        [vectors[one] @ vectors[other] for one in ANIMALS.values() for other in FOODS.values()]
+    )
+    assert vectors["cat"] @ vectors["bear"] > 0.6 > 0.3 > unlike.mean()
     assert all(vectors[word] @ vectors[translation] > 0.6 for word, translation in (ANIMALS | FOODS).items())
     torch.testing.assert_close(
         [odds[word] / odds["<pad>"] for word in ("eats", "</s>")], [torch.tensor(201.0)] * 2

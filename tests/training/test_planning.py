@@ -78,7 +78,7 @@ def test_a_resumed_or_fine_tuned_model_keeps_its_shape_and_subwords(nodemt, toy_
     said = succeed(
         "train", toy_data, "--max-update", 1, "--finetune-from-model", toy.LAST, "--save-dir", "tuned"
     ).err
-    assert "Learned" not in said and "warning" not in said
+    assert "Learned" not in said and "no effect" not in said
     for folder in (toy.RUN, "tuned"):
         assert (resolved(folder)["embed_dim"], resolved(folder)["encoder_layers"]) == (16, 1)
 

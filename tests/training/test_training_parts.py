@@ -118,9 +118,11 @@ def test_a_run_shorter_than_its_warm_up_still_cools_down():
 
 
 def test_dropout_rises_over_the_first_epochs():
-    strengths = [schedule(dropout_ramp=2).dropout_strength(Progress(epoch=epoch)) for epoch in (1, 2, 3, 4)]
+    strengths = [
+        schedule(dropout_ramp=2).stage(Progress(epoch=epoch)).dropout_strength for epoch in (1, 2, 3, 4)
+    ]
     assert strengths == [0, 0.5, 1, 1]
-    assert schedule(dropout_ramp=0).dropout_strength(Progress()) == 1
+    assert schedule(dropout_ramp=0).stage(Progress()).dropout_strength == 1
 
 
 def test_batches_keep_both_limits_and_a_long_sentence_goes_alone():

@@ -36,8 +36,8 @@ def test_several_sentences_are_translated_one_by_one(generate):
 
 
 def test_capitals(generate):
-    ordinary, capitals = generate(CASES / "all-caps.es")
-    assert capitals == ordinary.upper()
+    _, capitals = generate(CASES / "all-caps.es")
+    assert capitals == generate("mi hermano tiene un perro.")[0].upper()  # the toy corpus has no capitals
     assert generate("UNO DOS TRES") == [generate("Uno dos tres")[0].upper()]
 
 

@@ -32,8 +32,9 @@ def clean(spool: Spool, show: Callable[[str], None]) -> None:
     rows = languages.drop_other_sides_language(spool, rows, stems)
     rows = languages.drop_third_languages(spool, rows)
     show("Cleaning: alignment")
-    rows = spool.drop(rows, alignment.evidence(stems, rows) < alignment.LEAST_EVIDENCE, "misaligned")
-    spool.drop(rows, alignment.has_odd_lengths(*(side.characters[rows] for side in spool.sides)), "lengths")
+    lengths = (side.characters[rows] for side in spool.sides)
+    rows = spool.drop(rows, alignment.has_odd_lengths(*lengths), "lengths")
+    spool.drop(rows, alignment.evidence(stems, rows) < alignment.LEAST_EVIDENCE, "misaligned")
 
 
 def warn_if_dirty(spool: Spool) -> None:
