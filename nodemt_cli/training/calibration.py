@@ -44,12 +44,10 @@ def _by_loss(network: Seq2Seq, pointer: Pointer, batches: Batches) -> float:
 
 
 def _by_score(pointer: Pointer, badness: Callable[[], float]) -> float:
-    """A search copies more than the loss shows, since one copy beats many unlikely translations."""
-    chosen, least = SHIFTS[0], badness()
-    for shift in SHIFTS[1:]:
-        with pointer.generating_more(shift):
-            result = badness()
-        if result >= least - CLEAR_GAIN * abs(least):
-            break
-        chosen, least = shift, result
-    return chosen
+    """A search copies more than the loss shows, since one copy beats many unlikely translations.
+
+    One step is all: a second can still raise chrF, but garbles names and repeats words.
+    """
+    before = badness()
+    with pointer.generating_more(1):
+        return float(badness() < before - CLEAR_GAIN * abs(before))

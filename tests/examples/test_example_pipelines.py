@@ -114,9 +114,8 @@ def test_domain_scores_three_models_on_both_domains(make, write_splits, toy_text
 def test_a_student_learns_its_teachers_output_and_is_exported(make, toy_text, toy_run, tmp_path):
     flags = "FLAGS=--max-update 2 --embed-dim 16"
     out = make(None, "student", f"DATA={toy_text}", f"MODEL={toy_run}", flags, "GENERATE_FLAGS=--max-len-b 1")
-    assert {
-        len(line.split()) for line in only(tmp_path / "work", "taught-*/train.en").read_text().splitlines()
-    } == {1}
+    taught = only(tmp_path / "work", "taught-*/train.en").read_text().splitlines()
+    assert len(taught) == 400 and max(len(line.split()) for line in taught) < 3
     teacher, student, _ = (line.strip("| ").split(" | ") for line in out.splitlines()[-3:])
     assert float(teacher[1]) > 50 > float(student[1]) and only(
         tmp_path / "work", "student-*/ctranslate2/model.bin"

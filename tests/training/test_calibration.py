@@ -47,8 +47,8 @@ def test_only_the_best_checkpoint_is_calibrated(train):
     assert best[BIAS][-1] == last[BIAS][-1] + 1
 
 
-@pytest.mark.parametrize(("scores", "shift"), [([25, 26, 26.1], 1), ([25, 25.1, 30], 0), ([25, 26, 27], 2)])
-def test_a_score_moves_it_further_for_as_long_as_it_clearly_gains(scores, shift):
+@pytest.mark.parametrize(("scores", "shift"), [([25, 26], 1), ([25, 25.1], 0), ([25, 24], 0)])
+def test_a_score_moves_it_one_step_further_if_it_clearly_gains(scores, shift):
     pointer = Pointer(4, 4, 4)
     start = pointer.queries.bias[-1].item()
     assert (

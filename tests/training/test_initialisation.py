@@ -22,8 +22,10 @@ def start(nodemt):
     """Synthetic pairs in which an animal eats a food, and a model's first weights on them."""
     random, words = Random(0), ANIMALS | FOODS | {"come": "eats"}
     lines = [(random.choice(list(ANIMALS)), "come", random.choice(list(FOODS))) for _ in range(200)]
+    # Other words take the first component, which is dropped. Otherwise animals and foods would tie for it.
+    lines += [random.choices("abcdefghijkl", k=3) for _ in range(100)]
     Path("train.es").write_text("\n".join(map(" ".join, lines)))
-    Path("train.en").write_text("\n".join(" ".join(map(words.get, line)) for line in lines))
+    Path("train.en").write_text("\n".join(" ".join(map(words.get, line, line)) for line in lines))
 
     def start(*flags, joined=()):
         succeed("preprocess", "-s", "es", "-t", "en", "--valid-size", 0, "--test-size", 0, *joined)
@@ -52,7 +54,7 @@ def test_words_start_near_their_translations_and_those_with_the_same_neighbours(
     assert vectors["cat"] @ vectors["bear"] > 0.6 > 0.3 > unlike.mean()
     assert all(vectors[word] @ vectors[translation] > 0.6 for word, translation in (ANIMALS | FOODS).items())
     torch.testing.assert_close(
-        [odds[word] / odds["<pad>"] for word in ("eats", "</s>")], [torch.tensor(201.0)] * 2
+        [odds[word] / odds["<pad>"] for word in ("eats", "</s>")], [*torch.tensor([201.0, 301.0])]
     )
 
 
