@@ -1,9 +1,9 @@
 """The families that `nodemt import` knows. It sets their sizes, which are here those of a usual member."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
-from nodemt_cli.architectures.registry import register_architecture
+from nodemt_cli.architectures.registry import register_architecture, register_plan
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import ModelOptions, option
 from nodemt_cli.data.language import Language
@@ -51,6 +51,10 @@ def m2m(options: ImportedOptions, source: Language, target: Language) -> Seq2Seq
 def t5(options: ImportedOptions, source: Language, target: Language) -> Seq2Seq:
     """T5's Transformer with relative positions, for nodemt import."""
     return _network("t5", options, source, target)
+
+
+for _family in get_args(Family):
+    register_plan(_family, lambda resources, given: {"bf16": resources.bf16})
 
 
 def _network(family: Family, options: ImportedOptions, source: Language, target: Language) -> Seq2Seq:

@@ -17,14 +17,17 @@ from nodemt_cli.training.validation import MIXED_PREFIX, badness, scores_in
 
 logger = logging.getLogger(__name__)
 
-RATE_SHARE = 0.3  # of the rate that the architecture would start from
+RATE_SHARE, MIXED_RATE_SHARE = 0.3, 0.12  # of the rate that the architecture would start from
+MIXED_EPOCHS = 3  # the old domain recovers only as the rate falls, so such a run knows its end
 OLD_TRAIN, OLD_VALID = 200_000, 500  # pairs; larger splits of the old data are sampled evenly
 
 
 def gentle_recipe(options: TrainOptions, planned: Mapping[str, Any], validates: bool) -> dict[str, Any]:
-    """In place of what an architecture has `planned` for a new model. With no limit, the run ends itself."""
-    return {
-        "lr": float(f"{RATE_SHARE * planned.get('lr', options.lr):.2g}"),
+    """In place of what an architecture has `planned` for a new model."""
+    share = MIXED_RATE_SHARE if options.mix_data else RATE_SHARE
+    length = {"max_epoch": MIXED_EPOCHS} if options.mix_data and options.is_open_ended else {}
+    return length | {
+        "lr": float(f"{share * planned.get('lr', options.lr):.2g}"),
         "warmup_updates": 20,
         "weight_decay": 0.01,
         "dropout_ramp": 0,  # a trained model needs no easing in

@@ -44,7 +44,7 @@ class DomainOptions(Options):
         None, "Start from this checkpoint or run, with its architecture and tokenizers, and train gently."
     )
     mix_data: Path | None = option(None, "That model's old data folder: mix some in, and validate on it too.")
-    mix_share: float = option(0.5, "Its share of an epoch's tokens.", minimum=0, maximum=0.99)
+    mix_share: float = option(0.75, "Its share of an epoch's tokens.", minimum=0, maximum=0.99)
     corpus_weights: str | None = option(
         None, "How often an epoch reads each corpus, in the order that preprocess listed them: 1,5."
     )
