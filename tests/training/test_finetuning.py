@@ -59,7 +59,7 @@ def test_a_run_that_only_does_harm_hands_back_the_original(nodemt, toy_data, ori
 def test_mixing_keeps_the_old_domain_and_reports_both(colours, toy_data, original):
     flags = ["--max-update", 100, "--lr", 0.02, "--validate-interval-updates", 100]
     finetune(original, *flags, "--save-dir", "alone")
-    said = finetune(original, *flags, "--mix-data", toy_data).err
+    said = finetune(original, *flags, "--mix-data", toy_data, "--mix-share", 0.5).err
     lines = (toy_data / "valid.es.txt").read_text().splitlines()
     right = {
         run: sum(
@@ -67,7 +67,7 @@ def test_mixing_keeps_the_old_domain_and_reports_both(colours, toy_data, origina
         )
         for run in ("alone", "checkpoints")
     }
-    assert right["alone"] < 5 and right["checkpoints"] > 8
+    assert right["alone"] < 5 and right["checkpoints"] > 12
     first, last = toy.records(toy.VALID)
     assert first["mixed_chrf"] > 50 > first["chrf"] and last["chrf"] > first["chrf"]
     assert f"chrf from {first['mixed_chrf']:.4g} to {last['mixed_chrf']:.4g}" in said
