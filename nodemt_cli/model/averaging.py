@@ -4,8 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nodemt_cli.core.devices import explaining_memory
-from nodemt_cli.core.errors import FormatError, UsageError
-from nodemt_cli.model.checkpoint import MODEL_KEYS, MORE_MEMORY, Record, difference, read_checkpoint
+from nodemt_cli.core.errors import UsageError
+from nodemt_cli.model.checkpoint import (
+    MODEL_KEYS,
+    MORE_MEMORY,
+    Record,
+    difference,
+    is_checkpoint_with,
+    read_checkpoint,
+)
 
 
 @explaining_memory(MORE_MEMORY)
@@ -23,7 +30,4 @@ def average_checkpoints(paths: Sequence[Path]) -> Record:
 
 
 def is_average(path: Path) -> bool:
-    try:
-        return "averaged" in read_checkpoint(path)
-    except FormatError:
-        return False
+    return is_checkpoint_with("averaged", path)

@@ -112,6 +112,14 @@ def read_checkpoint(path: Path) -> Record:
     return record
 
 
+def is_checkpoint_with(key: str, path: Path) -> bool:
+    """A command knows its own earlier result by a key that only it writes."""
+    try:
+        return key in read_checkpoint(path)
+    except FormatError:
+        return False
+
+
 def _load_checked(file: IO[bytes]) -> Record:
     """A checkpoint is a zip, whose CRCs torch writes but never reads."""
     with zipfile.ZipFile(file) as archive:

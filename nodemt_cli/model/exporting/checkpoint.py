@@ -4,8 +4,7 @@ import io
 import zipfile
 from pathlib import Path
 
-from nodemt_cli.core.errors import FormatError
-from nodemt_cli.model.checkpoint import FORMAT, Record, dump_checkpoint, read_checkpoint
+from nodemt_cli.model.checkpoint import FORMAT, Record, dump_checkpoint, is_checkpoint_with
 from nodemt_cli.model.quantisation import Quantisation, quantised
 from nodemt_cli.model.translation_model import TranslationModel
 
@@ -23,10 +22,7 @@ def exported(model: TranslationModel, quantisation: Quantisation | None) -> byte
 
 
 def is_export(path: Path) -> bool:
-    try:
-        return "exported" in read_checkpoint(path)
-    except FormatError:
-        return False
+    return is_checkpoint_with("exported", path)
 
 
 def _compressed(stored: io.BytesIO) -> bytes:

@@ -7,11 +7,10 @@ import numpy as np
 import torch
 
 from nodemt_cli.core.devices import explaining_memory
-from nodemt_cli.core.errors import FormatError
 from nodemt_cli.data.batching import Batch
 from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.data.vocabulary import EOS
-from nodemt_cli.model.checkpoint import MORE_MEMORY, read_checkpoint
+from nodemt_cli.model.checkpoint import MORE_MEMORY, is_checkpoint_with
 from nodemt_cli.model.importing import weights
 from nodemt_cli.model.importing.hub import Pretrained
 from nodemt_cli.model.importing.prompts import Task, choose_task
@@ -41,10 +40,7 @@ def import_model(name: str, source: str | None, target: str | None, prompt: str 
 
 
 def is_import(path: Path) -> bool:
-    try:
-        return "imported" in read_checkpoint(path)
-    except FormatError:
-        return False
+    return is_checkpoint_with("imported", path)
 
 
 def _check_same_function(
