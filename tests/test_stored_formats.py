@@ -10,7 +10,12 @@ import pytest
 import toy
 from running import succeed
 
-STORED = sorted(path for path in (Path(__file__).parent / "stored").iterdir() if path.is_dir())
+ROOT = Path(__file__).parent / "stored"
+STORED = sorted(path for path in ROOT.iterdir() if path.is_dir())
+
+
+def relative_name(path):
+    return path.relative_to(ROOT).as_posix()
 
 
 @pytest.fixture(params=STORED, ids=lambda path: path.name)
@@ -40,3 +45,21 @@ def test_an_export_translates_as_it_did(nodemt):
         lines = succeed("generate", "--path", path, "--input", path.parent / "results/sources.txt").out
         assert lines == (path.parent / "results/hypotheses.txt").read_text()
     assert path.name == "es-en.pt"
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("*/models/*.pt")), ids=relative_name)
+def test_each_kind_of_model_translates_as_it_did(nodemt, path):
+    """The imported ones have random weights, so their output is cut short."""
+    flags = ["--as-is", "--beam", 2, "--max-len-a", 1, "--max-len-b", 12]
+    lines = succeed("generate", "--path", path, "--input", path.with_name("sources.txt"), *flags).out
+    assert lines == path.with_suffix(".txt").read_text()
+
+
+@pytest.mark.parametrize("run", sorted(ROOT.glob("*/default-run")), ids=relative_name)
+def test_a_run_of_the_default_model_resumes(nodemt, run):
+    shutil.copytree(run, toy.RUN)
+    before = toy.records(toy.LOG)
+    flags = [*toy.train_flags("transformer-quick"), "--max-update", before[-1]["update"] + 1]
+    succeed("train", run.with_name("data-bin"), *flags)
+    assert toy.records(toy.LOG)[:-1] == before
+    assert toy.records(toy.VALID)[-1]["loss"] < 0.5
