@@ -16,7 +16,8 @@ INTRODUCTION = """# Command reference
 
 <!-- Written by `make docs`. Edit the options' own help instead. -->
 
-Every command also takes `-h` and [`--config FILE`](training.md#where-options-come-from).
+Every command also takes [`--config FILE`](training.md#where-options-come-from). `-h` shows its common
+options, and `--help-all` shows every one.
 A flag that is on or off has a `--no-` form. Results go to standard output, and progress and warnings to
 standard error. A mistake in the command or its input exits with status 2."""
 

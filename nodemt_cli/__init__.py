@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from nodemt_cli.core.errors import FormatError, InputError, NodemtError, TrainingError, UsageError
 from nodemt_cli.core.options import ModelOptions, option
-from nodemt_cli.translation.request import Hypothesis, Request, Translation
+from nodemt_cli.decoding.backend import Hypothesis
+from nodemt_cli.translation.request import Request, Translation
 
 if TYPE_CHECKING:
     from nodemt_cli import parts

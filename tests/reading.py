@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nodemt_cli.readers.bilingual import read_bilingual
+from nodemt_cli.formats.bilingual import read_bilingual
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.normalize import tidy
 

@@ -5,13 +5,9 @@ from random import Random
 
 import toy
 
-from nodemt_cli.data.language import Language
-from nodemt_cli.data.vocabulary import Vocabulary
+from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.model.translation_model import TranslationModel
-from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.translation.options import TranslationOptions
-from nodemt_cli.translation.request import Hypothesis
-from nodemt_cli.translation.translator import Translator
 
 WORDS = dict(
     pair.split(":")
@@ -59,13 +55,10 @@ def unruly(tokens):
 
 def make_translator(reads_marks, codes=("es", "en"), **options):
     languages = [
-        Language(code, TextPipeline(code), Vocabulary(words), Vocabulary("a"))
-        for code, words in zip(codes, (WORDS, WORDS.values()), strict=True)
+        toy.language(code, words) for code, words in zip(codes, (WORDS, WORDS.values()), strict=True)
     ]
     model = TranslationModel.build("gru-gru", toy.small_options("gru-gru"), *languages)
-    translator = Translator([model], TranslationOptions(**options))
-    translator._abilities = replace(translator._abilities, reads_marks=reads_marks)
-    return translator
+    return toy.translator([replace(model, copies_placeholders=reads_marks)], TranslationOptions(**options))
 
 
 def scripted(script, seen):

@@ -61,6 +61,24 @@ def small_model(arch, corpus, **changes):
     return TranslationModel.build(arch, small_options(arch, **changes), corpus.source, corpus.target)
 
 
+def translator(models, options):
+    from nodemt_cli.decoding.torch_backend import TorchBackend
+    from nodemt_cli.translation.translator import Translator
+
+    return Translator(TorchBackend(models, options), options)
+
+
+def language(code, words, characters="a", tokenizer="moses"):
+    """A language whose words are given in order of frequency."""
+    from nodemt_cli.data.language import Language
+    from nodemt_cli.data.profile import estimate_profile
+    from nodemt_cli.data.vocabulary import Vocabulary
+    from nodemt_cli.text.pipeline import TextPipeline
+
+    pipeline, words = TextPipeline(code, tokenizer), Vocabulary(words)
+    return Language(code, pipeline, words, Vocabulary(characters), estimate_profile(pipeline, words.ordinary))
+
+
 def train_flags(arch="node-t-concat"):
     from nodemt_cli.core.options import flag
 

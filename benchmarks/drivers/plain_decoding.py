@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks import plain
 from nodemt_cli.core.devices import tune_process
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.model.translation_model import TranslationModel
-from nodemt_cli.readers.lines import read_lines
 
 
 def main(checkpoint: str, path: str, every: str, device: str = "cpu") -> None:

@@ -9,8 +9,8 @@ import nodemt_cli
 from benchmarks.measure import BenchmarkError, table
 from benchmarks.real_text.rows import ROWS
 from benchmarks.real_text.trial import Trial
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.metrics.inputs import read_aligned
-from nodemt_cli.readers.lines import read_lines
 
 DRAWS = 500  # enough to tell 99% from 97%
 

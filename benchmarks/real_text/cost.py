@@ -13,7 +13,7 @@ import nodemt_cli
 from benchmarks.measure import Race, Sample, table
 from nodemt_cli.core.config import only_given
 from nodemt_cli.core.devices import tune_process
-from nodemt_cli.readers.lines import read_lines
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.runs.folder import RunFolder
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.setup import open_trainer

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import nodemt_cli
-from nodemt_cli.readers.lines import read_lines
+from nodemt_cli.formats.files.lines import read_lines
 
 
 def side_by_side(sentences: list[str], models: list[Path], as_is: bool) -> str:

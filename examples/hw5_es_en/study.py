@@ -4,8 +4,8 @@ import argparse
 
 from experiments import Experiment, Record, best_validation, markdown_table, read_json
 
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.metrics import compare
-from nodemt_cli.readers.lines import read_lines
 
 # BLEU on the course's scale, hours of training and minutes of decoding. Its solver was adaptive.
 PAPER = {

@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 
 from nodemt_cli.core.files import atomic_write
-from nodemt_cli.readers.lines import read_lines
+from nodemt_cli.formats.files.lines import read_lines
 
 SHARE = 0.1
 WORD = re.compile(r"[^\W\d_]+")

@@ -11,8 +11,8 @@ import torch
 from experiments import markdown_table
 
 import nodemt_cli
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.model.exporting.runner import Translator
-from nodemt_cli.readers.lines import read_lines
 
 ROUNDS = 3
 

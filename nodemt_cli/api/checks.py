@@ -15,6 +15,9 @@ from nodemt_cli.data.batching import Batch
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.tokens import OpenVocabulary
 from nodemt_cli.data.vocabulary import Vocabulary
+from nodemt_cli.decoding.backend import Hypothesis
+from nodemt_cli.decoding.ensemble import Ensemble
+from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.layers.interfaces import Decoder
 from nodemt_cli.model.checkpoint import write_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
@@ -25,9 +28,8 @@ from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.training.criterion import Criterion
 from nodemt_cli.training.optimizers import Optimizer
 from nodemt_cli.training.recipe import Recipe, training_schema
-from nodemt_cli.translation.ensemble import Ensemble
 from nodemt_cli.translation.options import TranslationOptions
-from nodemt_cli.translation.request import Hypothesis, Request
+from nodemt_cli.translation.request import Request
 from nodemt_cli.translation.translator import Translator
 
 # A synthetic task: number words, one by one. The last pair has words that the vocabularies lack.
@@ -95,13 +97,17 @@ class _Subject:
             self.device
         )
 
+    def _translator(self, **options: Any) -> Translator:
+        chosen = TranslationOptions(as_is=True, **options)
+        return Translator(TorchBackend([self.model], chosen), chosen)
+
     def translate(self, pairs: list[tuple[str, str]], **options: Any) -> list[list[Hypothesis]]:
-        translator = Translator([self.model], TranslationOptions(as_is=True, **options))
+        translator = self._translator(**options)
         return [each.hypotheses for each in translator.translate(Request(source) for source, _ in pairs)]
 
     def token_scores(self, pairs: list[tuple[str, str]], **options: Any) -> Tensor:
         """The log-probabilities of all the targets' tokens, by the path that decoding takes."""
-        translator = Translator([self.model], TranslationOptions(as_is=True, **options))
+        translator = self._translator(**options)
         scored = translator.score_references(Request(*pair) for pair in pairs)
         return torch.tensor([score for each in scored for score in each.hypotheses[0].token_scores])
 

@@ -14,16 +14,17 @@ import torch
 from nodemt_cli.core.config import check_names, only_given, warn_of_unused
 from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.core.user_dir import import_user_dir
+from nodemt_cli.decoding.solver import explaining_divergence
+from nodemt_cli.decoding.torch_backend import TorchBackend
+from nodemt_cli.decoding.word_vectors import WordVectors
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.model.translation_model import TranslationModel, load_models
 from nodemt_cli.ode.options import SolverOverrides
-from nodemt_cli.readers.lines import read_lines
 from nodemt_cli.runs.folder import find_checkpoint
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request, Translation
-from nodemt_cli.translation.solver import explaining_divergence
 from nodemt_cli.translation.translator import Translator
-from nodemt_cli.translation.word_vectors import WordVectors
 
 PathLike = str | os.PathLike[str]
 Side = Literal["source", "target"]
@@ -36,14 +37,14 @@ class Model:
 
     def __init__(self, models: Sequence[TranslationModel]) -> None:
         self._models = models
-        self._translator = Translator(models, TranslationOptions())
+        self._use(TranslationOptions())
         self.source_lang: str = models[0].source.code
         self.target_lang: str = models[0].target.code
 
     @property
     def network(self) -> Seq2Seq:
         """The torch module, to look into. Of an ensemble, it is the one whose word vectors are given."""
-        return self._translator.backend.ensemble.steppers[0].network
+        return self._backend.decoder.ensemble.steppers[0].network
 
     def translate(self, lines: Iterable[str | Request], **options: Any) -> list[str]:
         """The best translation of each line. `options` are generate's, as in `beam=1, lenpen=0.6`."""
@@ -95,9 +96,13 @@ class Model:
         with _one_at_a_time, torch.inference_mode(), explaining_divergence():
             return self._word_vectors(words, side, solver).solver_statistics()
 
+    def _use(self, options: TranslationOptions) -> None:
+        self._backend = TorchBackend(self._models, options)
+        self._translator = Translator(self._backend, options)
+
     def _translator_with(self, options: TranslationOptions) -> Translator:
         if options != self._translator.options:
-            self._translator = Translator(self._models, options)
+            self._use(options)
         return self._translator
 
     def _word_vectors(self, words: Iterable[str], side: Side, solver: dict[str, Any]) -> WordVectors:
@@ -105,7 +110,8 @@ class Model:
             raise UsageError(f"side must be 'source' or 'target', not {side!r}.")
         check_names(solver, SolverOverrides.names(), "the solver")
         options = replace(self._translator.options, **vars(SolverOverrides(**solver)))
-        return WordVectors(self._translator_with(options).backend.ensemble.steppers[0], side, _strings(words))
+        self._translator_with(options)
+        return WordVectors(self._backend.decoder.ensemble.steppers[0], side, _strings(words))
 
 
 def load(path: PathLike, *more: PathLike, device: str = "auto", user_dir: PathLike | None = None) -> Model:

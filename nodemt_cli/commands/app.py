@@ -12,7 +12,7 @@ import typer
 
 from nodemt_cli import __version__
 from nodemt_cli.commands.console import MessageHandler
-from nodemt_cli.commands.flags import as_typer_command, schema_of
+from nodemt_cli.commands.flags import HELP_ALL, as_typer_command, schema_of
 from nodemt_cli.core.config import COMMANDS
 from nodemt_cli.core.errors import NodemtError, explain
 
@@ -41,7 +41,9 @@ def build_app(arguments: list[str]) -> typer.Typer:
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={
+            "help_option_names": ["-h", "--help", *([HELP_ALL] if HELP_ALL in arguments else [])]
+        },
     )
     chosen = [name for name in arguments[:1] if name in COMMANDS]
     for name in chosen or COMMANDS:
@@ -51,7 +53,11 @@ def build_app(arguments: list[str]) -> typer.Typer:
             schema = module.schema(arguments[1:] if chosen else ["--help"])
         else:
             schema = schema_of(module.run, getattr(module, "unused_options", None))
-        app.command(name)(as_typer_command(name, module.run, schema))
+        # Options are hidden only from the short help, so shell completion offers them all.
+        is_short_help = bool({"-h", "--help"} & set(arguments)) and HELP_ALL not in arguments
+        shown = getattr(module, "COMMON_OPTIONS", None) if is_short_help else None
+        epilog = f"These are the common options. {HELP_ALL} shows every one." if shown else None
+        app.command(name, epilog=epilog)(as_typer_command(name, module.run, schema, shown))
     return app
 
 

@@ -17,6 +17,7 @@ from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Translation
 
 if TYPE_CHECKING:
+    from nodemt_cli.decoding.torch_backend import TorchBackend
     from nodemt_cli.translation.translator import Translator
 
 
@@ -68,14 +69,20 @@ def unused_for_text(search: TranslationOptions) -> Unused:
     yield ["nbest", "print_alignment"], "is for generate and interactive"
 
 
-def load_translator(path: str, search: TranslationOptions, machine: MachineOptions) -> "Translator":
+def load_backend(path: str, search: TranslationOptions, machine: MachineOptions) -> "TorchBackend":
     from nodemt_cli.core.devices import tune_process
+    from nodemt_cli.decoding.torch_backend import TorchBackend
     from nodemt_cli.model.translation_model import load_models
-    from nodemt_cli.translation.translator import Translator
 
     import_user_dir(machine.user_dir)
     tune_process(machine.threads)
-    return Translator(load_models(checkpoints_in(path), machine.device), search)
+    return TorchBackend(load_models(checkpoints_in(path), machine.device), search)
+
+
+def load_translator(path: str, search: TranslationOptions, machine: MachineOptions) -> "Translator":
+    from nodemt_cli.translation.translator import Translator
+
+    return Translator(load_backend(path, search, machine), search)
 
 
 def render(number: int, translation: Translation, format: str, nbest: int) -> str:

@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from types import GenericAlias
 from typing import Any
@@ -13,6 +13,8 @@ from nodemt_cli.core.config import DEFAULT_CONFIG, Schema, Unused, only_given, r
 from nodemt_cli.core.options import Option, flag
 from nodemt_cli.core.replacing import refuse_overwriting
 
+HELP_ALL = "--help-all"
+
 
 def schema_of(run: Callable[..., None], unused: Callable[..., Unused] | None = None) -> Schema:
     """A command takes one options class for each parameter of its `run`."""
@@ -21,7 +23,11 @@ def schema_of(run: Callable[..., None], unused: Callable[..., Unused] | None = N
     )
 
 
-def as_typer_command(name: str, run: Callable[..., None], schema: Schema) -> Callable[..., None]:
+def as_typer_command(
+    name: str, run: Callable[..., None], schema: Schema, shown: Collection[str] | None
+) -> Callable[..., None]:
+    """Wrap a command's `run` for typer. Its help lists only the options in `shown`, if that is given."""
+
     def command(config: Path | None, **flags: Any) -> None:
         groups = schema.resolve(name, only_given(flags), config)
         # The config file is an input too, of which the command itself knows nothing.
@@ -33,7 +39,7 @@ def as_typer_command(name: str, run: Callable[..., None], schema: Schema) -> Cal
             run(*groups)
 
     config_help = f"A TOML file of options. Without it, {DEFAULT_CONFIG} is read if it is there."
-    parameters = [_parameter(option, schema.preset) for option in schema.options]
+    parameters = [_parameter(option, schema.preset, shown) for option in schema.options]
     parameters.append(_keyword("config", Path, typer.Option(None, "--config", help=config_help)))
     vars(command)["__signature__"] = inspect.Signature(parameters)
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -41,13 +47,13 @@ def as_typer_command(name: str, run: Callable[..., None], schema: Schema) -> Cal
     return command
 
 
-def _parameter(option: Option, preset: Mapping[str, Any]) -> inspect.Parameter:
+def _parameter(option: Option, preset: Mapping[str, Any], shown: Collection[str] | None) -> inspect.Parameter:
     """Every flag defaults to None, so that one not given leaves room for the config file."""
     default = preset.get(option.name, option.default)
     unset = default is None or default is False or default in ((), "")
-    shown = ", ".join(map(str, default)) if isinstance(default, tuple) else str(default)
+    default_text = ", ".join(map(str, default)) if isinstance(default, tuple) else str(default)
     settings: dict[str, Any] = {
-        "help": option.help if unset else f"{option.help} Default: {shown}.",
+        "help": option.help if unset else f"{option.help} Default: {default_text}.",
         "show_default": False,
     }
     kind = GenericAlias(list, option.kind) if option.repeated else option.kind
@@ -57,7 +63,8 @@ def _parameter(option: Option, preset: Mapping[str, Any]) -> inspect.Parameter:
     if option.kind is bool:
         long += "/" + flag(f"no_{option.name}")
     names = [long, option.short] if option.short else [long]
-    return _keyword(option.name, kind, typer.Option(None, *names, rich_help_panel=option.group, **settings))
+    settings |= {"rich_help_panel": option.group} if shown is None else {"hidden": option.name not in shown}
+    return _keyword(option.name, kind, typer.Option(None, *names, **settings))
 
 
 def _keyword(name: str, kind: Any, default: Any) -> inspect.Parameter:

@@ -12,24 +12,44 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from nodemt_cli.commands import console
-from nodemt_cli.commands.decoding import DecodingOptions, load_translator, render
+from nodemt_cli.commands.decoding import DecodingOptions, load_backend, render
 from nodemt_cli.core.config import Unused
 from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.core.files import real_path
 from nodemt_cli.core.folders import RESULTS, RUN, head, is_signed
 from nodemt_cli.core.options import MachineOptions, flag, option
 from nodemt_cli.core.replacing import Claim, replacing_file
-from nodemt_cli.readers.lines import read_lines
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request, Translation
+from nodemt_cli.translation.translator import Translator
 
 if TYPE_CHECKING:
-    from nodemt_cli.translation.translator import Translator
+    from nodemt_cli.decoding.torch_backend import TorchBackend
 
 logger = logging.getLogger(__name__)
 
 _SUBTITLES = re.compile(r"WEBVTT\b|\s*\d+\s*\n\d+:\d\d:\d\d[,.]\d+ *-->")
+
+COMMON_OPTIONS = (
+    "path",
+    "format",
+    "encoding",
+    "gen_subset",
+    "results_path",
+    "input",
+    "output",
+    "beam",
+    "nbest",
+    "lenpen",
+    "as_is",
+    "protect",
+    "glossary",
+    "device",
+    "threads",
+    "user_dir",
+)
 
 
 @dataclass(frozen=True)
@@ -78,11 +98,12 @@ def run(options: GenerateOptions, search: TranslationOptions, machine: MachineOp
             output = stack.enter_context(
                 replacing_file(path, "w", inputs, "an earlier translation", _is_plain_text)
             )
-        translator = load_translator(options.path, search, machine)
+        backend = load_backend(options.path, search, machine)
+        translator = Translator(backend, search)
         translations = (
             _translate_file(translator, options)
             if options.input
-            else _translate_split(translator, options, results)
+            else _translate_split(translator, backend, options, results)
         )
         # A split's plain translations are in the results folder; anything more is also printed.
         printed = options.input or path or options.format or format != "text" or search.nbest > 1
@@ -119,7 +140,7 @@ def _with_progress(
             yield translation
 
 
-def _translate_file(translator: "Translator", options: GenerateOptions) -> Iterator[Translation]:
+def _translate_file(translator: Translator, options: GenerateOptions) -> Iterator[Translation]:
     assert options.input
     lines: Iterable[str] = read_lines(options.input, options.encoding, "src")
     if not (translator.options.as_is or options.ref):
@@ -173,7 +194,7 @@ def _unusual_flags(search: TranslationOptions) -> str:
 
 
 def _translate_split(
-    translator: "Translator", options: GenerateOptions, results: Claim | None
+    translator: Translator, backend: "TorchBackend", options: GenerateOptions, results: Claim | None
 ) -> Iterator[Translation]:
     from nodemt_cli.data.corpus import Corpus
     from nodemt_cli.model.overlap import warn_if_trained_on
@@ -193,7 +214,7 @@ def _translate_split(
             "Name another data folder, or give --input FILE."
         )
     if held_out := subset != "train":
-        warn_if_trained_on(translator.batcher.models, corpus, subset)
+        warn_if_trained_on(backend.models, corpus, subset)
     # Raw text, through the model's own pipeline: the folder's ids may belong to another vocabulary.
     sources, references = map(list, corpus.raw(subset))
     began = time.perf_counter()
@@ -208,7 +229,7 @@ def _translate_split(
     seconds = time.perf_counter() - began
     if results:
         words = sum(len(hypothesis.split()) for hypothesis in hypotheses)
-        pictures = attention_maps(translator, translations), word_paths(translator)
+        pictures = attention_maps(backend, translations), word_paths(backend)
         decoding = Decoding(
             subset, translator.options.beam, seconds, words, *pictures, _unusual_flags(translator.options)
         )

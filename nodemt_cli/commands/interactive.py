@@ -8,9 +8,23 @@ from nodemt_cli.commands.console import as_text
 from nodemt_cli.commands.decoding import DecodingOptions, load_translator, render
 from nodemt_cli.core.config import Unused
 from nodemt_cli.core.options import MachineOptions
-from nodemt_cli.readers.lines import read_lines
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
+
+COMMON_OPTIONS = (
+    "path",
+    "format",
+    "beam",
+    "nbest",
+    "sampling",
+    "as_is",
+    "protect",
+    "glossary",
+    "device",
+    "threads",
+    "user_dir",
+)
 
 
 def _typed_lines(prompt: str) -> Iterator[str]:

@@ -16,6 +16,26 @@ from nodemt_cli.preprocessing.options import (
     VocabularyOptions,
 )
 
+COMMON_OPTIONS = (
+    "source_lang",
+    "target_lang",
+    "trainpref",
+    "validpref",
+    "testpref",
+    "corpus",
+    "columns",
+    "encoding",
+    "tokenizer",
+    "vocab_size",
+    "clean",
+    "max_len",
+    "drop_overlap",
+    "valid_size",
+    "test_size",
+    "destdir",
+    "force",
+)
+
 
 def run(
     inputs: InputOptions,

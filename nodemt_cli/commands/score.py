@@ -11,6 +11,7 @@ from nodemt_cli.commands.console import stdout
 from nodemt_cli.commands.score_lines import show_check, show_ranking
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import Options, flag, option
+from nodemt_cli.formats.scored import name_parts
 from nodemt_cli.metrics import Protocol, Scores, compare
 from nodemt_cli.metrics.checks import Check, check
 from nodemt_cli.metrics.doubts import warn_if_tokenised, warn_if_unspaced
@@ -20,7 +21,6 @@ from nodemt_cli.metrics.protocols import scale_name
 from nodemt_cli.metrics.scoring import DEFAULT_METRICS, LABELS, METRICS, RESAMPLES
 from nodemt_cli.metrics.sentences import Ranking, worst_lines
 from nodemt_cli.metrics.tokenizers import ter_splits_characters, tokenizer_for
-from nodemt_cli.readers.scored import name_parts
 from nodemt_cli.report.text import printable
 from nodemt_cli.runs import results
 

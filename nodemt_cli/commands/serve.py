@@ -9,6 +9,22 @@ from nodemt_cli.core.options import MachineOptions, option
 from nodemt_cli.serving.options import ServerOptions
 from nodemt_cli.translation.options import TranslationOptions
 
+COMMON_OPTIONS = (
+    "host",
+    "port",
+    "api_key",
+    "allow_origin",
+    "max_characters",
+    "max_upload_mb",
+    "path",
+    "beam",
+    "protect",
+    "glossary",
+    "device",
+    "threads",
+    "user_dir",
+)
+
 
 @dataclass(frozen=True)
 class ServeOptions(ServerOptions):

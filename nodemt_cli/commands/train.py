@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from rich.progress import TaskID
 
 from nodemt_cli.commands import console
+from nodemt_cli.commands.flags import HELP_ALL
 from nodemt_cli.core.config import Schema, read_config
 from nodemt_cli.core.options import ModelOptions, flag
 from nodemt_cli.training.options import TrainOptions
@@ -23,6 +24,27 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+COMMON_OPTIONS = (
+    "arch",
+    "save_dir",
+    "force",
+    "seed",
+    "finetune_from_model",
+    "mix_data",
+    "max_minutes",
+    "max_update",
+    "max_epoch",
+    "max_tokens",
+    "lr",
+    "dropout",
+    "ode_field",
+    "adjoint",
+    "ode_solver",
+    "device",
+    "threads",
+    "user_dir",
+)
+
 
 def schema(arguments: list[str]) -> Schema:
     """An architecture and a vector field bring flags of their own, so look for those before parsing."""
@@ -32,7 +54,7 @@ def schema(arguments: list[str]) -> Schema:
     for name in (*DECIDING_OPTIONS, "config"):
         parser.add_argument(flag(name), nargs="?")
     flags = {name: value for name, value in vars(parser.parse_known_args(arguments)[0]).items() if value}
-    if {"-h", "--help"} & set(arguments):
+    if {"-h", "--help", HELP_ALL} & set(arguments):
         return training_schema(flags) if "arch" in flags else common_schema()
     return training_schema(read_config(Path(flags["config"]) if "config" in flags else None, "train") | flags)
 

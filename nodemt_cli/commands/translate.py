@@ -21,7 +21,7 @@ from nodemt_cli.core.errors import InputError, NodemtError, UsageError, explain
 from nodemt_cli.core.files import real_path
 from nodemt_cli.core.options import MachineOptions, Options, option
 from nodemt_cli.core.replacing import replacing_file
-from nodemt_cli.readers.archives import explain_errors
+from nodemt_cli.formats.files.archives import explain_errors
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
@@ -33,6 +33,20 @@ logger = logging.getLogger(__name__)
 
 MAX_BYTES = 100_000_000
 WINDOW = 512  # segments between two steps of the progress bar
+
+COMMON_OPTIONS = (
+    "path",
+    "output",
+    "format",
+    "encoding",
+    "force",
+    "beam",
+    "protect",
+    "glossary",
+    "device",
+    "threads",
+    "user_dir",
+)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from nodemt_cli.core.errors import FormatError, UsageError
+from nodemt_cli.core.errors import UsageError
 
 
 def real_path(path: Path) -> Path:
@@ -125,23 +125,3 @@ def write_json(path: Path, record: Mapping[str, Any]) -> None:
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def check_version(record: Any, kind: str, version: int, path: Path) -> None:
-    """Refuse a record unless it has {"format": kind, "version": N} with N at most `version`."""
-    if not (isinstance(record, dict) and record.get("format") == kind and type(record.get("version")) is int):
-        raise FormatError(f"{path} is not a {kind.replace('-', ' ')} file. Name one that nodemt wrote.")
-    if record["version"] > version:
-        raise FormatError(
-            f"{path} has format version {record['version']}, which is newer than this nodemt reads "
-            f"(up to {version}). Upgrade nodemt."
-        )
-
-
-def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
-    try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise FormatError(f"{path} is truncated or damaged ({error}). Make or copy it again.") from error
-    check_version(record, kind, version, path)
-    return record

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-CHECKPOINT_FORMAT, CHECKPOINT_VERSION = "nodemt-checkpoint", 3
+CHECKPOINT_FORMAT = "nodemt-checkpoint"
 BEST = "checkpoint_best.pt"
 
 _HEAD_BYTES = 1 << 16

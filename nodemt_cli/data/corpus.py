@@ -5,9 +5,10 @@ import hashlib
 import io
 import json
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -17,12 +18,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodemt_cli.core.errors import FormatError, InputError
-from nodemt_cli.core.files import read_versioned
 from nodemt_cli.core.folders import DATA
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.migrations import read_record
+from nodemt_cli.data.profile import measure_profile
 from nodemt_cli.data.vocabulary import SPECIALS, Vocabulary
 
-FORMAT, VERSION = DATA.format, 2
+PROFILE_SENTENCES = 10_000  # the sample of the training split on which a language profile is measured
 MANIFEST, CORPORA = DATA.marker, "corpora.txt"
 SPLITS = ("train", "valid", "test")
 MIXED = "mixed"  # the validation split of a corpus that was mixed in
@@ -135,6 +137,7 @@ class Corpus:
             self.target = Language.from_dict(manifest["target"])
             self.fingerprint: str = manifest["fingerprint"]
             self._checksums: dict[str, str] = manifest["checksums"]
+            self._supplied: dict[str, bytes] = manifest.get("supplied_files", {})  # by a migration
             self.source_types = self._types(self.source)
             self.target_types = self._types(self.target)
             self.splits = {
@@ -170,6 +173,14 @@ class Corpus:
         sources, references = map(_lines, self._raw[split])
         return sources, references
 
+    def profiled_languages(self) -> tuple[Language, Language]:
+        """Return the source and target language, with profiles measured on the training split."""
+        train = self.splits["train"]
+        return (
+            _with_profile(self.source, train.source, self.source_types),
+            _with_profile(self.target, train.target, self.target_types),
+        )
+
     def thinned(self, train: int, valid: int) -> "Corpus":
         """With at most so many pairs of those two splits, evenly spaced, as one part."""
         corpus, sizes = copy.copy(self), {"train": train, "valid": valid}
@@ -203,8 +214,6 @@ class Corpus:
         return corpus
 
     def _parts(self) -> list[Part]:
-        if CORPORA not in self._checksums:  # version 1
-            return [Part(str(self.path), len(self.splits.get("train", ())))]
         entries = (line.split(" ", 1) for line in _lines(self._read(CORPORA)))
         return [Part(name, int(pairs)) for pairs, name in entries]
 
@@ -217,6 +226,8 @@ class Corpus:
             return Sequences(np.memmap(file, ID_TYPE, "r") if offsets[-1] else np.empty(0, ID_TYPE), offsets)
 
     def _read(self, name: str) -> bytes:
+        if name in self._supplied:
+            return self._supplied[name]
         with self._open(name) as file:
             return file.read()
 
@@ -231,7 +242,7 @@ class Corpus:
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     """A data folder's data.json, checked against its own fingerprint."""
-    manifest = read_versioned(folder / MANIFEST, FORMAT, VERSION)
+    manifest = read_record(folder / MANIFEST, DATA.format)
     with _reporting_damage(folder):
         if fingerprint_of(manifest) != manifest["fingerprint"]:
             raise ValueError(f"{MANIFEST} was changed")
@@ -251,6 +262,15 @@ def _united(types: list[str], others: list[str]) -> tuple[list[str], NDArray[np.
     """The types with those others that they lack, and the place of each of the others."""
     united = Vocabulary([*types[len(SPECIALS) :], *others[len(SPECIALS) :]])
     return united.tokens, np.array(list(map(united.index, others)), np.int32)
+
+
+def _with_profile(language: Language, sentences: Sequences, types: list[str]) -> Language:
+    totals = np.zeros(len(types), np.int64)
+    for block in np.array_split(sentences.ids, len(sentences.ids) // 2**22 + 1):  # bincount copies its input
+        totals += np.bincount(block, minlength=len(types))
+    counts = Counter(dict(zip(language.words.ordinary, totals[len(SPECIALS) :].tolist(), strict=False)))
+    sample = sentences.take(np.arange(0, len(sentences), len(sentences) // PROFILE_SENTENCES + 1))
+    return replace(language, profile=measure_profile(counts, list(_decoded(sample, types, language))))
 
 
 def _decoded(sentences: Sequences, types: list[str], language: Language) -> Iterator[str]:

@@ -2,65 +2,51 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from nodemt_cli.data.vocabulary import UNK, Vocabulary
+from nodemt_cli.data.profile import LanguageProfile
+from nodemt_cli.data.vocabulary import SPECIALS, Vocabulary
 from nodemt_cli.text.normalize import without_accents
 from nodemt_cli.text.pipeline import TextPipeline
-
-APOSTROPHES = "'’ʼ"
 
 
 @dataclass(frozen=True)
 class Language:
+    """A language's tokenizer and vocabularies. In a trained model it also has a measured profile."""
+
     code: str
     pipeline: TextPipeline
     words: Vocabulary
     characters: Vocabulary
+    profile: LanguageProfile = field(default=LanguageProfile(), compare=False)
 
     def rank(self, word: str) -> float:
-        """A word's place in the order of frequency; infinite unless it is one known token."""
-        ids = [self.words.index(token) for token in self.pipeline.encode(word)]
-        return ids[0] if len(ids) == 1 and ids[0] != UNK else math.inf
+        """Return a word's frequency rank, or infinity unless it is a single token of the training text."""
+        tokens = self.pipeline.encode(word)
+        return self._ranks.get(tokens[0], math.inf) if len(tokens) == 1 else math.inf
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        return {token: rank for rank, token in enumerate(self.profile.by_frequency, len(SPECIALS))}
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:
-        """For a word in small letters and without accents, the other ways in which known tokens spell it."""
+        """Map a word in lower case and without accents to its other spellings in the training text."""
         spellings = defaultdict(list)
-        for word in (self.pipeline.decode([token]) for token in self.words.ordinary):
+        for word in (self.pipeline.decode([token]) for token in self.profile.by_frequency):
             if word.isalpha() and (plain := without_accents(word.lower())) != word:
                 spellings[plain].append(word)
         return dict(spellings)
 
     @property
     def has_bytes(self) -> bool:
-        """Whether it has subwords that can spell any text. Imported ones may lack some characters."""
+        """Whether the subwords have byte fallback, and so can spell any text."""
         return self.pipeline.subwords and "<0x00>" in self.words
 
-    @property
-    def is_imported(self) -> bool:
-        return self.pipeline.subwords and not self.has_bytes
-
-    @cached_property
-    def apostrophe(self) -> str:
-        """The one that the training text used most. By Zipf's law, a token's count falls as 1 / rank."""
-        ranked = list(enumerate(self.words.ordinary, 1))
-        return max(APOSTROPHES, key=lambda sign: sum(1 / rank for rank, token in ranked if sign in token))
-
-    @cached_property
-    def has_capitals(self) -> bool:
-        """Whether the training text had any. Single letters say nothing, as subwords hold every byte."""
-        return any(len(word) > 1 and word.istitle() for each in self.spellings.values() for word in each)
-
-    @cached_property
-    def escapes(self) -> tuple[str, ...]:
-        """The entities that were ordinary text in training, as Moses's tokenizer writes quotation marks."""
-        tokens = " ".join(token for token in self.pipeline.encode("&apos;s &quot;") if token in self.words)
-        return ("&apos;", "&quot;", "&amp;") if "apos" in tokens and "quot" in tokens else ()
-
     def to_dict(self) -> dict[str, Any]:
+        """Return all but the profile, which belongs to a model and not to a data folder."""
         return {
             "code": self.code,
             "pipeline": self.pipeline.to_dict(),
@@ -69,10 +55,11 @@ class Language:
         }
 
     @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> "Language":
+    def from_dict(cls, record: dict[str, Any], profile: dict[str, Any] | None = None) -> "Language":
         return cls(
             code=record["code"],
             pipeline=TextPipeline.from_dict(record["pipeline"]),
             words=Vocabulary(record["words"]),
             characters=Vocabulary(record["characters"]),
+            profile=LanguageProfile.from_dict(profile or {}),
         )

@@ -13,7 +13,7 @@ from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents import docx, html, json_messages, markdown, plain, po, subtitles, xliff
 from nodemt_cli.documents.segments import Job
 from nodemt_cli.documents.text_files import rewrite_text
-from nodemt_cli.readers.decoding import IN_HTML, IN_PO, IN_XML
+from nodemt_cli.formats.files.encodings import IN_HTML, IN_PO, IN_XML
 from nodemt_cli.text.languages import Direction, same_language
 
 _TEXT_FORMATS: dict[str, Callable[[str, Job], str]] = {

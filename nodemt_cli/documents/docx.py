@@ -10,9 +10,9 @@ from itertools import groupby
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents.segments import Job, Piece, raw_of, text_of, translated
 from nodemt_cli.documents.xml_tree import Node, escape_text, parse, string_piece
-from nodemt_cli.readers.archives import bomb_error, explain_errors
-from nodemt_cli.readers.decoding import decode_blocks, marked_encoding
-from nodemt_cli.readers.limits import max_expanded
+from nodemt_cli.formats.files.archives import bomb_error, explain_errors
+from nodemt_cli.formats.files.encodings import decode_blocks, marked_encoding
+from nodemt_cli.formats.files.limits import max_expanded
 
 _PART = re.compile(r"word/(document|header|footer|footnotes|endnotes)\d*\.xml")
 _CONTAINERS = {"hyperlink", "ins", "moveTo", "smartTag", "sdt", "sdtContent", "customXml", "dir", "bdo"}

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents.segments import Job, Kind, Piece, raw_of, text_of, translated
-from nodemt_cli.readers.decoding import IN_HTML
+from nodemt_cli.formats.files.encodings import IN_HTML
 from nodemt_cli.text.words import has_letters
 
 _STYLES = "b big del em font i ins mark nobr s small span strike strong sub sup u"

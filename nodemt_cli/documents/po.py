@@ -10,7 +10,7 @@ from babel.messages.plurals import get_plural
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents.messages import translate_message
 from nodemt_cli.documents.segments import Job
-from nodemt_cli.readers.po import Entry, Header, entries
+from nodemt_cli.formats.po import Entry, Header, entries
 from nodemt_cli.text.languages import tag_of
 from nodemt_cli.text.spans import find_spans
 

@@ -7,7 +7,7 @@ from html import escape, unescape
 
 from nodemt_cli.documents.segments import Job, Piece, translated
 from nodemt_cli.documents.wrapping import shared_out, unbreakable
-from nodemt_cli.readers.subtitles import WrittenCue, written_cues
+from nodemt_cli.formats.subtitles import WrittenCue, written_cues
 
 MOST_LINES, LONGEST_PAUSE = 8, 1500  # of a sentence that runs over cues; milliseconds
 

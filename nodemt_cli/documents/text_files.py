@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 
 from nodemt_cli.documents.segments import Job
-from nodemt_cli.readers.decoding import decode_blocks, marked_encoding
-from nodemt_cli.readers.lines import refuse_zeros
-from nodemt_cli.readers.streams import refuse_binary
+from nodemt_cli.formats.files.encodings import decode_blocks, marked_encoding
+from nodemt_cli.formats.files.lines import refuse_zeros
+from nodemt_cli.formats.files.streams import refuse_binary
 
 
 def rewrite_text(

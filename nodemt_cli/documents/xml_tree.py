@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from html import escape, unescape
 
 from nodemt_cli.documents.segments import Piece
-from nodemt_cli.readers.xml_stream import stream_units
+from nodemt_cli.formats.xml_stream import stream_units
 
 _TOKEN = re.compile(
     r"<!--.*?-->|<!\[CDATA\[.*?\]\]>|<\?.*?\?>|<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*)?>"

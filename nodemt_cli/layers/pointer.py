@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from nodemt_cli.data.vocabulary import EOS, PAD
 from nodemt_cli.layers.interfaces import Memory, State
-from nodemt_cli.text.factors import END, FACTORS, INSIDE, ORDINARY, STAND_IN
+from nodemt_cli.text.factors import END, FACTORS, INSIDE, ORDINARY
 
 KEY_SIZE = 64
 HINTS = 3  # a source token follows the one just written; it also continues that word; it has been written
@@ -62,11 +62,6 @@ class Pointer(nn.Module):
                 layer.weight[KEY_SIZE:] = layer.bias[KEY_SIZE:] = 0
             self.queries.bias[KEY_SIZE + 1] = 1  # a word that has been begun is usually finished
             self.queries.bias[-1] = 3  # most words are generated
-
-    @property
-    def knows_stand_ins(self) -> bool:
-        """Whether it has been trained with augmentation."""
-        return bool(self.source_factors.weight[STAND_IN].any())
 
     @contextmanager
     def generating_more(self, shift: float) -> Iterator[None]:

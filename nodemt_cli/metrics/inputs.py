@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.readers.scored import read_scored
+from nodemt_cli.formats.scored import read_scored
 
 
 def read_aligned(

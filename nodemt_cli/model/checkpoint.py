@@ -12,20 +12,28 @@ import torch
 from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.core.devices import explaining_memory, is_out_of_memory
 from nodemt_cli.core.errors import FormatError, InputError
-from nodemt_cli.core.files import atomic_write, check_path, check_version
-from nodemt_cli.core.folders import CHECKPOINT_FORMAT, CHECKPOINT_VERSION
+from nodemt_cli.core.files import atomic_write, check_path
+from nodemt_cli.core.folders import CHECKPOINT_FORMAT
 from nodemt_cli.core.options import describe, flag
-from nodemt_cli.data.seen_pairs import MAX_HASHES, SeenPairs
+from nodemt_cli.data.language import Language
+from nodemt_cli.data.migrations import upgrade
+from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.model.quantisation import restored
 from nodemt_cli.ode.options import OdeOptions
 
-FORMAT, VERSION = CHECKPOINT_FORMAT, CHECKPOINT_VERSION
-MODEL_KEYS = {"arch", "options", "source", "target", "weights"}
+MODEL_KEYS = {"arch", "options", "source", "target", "profiles", "copies_placeholders", "weights"}
 MORE_MEMORY = "Close other programs, or use a machine with more."
 
 Record = dict[str, Any]
+
+
+def stored_languages(record: Record) -> tuple[Language, Language]:
+    source, target = (
+        Language.from_dict(record[side], record["profiles"][side]) for side in ("source", "target")
+    )
+    return source, target
 
 
 def stored_shortlist(record: Record, path: Path) -> Shortlist | None:
@@ -41,7 +49,7 @@ def stored_shortlist(record: Record, path: Path) -> Shortlist | None:
 def stored_seen_pairs(record: Record) -> SeenPairs | None:
     if "seen_pairs" not in record:
         return None
-    return SeenPairs(record["seen_pairs"].numpy().view(np.uint64), record.get("seen_pairs_limit", MAX_HASHES))
+    return SeenPairs(record["seen_pairs"].numpy().view(np.uint64), record["seen_pairs_limit"])
 
 
 def _on_cpu(value: Any) -> Any:
@@ -66,7 +74,7 @@ class _Sink:
         return len(data)
 
     def flush(self) -> None:
-        """That is for the file's owner to do."""
+        """Do nothing: the caller flushes the file."""
 
 
 def dump_checkpoint(record: Record, file: IO[bytes]) -> None:
@@ -104,7 +112,7 @@ def read_checkpoint(path: Path) -> Record:
             raise FormatError(
                 f"{path} is truncated, damaged or not a nodemt checkpoint. Copy it again, or use another."
             ) from error
-    check_version(record, FORMAT, VERSION, path)
+    record = upgrade(record, CHECKPOINT_FORMAT, path)
     if missing := MODEL_KEYS - record.keys():
         raise FormatError(f"{path} is damaged: it lacks '{min(missing)}'. Use another checkpoint.")
     if "scales" in record:
@@ -139,6 +147,6 @@ def difference(record: Record, other: Record) -> str | None:
     options = known.options_class(record["options"]) if known else OdeOptions
     adjustable = {each.name for each in describe(options) if each.adjustable}
     for name, value in record["options"].items():
-        if name not in adjustable and other["options"].get(name, False) != value:  # version 1 has no --copy
+        if name not in adjustable and other["options"].get(name) != value:
             return f"{flag(name)} {value}, not {other['options'].get(name)}"
     return None

@@ -10,17 +10,18 @@ import torch
 from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.core.devices import explaining_memory, pick_device
 from nodemt_cli.core.errors import FormatError, UsageError
+from nodemt_cli.core.folders import CHECKPOINT_FORMAT
 from nodemt_cli.core.options import ModelOptions
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.migrations import header
 from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.model.checkpoint import (
-    FORMAT,
     MORE_MEMORY,
-    VERSION,
     Record,
     read_checkpoint,
+    stored_languages,
     stored_seen_pairs,
     stored_shortlist,
 )
@@ -37,6 +38,7 @@ class TranslationModel:
     network: Seq2Seq
     shortlist: Shortlist | None = None
     seen_pairs: SeenPairs | None = None
+    copies_placeholders: bool = False  # whether its pointer was trained on augmented pairs
 
     @classmethod
     def build(
@@ -51,17 +53,23 @@ class TranslationModel:
 
     @classmethod
     def load(cls, path: Path) -> "TranslationModel":
-        record = read_checkpoint(path)
+        return cls.from_record(read_checkpoint(path), path)
+
+    @classmethod
+    def from_record(cls, record: Record, path: Path) -> "TranslationModel":
+        """Build the model of a checkpoint that was read from `path`."""
         try:
-            options = (
-                ARCHITECTURES.get(record["arch"]).options_class(record["options"]).pick(record["options"])
-            )
-            source, target = Language.from_dict(record["source"]), Language.from_dict(record["target"])
+            options_class = ARCHITECTURES.get(record["arch"]).options_class(record["options"])
             # Loading must not disturb the caller's random numbers.
             with torch.random.fork_rng(devices=[]), explaining_memory(MORE_MEMORY):
-                model = cls.build(record["arch"], options, source, target)
+                model = cls.build(
+                    record["arch"], options_class.pick(record["options"]), *stored_languages(record)
+                )
             model = replace(
-                model, shortlist=stored_shortlist(record, path), seen_pairs=stored_seen_pairs(record)
+                model,
+                shortlist=stored_shortlist(record, path),
+                seen_pairs=stored_seen_pairs(record),
+                copies_placeholders=record["copies_placeholders"],
             )
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from error
@@ -82,12 +90,13 @@ class TranslationModel:
 
     def to_record(self) -> Record:
         record: Record = {
-            "format": FORMAT,
-            "version": VERSION,
+            **header(CHECKPOINT_FORMAT),
             "arch": self.arch,
             "options": self.options.to_dict(),
             "source": self.source.to_dict(),
             "target": self.target.to_dict(),
+            "profiles": {"source": self.source.profile.to_dict(), "target": self.target.profile.to_dict()},
+            "copies_placeholders": self.copies_placeholders,
             "weights": dict(self.network.state_dict()),
         }
         if self.shortlist:

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.errors import FormatError, UsageError
-from nodemt_cli.core.files import read_versioned, real_path
+from nodemt_cli.core.files import real_path
 from nodemt_cli.core.folders import DATA
 from nodemt_cli.core.replacing import HIDDEN, Claim, refuse_overwriting
-from nodemt_cli.data.corpus import FORMAT, MANIFEST, VERSION
-from nodemt_cli.readers.archives import file_on_disk
+from nodemt_cli.data.corpus import MANIFEST
+from nodemt_cli.data.migrations import read_record
+from nodemt_cli.formats.files.archives import file_on_disk
 from nodemt_cli.text.languages import Direction
 
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
@@ -52,7 +53,7 @@ class Destination:
         if foreign := names - own - _SYSTEM_FILES:
             raise self._refusal(f"holds {min(foreign)}, which preprocess did not write", "write beside it")
         try:
-            return read_versioned(self.path / MANIFEST, FORMAT, VERSION) if own else None
+            return read_record(self.path / MANIFEST, DATA.format) if own else None
         except FormatError as error:
             raise self._refusal("holds data that this nodemt cannot read", "replace that data") from error
 

@@ -11,9 +11,9 @@ from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.data.corpus import MANIFEST, read_manifest
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.vocabulary import Vocabulary
+from nodemt_cli.formats.files.lines import physical_lines
 from nodemt_cli.preprocessing.options import VOCAB_SIZE, Recipe, VocabularyOptions
 from nodemt_cli.preprocessing.spool import Rows, Side
-from nodemt_cli.readers.lines import physical_lines
 from nodemt_cli.text import subwords
 from nodemt_cli.text.moses import JOINER
 from nodemt_cli.text.pipeline import TextPipeline

@@ -6,9 +6,9 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS
 from nodemt_cli.preprocessing.options import FilterOptions
 from nodemt_cli.preprocessing.spool import Mask, Rows, Side, Spool
-from nodemt_cli.readers.limits import MAX_LINE_CHARACTERS
 
 logger = logging.getLogger(__name__)
 

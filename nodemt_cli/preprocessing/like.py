@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.errors import FormatError, InputError, UsageError
-from nodemt_cli.core.files import check_version
-from nodemt_cli.core.folders import BEST, CHECKPOINT_FORMAT, CHECKPOINT_VERSION
+from nodemt_cli.core.folders import BEST, CHECKPOINT_FORMAT
 from nodemt_cli.core.options import flag
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.migrations import check_header
 from nodemt_cli.preprocessing.dictionaries import Dictionary
 from nodemt_cli.preprocessing.options import Recipe, TextOptions
 from nodemt_cli.text.languages import Direction
@@ -52,7 +52,7 @@ def _read_languages(path: Path) -> tuple[Language, Language]:
             (name,) = (name for name in archive.namelist() if name.endswith("/data.pkl"))
             with archive.open(name) as file:
                 record = _PlainValues(file).load()
-        check_version(record, CHECKPOINT_FORMAT, CHECKPOINT_VERSION, path)
+        check_header(record, CHECKPOINT_FORMAT, path)  # no migration changes the two languages
         return Language.from_dict(record["source"]), Language.from_dict(record["target"])
     except (FormatError, OSError):
         raise

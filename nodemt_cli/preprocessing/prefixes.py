@@ -5,8 +5,8 @@ from pathlib import Path
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.core.files import check_path
-from nodemt_cli.readers.archives import files_in
-from nodemt_cli.readers.wmt_xml import is_wmt_xml
+from nodemt_cli.formats.files.archives import files_in
+from nodemt_cli.formats.wmt_xml import is_wmt_xml
 from nodemt_cli.text.languages import Direction, language_of
 
 _CODE = r"[a-z]{2,3}(?:_[a-z]+)?"

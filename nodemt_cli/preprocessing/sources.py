@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from nodemt_cli.core.errors import InputError, UsageError
+from nodemt_cli.formats.bilingual import read_bilingual
+from nodemt_cli.formats.pairs import Pair
+from nodemt_cli.formats.parallel import read_parallel
 from nodemt_cli.preprocessing.options import InputOptions
 from nodemt_cli.preprocessing.prefixes import files_of, labelled_files, wmt_file
-from nodemt_cli.readers.bilingual import read_bilingual
-from nodemt_cli.readers.pairs import Pair
-from nodemt_cli.readers.parallel import read_parallel
 from nodemt_cli.text.languages import Direction, LanguagesNotFoundError
 from nodemt_cli.text.normalize import tidy
 

@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodemt_cli.data.corpus import ID_TYPE, Sequences
+from nodemt_cli.formats.files.lines import one_line
+from nodemt_cli.formats.swaps import looks_swapped
 from nodemt_cli.preprocessing.sources import Source
-from nodemt_cli.readers.lines import one_line
-from nodemt_cli.readers.swaps import looks_swapped
 from nodemt_cli.text.pipeline import TextPipeline
 
 logger = logging.getLogger(__name__)

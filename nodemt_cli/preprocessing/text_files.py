@@ -10,8 +10,8 @@ from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.files import atomic_write
 from nodemt_cli.core.replacing import refuse_overwriting
 from nodemt_cli.data.corpus import SPLITS
+from nodemt_cli.formats.files.archives import file_on_disk
 from nodemt_cli.preprocessing.spool import Rows, Spool
-from nodemt_cli.readers.archives import file_on_disk
 from nodemt_cli.text.languages import Direction
 
 

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from nodemt_cli.core.files import checksum, write_json
-from nodemt_cli.data.corpus import CORPORA, FORMAT, ID_TYPE, MANIFEST, OFFSET_TYPE, VERSION, fingerprint_of
+from nodemt_cli.core.folders import DATA
+from nodemt_cli.data.corpus import CORPORA, ID_TYPE, MANIFEST, OFFSET_TYPE, fingerprint_of
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.migrations import header
 from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.preprocessing.dictionaries import by_frequency
 from nodemt_cli.preprocessing.spool import Rows, Spool
@@ -53,8 +55,8 @@ def write_manifest(folder: Path, languages: Sequence[Language], splits: list[str
     raw = sorted(path.name for split in splits for path in folder.glob(f"{split}.*.txt"))
     checksums = {name: checksum(folder / name) for name in [*model_input, *raw, CORPORA]}
     fingerprint = fingerprint_of({**content, "checksums": checksums})
-    header = {"format": FORMAT, "version": VERSION, "fingerprint": fingerprint}
-    write_json(folder / MANIFEST, {**header, "origin": origin, "checksums": checksums, **content})
+    provenance = {"fingerprint": fingerprint, "origin": origin, "checksums": checksums}
+    write_json(folder / MANIFEST, header(DATA.format) | provenance | content)
     return fingerprint
 
 

@@ -5,37 +5,35 @@ from collections.abc import Sequence
 import torch
 
 from nodemt_cli.data.vocabulary import EOS, SPECIALS
+from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.layers.words import CharacterWords
 from nodemt_cli.ode.block import OdeBlock
 from nodemt_cli.runs.results import AttentionMap
 from nodemt_cli.translation.request import Translation
-from nodemt_cli.translation.translator import Translator
 
 MAPS, MAP_LENGTH = 3, 9
 PATH_WORDS, PATH_STEPS = 12, 10
 
 
-def attention_maps(translator: Translator, translations: Sequence[Translation]) -> list[AttentionMap]:
+def attention_maps(backend: TorchBackend, translations: Sequence[Translation]) -> list[AttentionMap]:
     """For a few sentences of a size that plots well, chosen by their sources so that runs agree."""
-    fitting = (
-        each for each in translations if 0 < len(each.source_tokens) <= translator.batcher.max_source_len
-    )
+    fitting = (each for each in translations if 0 < len(each.source_tokens) <= backend.max_source_len)
     maps = []
     for translation in sorted(fitting, key=lambda each: abs(len(each.source.split()) - MAP_LENGTH))[:MAPS]:
         source, target = translation.source_tokens, translation.hypotheses[0].tokens
-        if (weights := translator.backend.attention(source, target)) is not None:
+        if (weights := backend.decoder.attention(source, target)) is not None:
             labels = [
                 [*(language.pipeline.decode([token]) for token in tokens), SPECIALS[EOS]]
-                for language, tokens in ((translator.source, source), (translator.target, target))
+                for language, tokens in ((backend.source, source), (backend.target, target))
             ]
             maps.append(AttentionMap(labels[0], labels[1], weights.tolist()))
     return maps
 
 
 @torch.inference_mode()
-def word_paths(translator: Translator) -> dict[str, list[list[float]]]:
+def word_paths(backend: TorchBackend) -> dict[str, list[list[float]]]:
     """Frequent source words' states from t = 0 to 1; empty without an ODE."""
-    model = translator.backend.ensemble.steppers[0].model
+    model = backend.decoder.ensemble.steppers[0].model
     encoder, words = model.network.source_words, model.source.words
     if not (isinstance(encoder, CharacterWords) and isinstance(encoder.block, OdeBlock)):
         return {}

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nodemt_cli.core.files import check_path, read_versioned, write_json
+from nodemt_cli.core.files import check_path, write_json
 from nodemt_cli.core.folders import BEST, RUN
+from nodemt_cli.data.migrations import header, read_record
 
-FORMAT, VERSION = RUN.format, 2  # of run.json, and of the logs beside it
 LAST, AVERAGE = "checkpoint_last.pt", "checkpoint_average.pt"
 RUN_TRANSLATIONS, RUN_SCORES = "translations.json", "translations.scores.json"
 
@@ -38,7 +38,7 @@ class RunFolder:
         return list(filter(Path.exists, (self.train_log, self.valid_log)))
 
     def write_description(self, description: Mapping[str, Any]) -> None:
-        write_json(self.description, {"format": FORMAT, "version": VERSION, **description})
+        write_json(self.description, {**header(RUN.format), **description})
 
     def read_description(self) -> dict[str, Any]:
-        return read_versioned(self.description, FORMAT, VERSION) if self.description.is_file() else {}
+        return read_record(self.description, RUN.format) if self.description.is_file() else {}

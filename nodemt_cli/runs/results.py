@@ -14,19 +14,18 @@ from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.errors import FormatError, InputError, NodemtError, UsageError
-from nodemt_cli.core.files import checksum, read_versioned, real_path, write_json
+from nodemt_cli.core.files import checksum, real_path, write_json
 from nodemt_cli.core.folders import RESULTS, is_signed
 from nodemt_cli.core.locks import Lock
 from nodemt_cli.core.replacing import Claim
+from nodemt_cli.data.migrations import SCORES_FORMAT, TRANSLATIONS_FORMAT, header, read_record
 from nodemt_cli.metrics import Scores
 from nodemt_cli.runs.folder import RUN_SCORES, RUN_TRANSLATIONS, RunFolder
 
 logger = logging.getLogger(__name__)
 
-VERSION, ORIGIN_VERSION = 1, 2  # an origin of version 1 has no checksums
 SOURCES, REFERENCES, HYPOTHESES = "sources.txt", "references.txt", "hypotheses.txt"
 ORIGIN, SCORES = RESULTS.marker, "scores.json"
-_SCORES_FORMAT, _TRANSLATIONS_FORMAT = "nodemt-scores", "nodemt-translations"
 _WAIT_SECONDS = 10
 
 
@@ -87,7 +86,7 @@ def save_results(
             "words": decoding.words,
             "checksums": {name: checksum(staging / name) for name in texts},
         }
-        _write(staging / ORIGIN, RESULTS.format, origin, ORIGIN_VERSION)
+        _write(staging / ORIGIN, RESULTS.format, origin)
         claim.commit()
     if run is not None:
         record = {
@@ -100,7 +99,7 @@ def save_results(
         }
         try:
             with _replacing_record(run / RUN_TRANSLATIONS):
-                _write(run / RUN_TRANSLATIONS, _TRANSLATIONS_FORMAT, record)
+                _write(run / RUN_TRANSLATIONS, TRANSLATIONS_FORMAT, record)
         except (OSError, NodemtError) as error:
             logger.warning(f"Could not write to {run}, so its report will lack these translations: {error}")
 
@@ -126,9 +125,7 @@ def files_to_score(folder: Path) -> tuple[Path, Path]:
 
 def read_origin(folder: Path) -> dict[str, Any]:
     """What generate noted of the results. Empty for a folder that it did not write."""
-    return (
-        read_versioned(folder / ORIGIN, RESULTS.format, ORIGIN_VERSION) if RESULTS.vouched_for(folder) else {}
-    )
+    return read_record(folder / ORIGIN, RESULTS.format) if RESULTS.vouched_for(folder) else {}
 
 
 def folder_digest(folder: Path) -> str:
@@ -154,7 +151,7 @@ def load_translations(run: Path) -> Translations | None:
     path = run / RUN_TRANSLATIONS
     if not path.exists():
         return None
-    record = read_versioned(path, _TRANSLATIONS_FORMAT, VERSION)
+    record = read_record(path, TRANSLATIONS_FORMAT)
     try:
         sources, references, hypotheses = record["sources"], record["references"], record["hypotheses"]
         if not len(sources) == len(references) == len(hypotheses):
@@ -174,13 +171,11 @@ def _run_holding(folder: Path, digest: str) -> Path | None:
     name = read_origin(folder).get("run")
     if not isinstance(name, str) or not (path := folder / name / RUN_TRANSLATIONS).exists():
         return None
-    return (
-        path.parent if read_versioned(path, _TRANSLATIONS_FORMAT, VERSION).get("digest") == digest else None
-    )
+    return path.parent if read_record(path, TRANSLATIONS_FORMAT).get("digest") == digest else None
 
 
 def _read_scores(path: Path, digest: str) -> dict[str, Scores]:
-    record = read_versioned(path, _SCORES_FORMAT, VERSION) if path.exists() else {}
+    record = read_record(path, SCORES_FORMAT) if path.exists() else {}
     return dict(record.get("scales", {})) if record.get("digest") == digest else {}
 
 
@@ -188,7 +183,7 @@ def _add_scores(path: Path, digest: str, scale: str, scores: Scores) -> None:
     with _replacing_record(path):
         scales = _read_scores(path, digest)
         scales[scale] = scales.get(scale, {}) | scores
-        _write(path, _SCORES_FORMAT, {"digest": digest, "scales": scales})
+        _write(path, SCORES_FORMAT, {"digest": digest, "scales": scales})
 
 
 @contextmanager
@@ -200,8 +195,8 @@ def _replacing_record(path: Path) -> Iterator[None]:
         yield
 
 
-def _write(path: Path, kind: str, fields: dict[str, Any], version: int = VERSION) -> None:
-    write_json(path, {"format": kind, "version": version, **fields})
+def _write(path: Path, kind: str, fields: dict[str, Any]) -> None:
+    write_json(path, header(kind) | fields)
 
 
 def _encode(lines: list[str]) -> bytes:

@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol, Self, TypeVar
 import torch
 from torch import Tensor
 
+from nodemt_cli.search.options import length_normalised
+
 
 class Selectable(Protocol):
     def select(self, rows: Tensor, sentences: Tensor | None = None) -> Self:
@@ -29,11 +31,6 @@ class FinishedHypothesis(NamedTuple):
     @classmethod
     def of(cls, ids: list[int], token_scores: list[float], lenpen: float) -> Self:
         return cls(ids, token_scores, length_normalised(token_scores, lenpen))
-
-
-def length_normalised(token_scores: list[float], lenpen: float) -> float:
-    """A hypothesis's score: its log-probability over its length to the power `lenpen`."""
-    return sum(token_scores) / len(token_scores) ** lenpen if token_scores else 0.0
 
 
 def best_first(hypotheses: list[FinishedHypothesis]) -> list[FinishedHypothesis]:

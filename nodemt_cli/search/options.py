@@ -74,3 +74,8 @@ class SearchOptions(SamplingOptions):
         a = default_a if self.max_len_a is None else self.max_len_a
         b = 10 if self.max_len_b is None else self.max_len_b
         return max(self.min_len, int(min(a * source_length + b, MAX_OUTPUT_LENGTH)))
+
+
+def length_normalised(token_scores: list[float], lenpen: float) -> float:
+    """A hypothesis's score: its log-probability over its length to the power `lenpen`."""
+    return sum(token_scores) / len(token_scores) ** lenpen if token_scores else 0.0

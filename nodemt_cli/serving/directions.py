@@ -33,8 +33,8 @@ class Served:
 
     @cached_property
     def with_alternatives(self) -> Translator:
-        options = self.translator.options
-        return Translator(self.translator.batcher.models, replace(options, nbest=options.beam))
+        options = replace(self.translator.options, nbest=self.translator.options.beam)
+        return Translator(self.translator.backend.with_options(options), options)
 
 
 class Directions:

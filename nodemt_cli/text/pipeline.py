@@ -66,7 +66,7 @@ class TextPipeline:
 
     def to_dict(self) -> dict[str, Any]:
         record = {**vars(self), "subword_model": base64.b64encode(self.subword_model).decode()}
-        symbols = record.pop("symbols")  # without any, the record is that of the first release
+        symbols = record.pop("symbols")  # an optional key
         return record | {"symbols": list(symbols)} if symbols else record
 
     @classmethod

@@ -56,6 +56,12 @@ def pieces(model: bytes) -> list[str]:
     return [processor.id_to_piece(i) for i in ids if not (processor.is_control(i) or processor.is_unknown(i))]
 
 
+def pieces_by_score(model: bytes) -> list[str]:
+    """Return the pieces with the most frequent first, as far as their scores tell."""
+    processor = _processor(model)
+    return sorted(pieces(model), key=lambda piece: -processor.get_score(processor.piece_to_id(piece)))
+
+
 def split(text: str, model: bytes) -> list[str]:
     return list(_processor(model).encode(text.replace(SPACE, _LITERAL_SPACE), out_type=str))
 

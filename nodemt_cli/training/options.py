@@ -21,8 +21,8 @@ class RunOptions(Options):
     data: Path = option(Path("data-bin"), "The folder that preprocess wrote.", positional=True)
     arch: str | None = option(
         None,
-        "See 'nodemt archs'. With -h, shows its own options too. Default: that of the run or of the model to "
-        f"fine-tune, or else {DEFAULT_ARCH}.",
+        "See 'nodemt archs'. With --help-all, shows its own options too. Default: that of the run or of the "
+        f"model to fine-tune, or else {DEFAULT_ARCH}.",
         short="-a",
     )
     save_dir: Path = option(Path("checkpoints"), "The run's folder. A run that is there is resumed.")

@@ -53,7 +53,7 @@ def planned(
         return recipe
     if options.finetune_from_model:
         gentle = gentle_recipe(options, chosen, "valid" in corpus.splits)
-        # A run goes on as it began, even if that was under an earlier release.
+        # A run goes on as it began.
         gentle |= {name: resumed[name] for name in gentle if resumed and name in resumed}
         gentle |= {name: chosen[name] for name in FOR_THE_MACHINE if name in chosen}
         chosen = {name: value for name, value in gentle.items() if name not in recipe.given}

@@ -140,7 +140,7 @@ class RunWriter(ExitStack):
     def _obstacle_to_resuming(self, saved: Record | None, model: Record, fingerprint: str) -> str | None:
         if saved is None or "progress" not in saved.get("training", {}):
             return f"no {LAST} with a training state"
-        before, now = {"vocab_size": None} | saved["training"]["options"], self.options.to_dict()
+        before, now = saved["training"]["options"], self.options.to_dict()
         if name := next((name for name in FIXED_FOR_A_RUN if before[name] != now[name]), None):
             return f"no {flag(name)}" if before[name] is None else f"{flag(name)} {before[name]}"
         other_data = saved["training"]["data"] != fingerprint

@@ -15,11 +15,16 @@ from nodemt_cli.core.devices import explaining_memory, pick_device
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import ModelOptions, describe
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.data.language import Language
 from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.layers.word_options import WordOptions
-from nodemt_cli.model.checkpoint import Record, difference, stored_seen_pairs, stored_shortlist
+from nodemt_cli.model.checkpoint import (
+    Record,
+    difference,
+    stored_languages,
+    stored_seen_pairs,
+    stored_shortlist,
+)
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import LAST
 from nodemt_cli.training.compiling import can_compile
@@ -69,7 +74,7 @@ def open_trainer(recipe: Recipe) -> Iterator[Trainer]:
             corpus = with_old_data(corpus, options.mix_data, *original)
             _check_same_data(corpus, replicas)
         if options.augment is None:
-            options = replace(options, augment=earlier.get("augment", False) if earlier else True)
+            options = replace(options, augment=earlier.get("augment") if earlier else True)
         _check_fit(options, corpus, replicas)
         model_options = _with_pointer(recipe.model, trained.get("copy") if trained else options.augment)
         if original:
@@ -89,6 +94,9 @@ def open_trainer(recipe: Recipe) -> Iterator[Trainer]:
         resumed = replicas.ask_leader(lambda: writer.open(model.to_record(), corpus.fingerprint))
         shortlist = replicas.ask_leader(lambda: _shortlist(model, corpus, options, resumed))
         model = replace(model, shortlist=shortlist, seen_pairs=_seen_pairs(model, corpus, resumed))
+        before = resumed or (original[1] if original else {})
+        learns_copying = bool(options.augment and model.network.pointer)
+        model = replace(model, copies_placeholders=learns_copying or before.get("copies_placeholders", False))
         trainer = Trainer(model, corpus, options, writer, replicas)
         if resumed:
             trainer.resume(resumed)
@@ -184,7 +192,7 @@ def _with_pointer(options: ModelOptions, default: bool | None) -> ModelOptions:
 
 def _new_model(arch: str, options: ModelOptions, corpus: Corpus, bound: float | None) -> TranslationModel:
     with limiting_model_size(options):
-        model = TranslationModel.build(arch, options, corpus.source, corpus.target)
+        model = TranslationModel.build(arch, options, *corpus.profiled_languages())
     if bound is not None:
         for parameter in model.network.parameters():
             nn.init.uniform_(parameter, -bound, bound)
@@ -192,9 +200,8 @@ def _new_model(arch: str, options: ModelOptions, corpus: Corpus, bound: float | 
 
 
 def _trained_model(arch: str, options: ModelOptions, path: Path, record: Record) -> TranslationModel:
-    source, target = Language.from_dict(record["source"]), Language.from_dict(record["target"])
     with limiting_model_size(options):
-        model = TranslationModel.build(arch, options, source, target)
+        model = TranslationModel.build(arch, options, *stored_languages(record))
     model.load_weights(record, path)
     if cause := difference(record, model.to_record()):
         logger.warning("The weights of %s fit, but it was trained with %s.", path, cause)

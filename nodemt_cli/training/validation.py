@@ -10,6 +10,7 @@ import torch
 
 from nodemt_cli.core.errors import NodemtError, SolverDiverged
 from nodemt_cli.data.batching import Batch, Batches
+from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.layers.words import CharacterWords
 from nodemt_cli.metrics import score
@@ -107,9 +108,8 @@ def validate(
         if metric == "loss":
             return record
         sources, references = batches.corpus.raw(batches.name)
-        translator = Translator(
-            [model], TranslationOptions(beam=1, batch_size=128, as_is=not options.augment)
-        )
+        greedy = TranslationOptions(beam=1, batch_size=128, as_is=not options.augment)
+        translator = Translator(TorchBackend([model], greedy), greedy)
         requests = map(Request, _unless_stopped(sources, stop_requested))
         hypotheses = [translation.text for translation in translator.translate(requests, WINDOW)]
     except SolverDiverged:

@@ -1,1 +1,1 @@
-"""From requests to translations: cutting, batching, ensembles and unknown words."""
+"""Translation of raw text over a back end. Nothing here imports torch."""

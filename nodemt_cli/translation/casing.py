@@ -26,7 +26,7 @@ def to_ordinary_case(text: str, language: Language) -> tuple[str, Style]:
 
 def as_sentence(text: str, language: Language) -> str:
     """With a capital, unless the training text had none."""
-    return with_capital(text) if language.has_capitals else text
+    return with_capital(text) if language.profile.capitalised else text
 
 
 def in_style(word: str, style: Style, first: bool) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.readers.archives import file_on_disk
-from nodemt_cli.readers.bilingual import read_bilingual
+from nodemt_cli.formats.bilingual import read_bilingual
+from nodemt_cli.formats.files.archives import file_on_disk
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.normalize import normalize_unicode, tidy
 from nodemt_cli.text.words import WORD_OR_SIGN, has_letters

@@ -3,25 +3,24 @@
 import math
 
 from nodemt_cli.data.language import Language
-from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.text.normalize import without_accents
 from nodemt_cli.text.words import WORD
 from nodemt_cli.translation.casing import NAME_RATIO, as_sentence
 
 ACCENT_RATIO = 3  # a word gets accents if its rank without them is this many times higher
 OTHER_READINGS = 2
-# A language's sentences end in full stops, or its questions start with ¿, if that is among so many tokens.
-STOP_RANK, OPENING_RANK = 10, 100
 
 
 def readings(text: str, language: Language) -> list[str]:
     """What a text may have been meant as, likeliest first. One with a capital is taken as it stands."""
     if not text.islower():
         return [text]
-    if language.is_imported:  # its vocabulary serves many languages, whose accents are not this one's
+    if (
+        language.profile.multilingual
+    ):  # its vocabulary serves many languages, whose accents are not this one's
         return [_punctuated(text, language)]
     usual = WORD.sub(lambda match: _usual_spelling(match[0], language), text)
-    in_doubt = language.has_capitals and without_accents(text) == text
+    in_doubt = language.profile.capitalised and without_accents(text) == text
     others = _with_other_accents(usual, language) if in_doubt else []
     return [_punctuated(each, language) for each in (usual, *others)]
 
@@ -46,14 +45,7 @@ def _with_other_accents(text: str, language: Language) -> list[str]:
 
 def _punctuated(text: str, language: Language) -> str:
     """As the training sentences were. Tokenised ones have a space before their stop."""
-    stop, pipeline = _common_token(".", language, STOP_RANK), language.pipeline
-    if " " not in text or not stop:
+    if " " not in text or not language.profile.full_stop:
         return text
-    opens = text.endswith("?") and "¿" not in text and bool(_common_token("¿", language, OPENING_RANK))
-    ending = pipeline.decode([*pipeline.encode("a"), stop])[1:]
-    return "¿" * opens + as_sentence(text, language) + ending * text[-1].isalnum()
-
-
-def _common_token(sign: str, language: Language, rank: int) -> str | None:
-    tokens = language.words.tokens[len(SPECIALS) : len(SPECIALS) + rank]
-    return next((token for token in tokens if language.pipeline.decode([token]) == sign), None)
+    opens = text.endswith("?") and "¿" not in text and language.profile.inverted_questions
+    return "¿" * opens + as_sentence(text, language) + language.profile.full_stop * text[-1].isalnum()

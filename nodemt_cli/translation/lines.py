@@ -5,15 +5,15 @@ from itertools import chain, repeat
 
 import regex
 
-from nodemt_cli.search.interfaces import length_normalised
-from nodemt_cli.search.options import SearchOptions
+from nodemt_cli.decoding.backend import Hypothesis
+from nodemt_cli.search.options import SearchOptions, length_normalised
 from nodemt_cli.text.marks import MARK
 from nodemt_cli.text.sentences import sentence_ranges
 from nodemt_cli.text.spans import compile_pattern, find_spans, replace_ranges
 from nodemt_cli.translation.draft import Abilities, Draft, Sentence
 from nodemt_cli.translation.glossary import Glossary
 from nodemt_cli.translation.layout import Layout
-from nodemt_cli.translation.request import Hypothesis, Request, Translation
+from nodemt_cli.translation.request import Request, Translation
 from nodemt_cli.translation.restoration import restore
 
 
@@ -31,7 +31,7 @@ class Line:
         patterns = [*patterns, *map(compile_pattern, request.protect)]
         glossaries = [Glossary(request.terms.items()), *glossaries] if request.terms else glossaries
         symbols, text = models.source.pipeline.leading_symbols(request.text)
-        plain = (*models.source.escapes, *models.source.pipeline.symbols)
+        plain = (*models.source.profile.escapes, *models.source.pipeline.symbols)
         self.layout = layout = Layout(text, models.source.code, patterns, plain)
         self._prefix = self._with_marks(request.prefix.strip(), patterns)
         prefixes = self._share_out(self._prefix, models.target.code)

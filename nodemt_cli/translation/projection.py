@@ -11,9 +11,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.words import WORD_OR_SIGN
-from nodemt_cli.translation.request import Hypothesis
 
 MAX_PROJECTED = 200  # more marks than this in one sentence keep their order, and are spread evenly
 

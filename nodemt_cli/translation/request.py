@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from nodemt_cli.decoding.backend import Hypothesis
+
 
 @dataclass(frozen=True)
 class Request:
@@ -13,17 +15,6 @@ class Request:
     prefix: str = ""  # how the translation must start
     terms: Mapping[str, str] = field(default_factory=dict)  # its own glossary, which comes before any other
     protect: Sequence[str] = ()  # its own regular expressions, whose matches are kept unchanged
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    """One translation of a line."""
-
-    text: str
-    tokens: list[str]
-    score: float  # the log-probability, over the length to the power `lenpen`
-    token_scores: list[float]  # each token's log-probability, and then that of EOS
-    alignment: list[int] | None = None  # for each token, the source token that it attended to most
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
+from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.text.marks import MARK
 from nodemt_cli.text.words import is_unspaced
 from nodemt_cli.translation.casing import in_style, with_capital
 from nodemt_cli.translation.draft import Draft
 from nodemt_cli.translation.projection import Word, aligned_words, project
-from nodemt_cli.translation.request import Hypothesis
 
 _OPENING_SIGNS = "([{¿¡«“„‘"
 _FULL_STOP = re.compile(r"(?<!\.)(?<!\.\w)\.$")  # not that of "..." or "U.S."

@@ -30,7 +30,7 @@ def find_stand_ins(
     names = sorted(
         (word for word in shared if word.isalpha() and len(word) > 2), key=lambda word: not word.istitle()
     )
-    if source.is_imported:
+    if source.profile.multilingual:
         names = COMMON_NAMES
     numbers = [word for word in shared if word.isdigit() and len(word) > 1]
     candidates = names[:CANDIDATES] + numbers[:CANDIDATES]

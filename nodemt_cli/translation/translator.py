@@ -2,21 +2,18 @@
 
 import functools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, islice, pairwise
 
 from nodemt_cli.core.errors import UsageError
-from nodemt_cli.model.translation_model import TranslationModel
+from nodemt_cli.decoding.backend import Backend, Hypothesis, Segment
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.spans import compile_pattern
-from nodemt_cli.translation.batcher import Batcher
 from nodemt_cli.translation.draft import Abilities, Draft
 from nodemt_cli.translation.glossary import Glossary, read_glossary
 from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.options import TranslationOptions
-from nodemt_cli.translation.request import Hypothesis, Request, Translation
-from nodemt_cli.translation.segments import Segment
-from nodemt_cli.translation.solver import override_solver
+from nodemt_cli.translation.request import Request, Translation
 from nodemt_cli.translation.stand_ins import StandIns, find_stand_ins
 
 logger = logging.getLogger(__name__)
@@ -33,24 +30,14 @@ class Translator:
     Make a new one whenever the models' weights change, since it caches their word vectors.
     """
 
-    def __init__(self, models: Sequence[TranslationModel], options: TranslationOptions) -> None:
-        models = override_solver(models, options)
-        self.options = options
-        self.source, self.target = models[0].source, models[0].target
-        self.batcher = Batcher(models, options)
-        self.backend = self.batcher.backend
-        reads_marks = all(model.network.pointer and model.network.pointer.knows_stand_ins for model in models)
+    def __init__(self, backend: Backend, options: TranslationOptions) -> None:
+        self.backend, self.options = backend, options
+        self.source, self.target = backend.source, backend.target
         self._abilities = Abilities(
-            self.source, self.target, reads_marks, functools.cache(lambda: self._find_stand_ins(models))
+            self.source, self.target, backend.copies_placeholders, functools.cache(self._find_stand_ins)
         )
         self._patterns = list(map(compile_pattern, options.protect))
         self._glossaries: list[Glossary] = []
-        if options.fast and any(model.shortlist is None for model in models):
-            logger.warning("This checkpoint has no shortlist, so --fast gains little. Newly trained ones do.")
-        if (options.replace_unk or options.print_alignment) and self.backend.attention(["a"], []) is None:
-            raise UsageError(
-                f"--replace-unk and --print-alignment need attention, which '{models[0].arch}' does not have."
-            )
 
     def translate(self, requests: Iterable[Request], window: int = WINDOW) -> Iterator[Translation]:
         """One translation for each request, in order. It reads `window` requests ahead."""
@@ -78,7 +65,7 @@ class Translator:
         return [
             Translation(request.text, segment.tokens, nbest, request.reference)
             for (_, request), segment, nbest in zip(
-                window, segments, self.batcher.search(segments), strict=True
+                window, segments, self.backend.search(segments), strict=True
             )
         ]
 
@@ -109,7 +96,7 @@ class Translator:
                 if stricter := drafts[n].stricter(nbest_lists[n][0].text, last=retry == RETRIES):
                     drafts[n] = stricter
                     failed.append(n)
-            results = self.batcher.search([_segment(places[n], drafts[n]) for n in failed], warn=False)
+            results = self.backend.search([_segment(places[n], drafts[n]) for n in failed], warn=False)
             for n, nbest in zip(failed, results, strict=True):
                 nbest_lists[n] = nbest
             unchecked = failed
@@ -117,11 +104,11 @@ class Translator:
 
     def _search_readings(self, places: list[tuple[int, int]], drafts: list[Draft]) -> list[list[Hypothesis]]:
         """Each draft's n-best list. A hasty one gives way to the reading that the model is surest of."""
-        nbest_lists = self.batcher.search(list(map(_segment, places, drafts)))
+        nbest_lists = self.backend.search(list(map(_segment, places, drafts)))
         if self.options.sampling:  # the best of several samples would be no sample
             return nbest_lists
         others = [(n, other) for n, draft in enumerate(drafts) for other in draft.other_readings()]
-        results = self.batcher.search([_segment(places[n], other) for n, other in others], warn=False)
+        results = self.backend.search([_segment(places[n], other) for n, other in others], warn=False)
         for (n, other), nbest in zip(others, results, strict=True):
             if nbest[0].score > nbest_lists[n][0].score:
                 drafts[n], nbest_lists[n] = other, nbest
@@ -133,12 +120,13 @@ class Translator:
         return [
             Translation(request.text, source.tokens, [scored], request.reference)
             for (_, request), source, scored in zip(
-                window, sources, self.batcher.score(sources, targets), strict=True
+                window, sources, self.backend.score(sources, targets), strict=True
             )
         ]
 
-    def _find_stand_ins(self, models: Sequence[TranslationModel]) -> StandIns:
-        greedy = Translator(models, TranslationOptions(as_is=True, beam=1))
+    def _find_stand_ins(self) -> StandIns:
+        options = TranslationOptions(as_is=True, beam=1)
+        greedy = Translator(self.backend.with_options(options), options)
         return find_stand_ins(
             self.source,
             self.target,

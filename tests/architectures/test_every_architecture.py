@@ -9,13 +9,12 @@ from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.tokens import OpenVocabulary, Tokens
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD
+from nodemt_cli.decoding.ensemble import Ensemble
 from nodemt_cli.layers.interfaces import Memory
 from nodemt_cli.model.checkpoint import write_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
-from nodemt_cli.translation.ensemble import Ensemble
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
-from nodemt_cli.translation.translator import Translator
 
 VARIANTS = [
     ("node-t-concat", {"copy": True}),
@@ -72,7 +71,7 @@ def test_beam_1_equals_greedy(model, device):
         if (latest := int(log_probs.argmax())) == EOS:
             break
         greedy.append(log_probs.max().item())
-    (translation,) = Translator([model], TranslationOptions(beam=1, min_len=0, max_len_b=6)).translate(
+    (translation,) = toy.translator([model], TranslationOptions(beam=1, min_len=0, max_len_b=6)).translate(
         [Request(LINES[0])]
     )
     assert translation.hypotheses[0].token_scores[:-1] == pytest.approx(greedy, abs=1e-4)
@@ -80,7 +79,7 @@ def test_beam_1_equals_greedy(model, device):
 
 def test_padding_and_batch_mates_change_nothing(model):
     together, alone = (
-        [each.hypotheses for each in Translator([model], options).translate(map(Request, LINES))]
+        [each.hypotheses for each in toy.translator([model], options).translate(map(Request, LINES))]
         for options in (TranslationOptions(beam=2, nbest=2, max_len_b=4, batch_size=size) for size in (64, 1))
     )
     for first, second in zip(sum(together, []), sum(alone, []), strict=True):

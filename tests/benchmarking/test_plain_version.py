@@ -10,7 +10,6 @@ from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.criterion import Criterion
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
-from nodemt_cli.translation.translator import Translator
 
 
 @pytest.mark.parametrize("arch", ["baseline", "node-t-concat"])
@@ -30,7 +29,9 @@ def test_our_translations_are_the_plain_ones(toy_run, toy_text):
     lines = (toy_text / "test.es").read_text().splitlines()[:21]
     ours = [
         each.hypotheses[0].text
-        for each in Translator([model], TranslationOptions(beam=3, as_is=True)).translate(map(Request, lines))
+        for each in toy.translator([model], TranslationOptions(beam=3, as_is=True)).translate(
+            map(Request, lines)
+        )
     ]
     assert ours == [plain.translate(model, line, beam=3) for line in lines]
     assert any(word not in model.target.words for line in ours for word in line.split())

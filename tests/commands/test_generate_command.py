@@ -16,7 +16,7 @@ import torch
 import toy
 from running import succeed
 
-from nodemt_cli.translation import backend
+from nodemt_cli.decoding import batch_decoder
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -214,7 +214,7 @@ def test_files_that_generate_did_not_write_are_kept(generate, toy_data, toy_run)
 def test_output_is_whole_or_untouched_and_never_an_input(generate):
     Path("in.es").write_text("uno\n")
     generate("--input", "in.es", "--output", "out.en")
-    with mock.patch.object(backend, "beam_search", side_effect=MemoryError):
+    with mock.patch.object(batch_decoder, "beam_search", side_effect=MemoryError):
         assert "Lower --beam" in generate("--input", "in.es", "--output", "out.en", code=2).err
     assert "would overwrite the input" in generate("--input", "in.es", "--output", "./in.es", code=2).err
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"in.es": "uno\n", "out.en": "one\n"}

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,8 +11,11 @@ import toy
 from running import succeed
 
 from nodemt_cli.architectures import ARCHITECTURES
+from nodemt_cli.commands.app import command_module
+from nodemt_cli.commands.flags import schema_of
 from nodemt_cli.core.config import COMMANDS
 from nodemt_cli.core.errors import UsageError, import_extra
+from nodemt_cli.core.options import flag
 from nodemt_cli.training import train
 
 
@@ -97,8 +101,24 @@ assert "torch" not in sys.modules
 
 
 def test_help_shows_an_architectures_own_flags():
-    assert "--adjoint" in succeed("train", "-h").out and "--pooling" not in succeed("train", "-h").out
-    assert "--pooling" in succeed("train", "--arch", "transformer-gru-max", "-h").out
+    assert "--adjoint" in succeed("train", "-h").out
+    assert "--pooling" not in succeed("train", "--help-all").out
+    assert "--pooling" in succeed("train", "--arch", "transformer-gru-max", "--help-all").out
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_short_help_has_the_common_options_and_long_help_has_all(monkeypatch, name):
+    def listed(help_flag):
+        return set(re.findall(r"^│ (--[\w-]+)", succeed(name, help_flag).out, re.MULTILINE))
+
+    monkeypatch.setenv("COLUMNS", "250")
+    module = command_module(name)
+    schema = module.schema(["-h"]) if hasattr(module, "schema") else schema_of(module.run)
+    every = {flag(option.name) for option in schema.options if not option.positional}
+    common = set(map(flag, getattr(module, "COMMON_OPTIONS", ()))) or every
+    assert listed("-h") == common | {"--config", "--help"}
+    assert len(listed("-h")) <= 25
+    assert every <= listed("--help-all")
 
 
 def test_archs():

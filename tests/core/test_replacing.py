@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import json
 import os
 import shutil
 from pathlib import Path
@@ -10,7 +11,7 @@ from unittest import mock
 import pytest
 
 from nodemt_cli.core.errors import UsageError
-from nodemt_cli.core.files import atomic_write, read_versioned, write_json
+from nodemt_cli.core.files import atomic_write, write_json
 from nodemt_cli.core.folders import KINDS, RESULTS, RUN
 from nodemt_cli.core.replacing import Claim, replacing_file
 
@@ -177,4 +178,4 @@ def test_a_file_that_is_a_mount_point_is_written_to(tmp_path):
 def test_a_name_that_is_not_utf8_reads_back_from_json(tmp_path):
     record = {"format": "x", "version": 1, "name": os.fsdecode(b"caf\xe9\\")}
     write_json(tmp_path / "record.json", record)
-    assert read_versioned(tmp_path / "record.json", "x", 1) == record
+    assert json.loads((tmp_path / "record.json").read_bytes()) == record

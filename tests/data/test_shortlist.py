@@ -11,12 +11,11 @@ from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.data.tokens import OpenVocabulary
 from nodemt_cli.data.vocabulary import BOS, PAD, SPECIALS, UNK
+from nodemt_cli.decoding.ensemble import Ensemble, ShortlistedEnsemble
 from nodemt_cli.model.checkpoint import read_checkpoint, write_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
-from nodemt_cli.translation.ensemble import Ensemble, ShortlistedEnsemble
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
-from nodemt_cli.translation.translator import Translator
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +80,7 @@ def test_shortlisted_scores_are_the_full_ones_renormalised(corpus, arch, device)
         torch.testing.assert_close(scores, full[:, short.words].log_softmax(dim=1), atol=1e-4, rtol=1e-4)
 
     options = TranslationOptions(fast=True, beam=4, nbest=4, min_len=3, max_len_b=3)
-    (translation,) = Translator([model], options).translate([Request("s50 s90 unseen")])
+    (translation,) = toy.translator([model], options).translate([Request("s50 s90 unseen")])
     allowed = {corpus.target.words.tokens[id_] for id_ in short.words.tolist()}
     written = {word for each in translation.hypotheses for word in each.tokens if word in corpus.target.words}
     assert written and written <= allowed

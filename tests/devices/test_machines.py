@@ -10,8 +10,8 @@ import nodemt_cli
 from nodemt_cli.architectures.quick_plan import plan
 from nodemt_cli.architectures.registry import Resources
 from nodemt_cli.core.devices import tuned_for_a_while
+from nodemt_cli.decoding import batch_decoder
 from nodemt_cli.training.workers import can_fork
-from nodemt_cli.translation import backend
 
 GB = 2**30
 
@@ -69,8 +69,8 @@ def test_decoding_goes_on_in_smaller_batches_when_memory_runs_out(nodemt, toy_da
             raise torch.OutOfMemoryError("CUDA out of memory")
         return whole(stepper, state, bounds, options)
 
-    whole, expected = backend.beam_search, generate().out
-    with mock.patch.object(backend, "beam_search", search):
+    whole, expected = batch_decoder.beam_search, generate().out
+    with mock.patch.object(batch_decoder, "beam_search", search):
         outcome = generate()
     assert outcome.out == expected and len(expected.splitlines()) == 30
     assert "Out of memory, so batches now have at most 4" in outcome.err

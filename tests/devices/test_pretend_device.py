@@ -9,9 +9,9 @@ from pretend_device import DEVICE, plugged_in
 from running import succeed
 
 from nodemt_cli.architectures import ARCHITECTURES
+from nodemt_cli.decoding.ensemble import Ensemble
 from nodemt_cli.search import beam
 from nodemt_cli.training.step import TrainStep
-from nodemt_cli.translation.ensemble import Ensemble
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*to a meta parameter")  # which here holds values
 
@@ -69,7 +69,7 @@ def test_every_architecture_trains_resumes_and_decodes_with_few_waits(train, nod
             assert "Resuming" in train(*flags, "--max-update", 2, arch=arch, data=few_pairs).err
         with (
             watching(Ensemble, "step", waits, steps),
-            mock.patch("nodemt_cli.translation.backend.beam_search", lambda *x: beam.beam_search(*x)),
+            mock.patch("nodemt_cli.decoding.batch_decoder.beam_search", lambda *x: beam.beam_search(*x)),
             watching(beam, "beam_search", waits, searches),
         ):
             there = nodemt("interactive", "--path", toy.LAST, *SHORT, stdin=LINES)

@@ -1,9 +1,9 @@
 import pytest
 from scripted import make_translator, scripted, word_by_word
 
+from nodemt_cli.decoding.batch_decoder import BatchDecoder
 from nodemt_cli.documents import Document
 from nodemt_cli.text.languages import Direction
-from nodemt_cli.translation.backend import Backend
 from nodemt_cli.translation.request import Request
 
 
@@ -16,7 +16,7 @@ def translate():
         is_text = isinstance(content, str)
         document = Document(content.encode() if is_text else content, "file", Direction("es", target), format)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Backend, "search", scripted(script, []))
+            patch.setattr(BatchDecoder, "search", scripted(script, []))
             found = {each.source: each.text for each in translator.translate(map(Request, document.segments))}
         result = document.translated(found)
         return result.decode() if is_text else result

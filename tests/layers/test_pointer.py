@@ -11,11 +11,11 @@ from nodemt_cli.data.batching import Batch
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.tokens import OpenVocabulary
 from nodemt_cli.data.vocabulary import BOS, EOS, UNK
+from nodemt_cli.decoding.ensemble import Ensemble
 from nodemt_cli.text.factors import factors_of
 from nodemt_cli.text.marks import TermToken, mark
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.training.criterion import Criterion
-from nodemt_cli.translation.ensemble import Ensemble
 
 PAIRS = [
     (["▁uno", "▁Zeta", "▁two", "▁Zeta", mark(0)], ["▁one", "▁Zeta", "▁two", mark(0), "▁Omega"]),

@@ -17,7 +17,6 @@ from running import succeed
 
 import nodemt_cli
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.data.vocabulary import Vocabulary
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.translation.haste import readings
 
@@ -156,7 +155,8 @@ def test_a_hasty_word_gets_no_accents_from_its_vocabulary(nodemt):
     make("t5")
     succeed("import", "hub", "-o", "model.pt")
     source = TranslationModel.load(Path("model.pt")).source
-    source = replace(source, words=Vocabulary(["\u2581Î", "\u2581î", *source.words.ordinary]))
+    profile = replace(source.profile, by_frequency=("\u2581Î", "\u2581î", *source.profile.by_frequency))
+    source = replace(source, profile=profile)
     assert [text.lower() for text in readings("i", source)] == ["i"]
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.preprocessing.shifts import find_shift
-from nodemt_cli.readers.lines import read_lines
 
 
 def synthetic_lengths(count):

@@ -36,7 +36,8 @@ def test_symbols_stay_whole_and_in_the_vocabulary(nodemt, tokenizer):
     corpus = Corpus("data-bin")
     first, *_ = corpus.pair("train", 0)[0]
     assert first.lstrip("▁") == "<BT>" and list(corpus.raw("train")[0]) == ["<BT> hola, amigo", "adiós <BT>"]
-    assert corpus.source.rank("<2de>") < len(corpus.source.words)  # though no line has it
+    (symbol,) = corpus.source.pipeline.encode("<2de>")
+    assert symbol in corpus.source.words  # though no line has it
 
 
 def test_a_symbol_is_never_part_of_a_word():

@@ -7,11 +7,11 @@ import pytest
 import uvicorn
 from scripted import make_translator, scripted, word_by_word
 
+from nodemt_cli.decoding.backend import Hypothesis
+from nodemt_cli.decoding.batch_decoder import BatchDecoder
 from nodemt_cli.serving.app import create_app
 from nodemt_cli.serving.options import ServerOptions
 from nodemt_cli.serving.server import listen
-from nodemt_cli.translation.backend import Backend
-from nodemt_cli.translation.request import Hypothesis
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def start(monkeypatch):
         )
 
     start.on_batch = lambda sentences: None
-    monkeypatch.setattr(Backend, "search", search)
+    monkeypatch.setattr(BatchDecoder, "search", search)
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     with ExitStack() as stack:
         yield start

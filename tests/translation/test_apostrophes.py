@@ -1,18 +1,16 @@
 from pathlib import Path
 
 import pytest
+import toy
 
 import nodemt_cli
-from nodemt_cli.data.language import Language
-from nodemt_cli.data.vocabulary import Vocabulary
-from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.translation.apostrophes import with_usual_apostrophes
 
 STORED = Path(__file__).parents[1] / "stored" / "v1" / "checkpoints" / "checkpoint_last.pt"
 
 
 def language(*tokens):
-    return Language("en", TextPipeline("en"), Vocabulary(tokens), Vocabulary(""))
+    return toy.language("en", tokens)
 
 
 @pytest.mark.parametrize(

@@ -6,15 +6,13 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
+import toy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted import WORDS, make_translator, scripted, unruly, word_by_word
 
-from nodemt_cli.data.language import Language
-from nodemt_cli.data.vocabulary import Vocabulary
-from nodemt_cli.text.pipeline import TextPipeline
+from nodemt_cli.decoding.batch_decoder import BatchDecoder
 from nodemt_cli.text.sentences import sentence_ranges
-from nodemt_cli.translation.backend import Backend
 from nodemt_cli.translation.casing import to_ordinary_case
 from nodemt_cli.translation.draft import Abilities
 from nodemt_cli.translation.glossary import Glossary, find_terms
@@ -27,7 +25,7 @@ from nodemt_cli.translation.request import Request
 @pytest.fixture(params=[True, False], ids=["new model", "old model"])
 def translate(request, monkeypatch):
     def translate(line, script=word_by_word, **fields):
-        monkeypatch.setattr(Backend, "search", scripted(script, translate.seen))
+        monkeypatch.setattr(BatchDecoder, "search", scripted(script, translate.seen))
         return next(make_translator(request.param).translate([Request(line, **fields)])).text
 
     translate.seen = []
@@ -78,7 +76,7 @@ def test_the_model_reads_ordinary_sentences(translate):
     ],
 )
 def test_a_sentence_typed_in_haste_is_tidied_as_the_vocabulary_suggests(common, tidied):
-    language = Language("es", TextPipeline("es"), Vocabulary(common.split()), Vocabulary("a"))
+    language = toy.language("es", common.split())
     assert readings("el esta en tom", language)[0] == tidied
     assert readings("El esta en tom", language) == ["El esta en tom"]
 
@@ -88,9 +86,7 @@ def test_a_sentence_typed_in_haste_is_tidied_as_the_vocabulary_suggests(common, 
     [("moses", "￭.", "el gato."), ("moses", ".", "el gato ."), ("space", ".", "el gato .")],
 )
 def test_a_model_of_small_letters_and_tokenised_stops_gets_just_those(tokenizer, stop, tidied):
-    language = Language(
-        "es", TextPipeline("es", tokenizer), Vocabulary([stop, "el", "gato"]), Vocabulary("a")
-    )
+    language = toy.language("es", [stop, "el", "gato"], tokenizer=tokenizer)
     assert readings("el gato", language) == [tidied]
     assert to_ordinary_case("EL GATO", language) == ("el gato", "capitals")
 
@@ -99,14 +95,14 @@ def test_a_model_of_small_letters_and_tokenised_stops_gets_just_those(tokenizer,
     ("words", "protected"), [("&apos;s &quot;", ["&nbsp;"]), ("a", ["&apos;", "&quot;", "&nbsp;"])]
 )
 def test_escapes_that_were_ordinary_text_in_training_stay_so(words, protected):
-    language = Language("en", TextPipeline("en", "space"), Vocabulary(words.split()), Vocabulary("a"))
+    language = toy.language("en", words.split(), tokenizer="space")
     line = Line(Request("it &apos;s &quot; a &nbsp;"), Abilities(language, language, True, None), [], [])
     assert [span.text for span in line.layout.spans.values()] == protected
 
 
 def test_a_sentence_without_any_accent_has_other_readings():
     def language(words):
-        return Language("es", TextPipeline("es"), Vocabulary(words.split()), Vocabulary("a"))
+        return toy.language("es", words.split())
 
     cased = language("￭. ¿￭ el él se Tom esta sé tu a b c d e f g h está i j k l m n o p tú")
     assert readings("se el tu esta?", cased) == ["¿Se el tu esta?", "¿Se él tu esta?", "¿Sé el tu esta?"]
@@ -120,7 +116,7 @@ def test_the_reading_with_the_best_score_is_translated(monkeypatch, sampling, ex
         nbest_lists = scripted(word_by_word, [])(backend, segments)
         return [[replace(best, score=-1 / len(best.text))] for (best,) in nbest_lists]
 
-    monkeypatch.setattr(Backend, "search", search)
+    monkeypatch.setattr(BatchDecoder, "search", search)
     monkeypatch.setitem(WORDS, "adios", "adios")
     monkeypatch.setitem(WORDS, "adiós", "Goodbye")
     assert next(make_translator(True, sampling=sampling).translate([Request("adios tom")])).text == expected
@@ -149,7 +145,7 @@ def test_an_unknown_name_is_kept_though_the_model_loses_it(translate):
     ],
 )
 def test_which_words_are_unknown_names(lang, text, names):
-    language = Language(lang, TextPipeline(lang), Vocabulary(["Tom"]), Vocabulary("abtom"))
+    language = toy.language(lang, ["Tom"], "abtom")
     assert [text[start:end] for start, end in unknown_names(text, language, language)] == names
 
 
@@ -242,7 +238,7 @@ PIECES = st.recursive(
 
 @pytest.mark.parametrize("reads_marks", [True, False])
 def test_every_span_comes_out_once_and_tags_nest_whatever_the_model_does(monkeypatch, reads_marks):
-    monkeypatch.setattr(Backend, "search", scripted(unruly, []))
+    monkeypatch.setattr(BatchDecoder, "search", scripted(unruly, []))
     translator = make_translator(reads_marks)
     kept = re.compile("|".join([*(re.escape(atom) for atom in ATOMS if atom != "347"), "</?[bip]>"]))
 

@@ -4,16 +4,15 @@ import pytest
 import toy
 from running import succeed
 
+from nodemt_cli.decoding.segments import Segment, cut_segment
 from nodemt_cli.model.translation_model import load_models
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
-from nodemt_cli.translation.segments import Segment, cut_segment
-from nodemt_cli.translation.translator import Translator
 
 
 def test_input_is_read_a_window_at_a_time(toy_run):
     endless = iter(lambda: Request("uno dos"), None)
-    translator = Translator(load_models([toy_run / toy.BEST.name]), TranslationOptions())
+    translator = toy.translator(load_models([toy_run / toy.BEST.name]), TranslationOptions())
     assert next(translator.translate(endless, window=3)).text == "one two"
 
 

@@ -4,7 +4,8 @@ import io
 import zipfile
 from pathlib import Path
 
-from nodemt_cli.model.checkpoint import FORMAT, Record, dump_checkpoint, is_checkpoint_with
+from nodemt_cli.core.folders import CHECKPOINT_FORMAT
+from nodemt_cli.model.checkpoint import Record, dump_checkpoint, is_checkpoint_with
 from nodemt_cli.model.quantisation import Quantisation, quantised
 from nodemt_cli.model.translation_model import TranslationModel
 
@@ -29,6 +30,6 @@ def _compressed(stored: io.BytesIO) -> bytes:
     """torch reads a compressed zip too. Its folder's name is then all that shows the format."""
     with zipfile.ZipFile(stored) as plain, zipfile.ZipFile(result := io.BytesIO(), "w") as archive:
         for name in plain.namelist():
-            entry = zipfile.ZipInfo(f"{FORMAT}/{name.partition('/')[2]}")
+            entry = zipfile.ZipInfo(f"{CHECKPOINT_FORMAT}/{name.partition('/')[2]}")
             archive.writestr(entry, plain.read(name), zipfile.ZIP_DEFLATED)
     return result.getvalue()

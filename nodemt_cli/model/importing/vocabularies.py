@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.profile import estimate_profile
 from nodemt_cli.data.vocabulary import Vocabulary
 from nodemt_cli.model.importing.hub import Pretrained
 from nodemt_cli.model.importing.prompts import LANGUAGE_TOKEN, Task
@@ -35,7 +36,9 @@ def read_sides(model: Pretrained, task: Task) -> tuple[Side, Side]:
         )
         words = Vocabulary(sorted(ordinary, key=ids.__getitem__))
         pipeline = TextPipeline(code, "sentencepiece", subword_model=model.file(file))
-        language = Language(code, pipeline, words, Vocabulary(sorted(set("".join(words.ordinary)))))
+        characters = Vocabulary(sorted(set("".join(words.ordinary))))
+        profile = estimate_profile(pipeline, words.ordinary, imported=True)
+        language = Language(code, pipeline, words, characters, profile)
         specials = [ids[tokenizer.pad_token], task.start, ids[tokenizer.eos_token], ids[tokenizer.unk_token]]
         return Side(language, torch.tensor([*specials, *(ids[token] for token in words.ordinary)]))
 

@@ -1,0 +1,1 @@
+"""Back ends, which translate source tokens into target tokens."""

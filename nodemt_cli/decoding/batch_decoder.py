@@ -1,0 +1,152 @@
+"""One batch of tokenised sentences in, their hypotheses out."""
+
+from collections.abc import Sequence
+from itertools import chain, islice
+
+import torch
+from torch import Tensor
+
+from nodemt_cli.core.errors import FormatError
+from nodemt_cli.data.tokens import OpenVocabulary, padded
+from nodemt_cli.data.vocabulary import EOS, SPECIALS, UNK
+from nodemt_cli.decoding.backend import Hypothesis, Segment
+from nodemt_cli.decoding.ensemble import Ensemble, ForcedDecoding, Sentences, ShortlistedEnsemble
+from nodemt_cli.model.translation_model import TranslationModel
+from nodemt_cli.search.beam import beam_search
+from nodemt_cli.search.constraints import Bounds
+from nodemt_cli.search.interfaces import FinishedHypothesis
+from nodemt_cli.search.options import SearchOptions
+from nodemt_cli.search.sampling import sample
+
+
+class BatchDecoder:
+    """Searches and scores with our own networks. It caches word vectors, so each thread needs its own."""
+
+    @torch.inference_mode()
+    def __init__(self, models: Sequence[TranslationModel], options: SearchOptions) -> None:
+        self.options = options
+        self.ensemble = Ensemble(models, options.temperature)
+        self.target = self.ensemble.target
+        self.speller = self.ensemble.steppers[0].network.speller
+
+    @torch.inference_mode()
+    def search(self, segments: Sequence[Segment]) -> list[list[Hypothesis]]:
+        """Each segment's n-best list."""
+        vocabulary = OpenVocabulary(self.target)
+        nbest_lists = self._search_ids(segments, vocabulary)
+        repeated = [segment for segment, nbest in zip(segments, nbest_lists, strict=True) for _ in nbest]
+        hypotheses = iter(
+            self._in_words(repeated, [one for nbest in nbest_lists for one in nbest], vocabulary)
+        )
+        return [list(islice(hypotheses, len(nbest))) for nbest in nbest_lists]
+
+    @torch.inference_mode()
+    def score(self, sources: Sentences, targets: Sequence[list[str]]) -> list[Hypothesis]:
+        """Each target as a hypothesis of its source, with the scores that the models give it."""
+        forced = self._force_decode(sources, targets, scored=True)
+        assert forced.token_scores is not None
+        hypotheses = []
+        for row, (source, target) in enumerate(zip(sources, targets, strict=True)):
+            token_scores = forced.token_scores[row, : len(target) + 1].tolist()
+            scored = FinishedHypothesis.of([], token_scores, self.options.lenpen)
+            alignment = _alignment(forced.attention, row, len(source), len(target))
+            hypotheses.append(
+                self._hypothesis(target, scored, alignment if self.options.print_alignment else None)
+            )
+        return hypotheses
+
+    @torch.inference_mode()
+    def attention(self, source: list[str], target: list[str]) -> Tensor | None:
+        """Weights [target + 1, source + 1], with EOS on both sides; None if no model has attention."""
+        weights = self._force_decode([source], [target]).attention
+        return None if weights is None else weights[0]
+
+    def _force_decode(self, sources: Sentences, targets: Sentences, scored: bool = False) -> ForcedDecoding:
+        vocabulary = OpenVocabulary(self.target)
+        ids = [list(map(vocabulary.index, target)) for target in targets]
+        return self.ensemble.force_decode(sources, ids, vocabulary, scored)
+
+    def _search_ids(
+        self, segments: Sequence[Segment], vocabulary: OpenVocabulary
+    ) -> list[list[FinishedHypothesis]]:
+        options, ensemble, sources = self.options, self.ensemble, [segment.tokens for segment in segments]
+        prefixes = [[*map(vocabulary.index, each.prefix), *[EOS] * each.prefix_is_whole] for each in segments]
+        state = ensemble.start(sources, vocabulary)
+        limits = [options.max_length(len(each.tokens)) + len(each.prefix) for each in segments]
+        forced = padded(prefixes)
+        stepper: Ensemble | ShortlistedEnsemble = ensemble
+        if options.fast:
+            copied = (
+                [vocabulary.index(word) for source in sources for word in source] if ensemble.copies else []
+            )
+            stepper = ShortlistedEnsemble(ensemble, sources, [*copied, *chain.from_iterable(prefixes)])
+            forced = torch.searchsorted(stepper.words, forced)
+        bounds = Bounds(torch.tensor(limits), forced)
+        if options.sampling:
+            nbest_lists = sample(
+                stepper, state, bounds, options, [(each.line, each.offset) for each in segments]
+            )
+        else:
+            nbest_lists = beam_search(stepper, state, bounds, options)
+        if not all(nbest_lists):
+            raise FormatError("The model's scores are not numbers: its training diverged. Use another one.")
+        if isinstance(stepper, ShortlistedEnsemble):
+            ids = stepper.words.tolist()
+            return [[one._replace(ids=[ids[i] for i in one.ids]) for one in nbest] for nbest in nbest_lists]
+        return nbest_lists
+
+    def _in_words(
+        self, segments: Sequence[Segment], finished: list[FinishedHypothesis], vocabulary: OpenVocabulary
+    ) -> list[Hypothesis]:
+        """Turn ids into words, and replace each <unk> where that is possible.
+
+        --replace-unk copies the source word that was attended to most. Otherwise a character decoder
+        spells the word from the decoder's features. The search keeps neither attention nor features, so
+        the few hypotheses that need them are decoded once more.
+        """
+        copies, sources = self.options.replace_unk, [segment.tokens for segment in segments]
+        words = vocabulary.words(one.ids for one in finished)
+        if self.target.pipeline.subwords and not self.target.has_bytes and not copies:
+            words = list(map(self._with_missing_characters, words, sources))
+        aligned = [self.options.print_alignment or segment.aligned for segment in segments]
+        alignments: list[list[int] | None] = [None] * len(finished)
+        can_replace = copies or self.speller is not None
+        again = [n for n, one in enumerate(finished) if aligned[n] or (can_replace and UNK in one.ids)]
+        if again:
+            targets = [finished[n].ids for n in again]
+            forced = self.ensemble.force_decode([sources[n] for n in again], targets, vocabulary)
+            is_unknown = padded([[*ids, EOS] for ids in targets]) == UNK
+            spellings = iter(self._spell(forced.features[is_unknown]))
+            for row, n in enumerate(again):
+                alignment = _alignment(forced.attention, row, len(sources[n]), len(words[n]))
+                alignments[n] = alignment if aligned[n] else None
+                for position in is_unknown[row].nonzero()[:, 0].tolist():
+                    words[n][position] = sources[n][alignment[position]] if copies else next(spellings)
+        return list(map(self._hypothesis, words, finished, alignments))
+
+    def _with_missing_characters(self, words: list[str], source: list[str]) -> list[str]:
+        """Imported subwords write <unk> for characters that they lack. Those of the source take its place."""
+        lacking = (token for token in source if token not in self.ensemble.source.words)
+        return [next(lacking, "") if word == SPECIALS[UNK] else word for word in words]
+
+    def _spell(self, features: Tensor) -> list[str]:
+        """The character decoder's words for features [words, dim]. Without one, they stay unknown."""
+        if self.speller is None:
+            return [SPECIALS[UNK]] * len(features)
+        characters = self.target.characters.tokens
+        spellings = self.speller.spell(features).tolist()
+        return ["".join(characters[id_] for id_ in word if id_ >= len(SPECIALS)) for word in spellings]
+
+    def _hypothesis(
+        self, words: list[str], scored: FinishedHypothesis, alignment: list[int] | None
+    ) -> Hypothesis:
+        return Hypothesis(
+            self.target.pipeline.decode(words), words, scored.score, scored.token_scores, alignment
+        )
+
+
+def _alignment(attention: Tensor | None, row: int, source_length: int, target_length: int) -> list[int]:
+    """For each target token of a batch's row, the source token that it attended to most. EOS is left out."""
+    if attention is None or not source_length:
+        return []
+    return attention[row, :target_length, :source_length].argmax(dim=1).tolist()

@@ -1,0 +1,71 @@
+"""Words as a model sees them: their vectors, their paths through the ODE, and the solver's work on them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nodemt_cli.core.errors import InputError, UsageError
+from nodemt_cli.data.tokens import Tokens
+from nodemt_cli.decoding.ensemble import ModelStepper
+from nodemt_cli.layers.words import CharacterWords
+from nodemt_cli.ode.block import OdeBlock
+
+
+class WordVectors:
+    """Some words of one side of a model. A word that the tokenizer cuts up gets its tokens' mean."""
+
+    def __init__(self, stepper: ModelStepper, side: str, words: Sequence[str]) -> None:
+        language = getattr(stepper.model, side)
+        tokenised = [language.pipeline.encode(word) for word in words]
+        if not all(tokenised):
+            raise InputError(f"Word {tokenised.index([]) + 1} is blank, so it has no vector.")
+        self._arch, self._side = stepper.model.arch, side
+        self._encoder, self._lookup = (
+            getattr(stepper.network, f"{side}_words"),
+            getattr(stepper, f"{side}_words"),
+        )
+        self._lengths = list(map(len, tokenised))
+        # All tokens in one row. Its EOS keeps it from being empty, and `_means` leaves that out.
+        row = [token for tokens in tokenised for token in tokens]
+        self._tokens = Tokens.from_words([row], language).to(stepper.network.device)
+
+    def vectors(self) -> np.ndarray:
+        """[words, dim], as decoding reads them."""
+        return self._means(self._lookup(self._tokens)[0])
+
+    def paths(self, times: Sequence[float]) -> np.ndarray:
+        """[words, times, dim]. At t = 0 it is the CNN's output, and at t = 1 the word's vector."""
+        block = self._ode_block()
+        starts, rows = self._encoder.distinct_starts(self._tokens)
+        grid = block.choose_grid(self._encoder.frequent_starts())
+        return self._means(block.path(starts, times, grid)[rows[0]])
+
+    def solver_statistics(self) -> dict[str, Any]:
+        block = self._ode_block()
+        if not self._lengths:
+            raise InputError("Give at least one word to solve.")
+        starts, _ = self._encoder.distinct_starts(self._tokens.with_ids(self._tokens.ids[0, :-1]))
+        end, statistics, _ = block.solve(starts)
+        return {
+            "solver": block.options.ode_solver,
+            "nfe": len(statistics.forward),
+            "times": statistics.forward.tolist(),
+            "accepted_steps": len(statistics.accepted) if block.options.adaptive else block.options.ode_steps,
+            "rejected_steps": len(statistics.rejected),
+            "error": block.relative_error(starts, end),
+        }
+
+    def _ode_block(self) -> OdeBlock:
+        if not (isinstance(self._encoder, CharacterWords) and isinstance(self._encoder.block, OdeBlock)):
+            raise UsageError(
+                f"The {self._side} words of '{self._arch}' do not come from a character CNN and an ODE, so "
+                "they have no paths and no solver. Train with --word-encoder ode, as node-t-concat does."
+            )
+        return self._encoder.block
+
+    def _means(self, vectors: Tensor) -> np.ndarray:
+        means = [each.mean(dim=0) for each in vectors[:-1].split(self._lengths)] if self._lengths else []
+        return (torch.stack(means) if means else vectors[:0]).float().cpu().numpy()

@@ -1,0 +1,1 @@
+"""File formats, with one module for each. Preprocessing and document translation share these parsers."""

@@ -1,0 +1,111 @@
+"""Reading pairs from one file that holds both languages. The format is detected from the content."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from nodemt_cli.core.errors import InputError
+from nodemt_cli.formats import sgml, wmt_xml
+from nodemt_cli.formats.files.archives import is_zip, members
+from nodemt_cli.formats.files.encodings import read_text
+from nodemt_cli.formats.files.lines import split_lines
+from nodemt_cli.formats.files.streams import display_name
+from nodemt_cli.formats.pairs import Pair, pairs_of_units
+from nodemt_cli.formats.parallel import read_parallel
+from nodemt_cli.formats.po import po_pairs
+from nodemt_cli.formats.subtitles import is_subtitles
+from nodemt_cli.formats.tables.delimited import delimited_rows
+from nodemt_cli.formats.tables.json_lines import array_records, json_pairs, line_records
+from nodemt_cli.formats.tables.parquet import is_parquet, parquet_records
+from nodemt_cli.formats.tables.rows import table_pairs
+from nodemt_cli.formats.tables.workbooks import workbook_pairs
+from nodemt_cli.formats.tmx import tmx_units
+from nodemt_cli.formats.xliff import xliff_units
+from nodemt_cli.formats.xml_stream import root_tag
+from nodemt_cli.text.languages import Direction
+
+logger = logging.getLogger(__name__)
+
+_HEAD_CHARACTERS = 1 << 16
+_XML = re.compile(r"\s*<(\?xml\s|!--|!DOCTYPE\s|(\w+:)?(tmx|xliff)[\s>])", re.I)
+_JSON_OBJECT = r'\s*\{\s*"[^"\n]*"\s*:'
+_JSON_ARRAY = re.compile(rf"\s*\[{_JSON_OBJECT}")
+_JSON_LINES = re.compile(
+    rf"(\s*(#|//|```).*\n)*+(\s*\[)?{_JSON_OBJECT}"
+)  # a comment is then refused as bad JSON
+_FORMAT_SUFFIX = re.compile(r"\.(txt|srt|vtt)$", re.I)
+_ONE_LANGUAGE = "Give files of one language each to --trainpref, --validpref or --testpref."
+_PO = re.compile(r'(\s*#.*\n)*+\s*msg(id|ctxt)\s+"')
+
+
+def read_bilingual(
+    path: Path,
+    direction: Direction,
+    columns: Sequence[str] = (),
+    delimiter: str | None = None,
+    encoding: str | None = None,
+) -> Iterator[Pair]:
+    name = display_name(path)
+    if is_zip(path):
+        files = members(path)
+        if path / "xl" / "workbook.xml" in files:
+            _warn_if_given(name, "a workbook", delimiter=delimiter, encoding=encoding)
+            return workbook_pairs(path, direction, columns)
+        # As OPUS packs a corpus: one file for each language.
+        languages = [Path(_FORMAT_SUFFIX.sub("", file.name)).suffix for file in files]
+        if places := direction.locate(languages, name):
+            _warn_if_given(name, "a zip of two files", delimiter=delimiter, columns=columns)
+            return read_parallel(files[places[0]], files[places[1]], encoding)
+    if is_parquet(path):
+        _warn_if_given(name, "Parquet", delimiter=delimiter, encoding=encoding)
+        return json_pairs(parquet_records(path), direction, columns, name)
+
+    head, text = _peek(read_text(path, encoding))
+    if _XML.match(head) or sgml.is_sgml(head):
+        root = root_tag(head)
+        _warn_if_given(name, "XML", delimiter=delimiter, columns=root != "xliff" and columns)
+        return _xml_pairs(root, text, direction, columns, name)
+    if is_subtitles(head.splitlines()):
+        raise InputError(f"{name} holds subtitles. {_ONE_LANGUAGE}")
+    if _JSON_ARRAY.match(head):
+        _warn_if_given(name, "JSON", delimiter=delimiter)
+        return json_pairs(array_records("".join(text), name), direction, columns, name)
+    lines = split_lines(text, name)
+    if _JSON_LINES.match(head):
+        _warn_if_given(name, "JSON Lines", delimiter=delimiter)
+        return json_pairs(line_records(lines, name), direction, columns, name)
+    if _PO.match(head.replace("\r", "\n")):
+        _warn_if_given(name, "gettext PO", delimiter=delimiter)
+        return po_pairs(lines, direction, columns, name)
+    return table_pairs(delimited_rows(lines, delimiter, direction, columns, name), direction, columns, name)
+
+
+def _xml_pairs(
+    root: str, text: Iterator[str], direction: Direction, columns: Sequence[str], name: str
+) -> Iterator[Pair]:
+    if root == "tmx":
+        return pairs_of_units(tmx_units(text, name), direction, name)
+    if root == "xliff":
+        remedy = "Give its languages to -s and -t. If it names none, add them as in --columns en,es."
+        return pairs_of_units(xliff_units(text, columns, name), direction, name, remedy)
+    if root == wmt_xml.ROOT:
+        return pairs_of_units(wmt_xml.wmt_units(text, name), direction, name)
+    if not root:
+        raise InputError(f"{name} starts as XML, but no element follows. Export the file again.")
+    raise InputError(f"{name}: <{root}> is not TMX, XLIFF or WMT's XML. {_ONE_LANGUAGE}")
+
+
+def _warn_if_given(name: str, kind: str, **options: object) -> None:
+    for option in filter(options.get, options):
+        logger.warning("--%s has no effect on %s, which is %s.", option, name, kind)
+
+
+def _peek(text: Iterator[str]) -> tuple[str, Iterator[str]]:
+    head = ""
+    for block in text:
+        head += block
+        if len(head) >= _HEAD_CHARACTERS:
+            break
+    return head, chain([head], text)

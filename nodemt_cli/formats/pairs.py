@@ -1,0 +1,38 @@
+"""Sentence pairs, and picking them from units that name their languages."""
+
+from collections.abc import Iterable, Iterator
+
+from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS, too_long
+from nodemt_cli.text.languages import Direction
+
+# Line number, source, target, and why the pair cannot be used ("" if it can). Of two files, the line is the
+# source's; a negative number is a line of the target's.
+Pair = tuple[int, str, str, str]
+# Line number, the text under each language label, and why the unit cannot be used.
+Unit = tuple[int, dict[str, str], str]
+
+
+def pairs_of_units(
+    units: Iterable[Unit], direction: Direction, name: str, remedy: str = ""
+) -> Iterator[Pair]:
+    """Pick two languages from each unit. A file in which no unit has both is refused."""
+    seen: dict[str, None] = {}
+    found = False
+    labels: tuple[str, ...] = ()
+    places = None
+    for number, texts, problem in units:
+        if tuple(texts) != labels:
+            labels = tuple(texts)
+            places = direction.locate(labels, f"{name}, line {number}")
+        if places:
+            found = True
+            source, target = texts[labels[places[0]]], texts[labels[places[1]]]
+            if len(source) > MAX_LINE_CHARACTERS or len(target) > MAX_LINE_CHARACTERS:
+                raise too_long(name, number)
+            yield (number, "", "", problem) if problem else (number, source, target, "")
+        else:
+            if len(seen) < 100:
+                seen.update(dict.fromkeys(labels))
+            yield number, "", "", problem or ("missing_language" if any(texts.values()) else "empty")
+    if not found:
+        raise direction.not_found(name, seen, remedy)

@@ -1,0 +1,1 @@
+"""Tabular formats: CSV and TSV, xlsx, Parquet and JSON Lines."""

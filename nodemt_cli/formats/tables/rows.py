@@ -1,0 +1,140 @@
+"""Pairs from rows of cells: finding the header and the two columns."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from nodemt_cli.core.errors import InputError
+from nodemt_cli.formats.files.limits import MAX_COLUMNS
+from nodemt_cli.formats.pairs import Pair, pairs_of_units
+from nodemt_cli.formats.tables.columns import check_columns, language_labels
+from nodemt_cli.text.languages import Direction, is_generic, language_of
+from nodemt_cli.text.normalize import tidy
+
+Row = tuple[int, list[str]]  # line number, cells
+
+SAMPLE_ROWS = 200
+COLUMNS_REMEDY = (
+    "Name its languages in column order with --columns, as in --columns en,fr (- skips a column)."
+)
+_HEADER_WITHIN_ROWS = 20
+# What a failed formula leaves in a cell, and so in a saved CSV file, in English and other common languages.
+_ERRORS = {
+    *("#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    *("#N/D", "#¿NOMBRE?", "#¡VALOR!", "#¡REF!", "#NV", "#WERT!", "#BEZUG!", "#NOM?", "#VALEUR!", "#VALOR!"),
+}
+# Headings such as sourceLang and sourceString, in tables where each row names its own languages.
+_ROLES = [
+    re.compile(f"({side})[ _-]?({role})", re.I)
+    for side in ("source|src", "target|tgt|trg")
+    for role in ("lang|language|locale", "string|text|sentence|")
+]
+
+
+def table_pairs(
+    rows: Iterator[Row], direction: Direction, columns: Sequence[str], name: str
+) -> Iterator[Pair]:
+    rows = (row for row in rows if "".join(row[1]).strip())
+    sample = [_narrow(row, name) for row in islice(rows, SAMPLE_ROWS)]
+    if not sample:
+        return
+    header = find_header(sample, direction, columns)
+    labels = [tidy(cell) for cell in sample[header][1]] if header is not None else []
+    body = chain(sample if header is None else sample[header + 1 :], rows)
+    where = f"{name}, line {sample[header or 0][0]}"
+
+    if not columns and (roles := language_roles(labels)):
+        units = (
+            (number, by_language(cells, roles), _width_problem(cells, len(labels))) for number, cells in body
+        )
+        yield from pairs_of_units(units, direction, name)
+        return
+    examples = [cells for _, cells in sample[0 if header is None else header + 1 :]]
+    languages = language_labels(labels, examples, direction)
+    places = direction.locate(columns or languages, where)
+    if places is None:
+        raise direction.not_found(name, _likely_header(sample), COLUMNS_REMEDY)
+    width = len(labels) or Counter(len(cells) for _, cells in sample).most_common(1)[0][0]
+    if max(places) >= max(len(cells) for _, cells in sample):
+        raise InputError(
+            f"{where}: --columns needs {max(places) + 1} columns, and this has {width}. "
+            "Correct --columns, or name the separator with --delimiter."
+        )
+    if columns and _contradicts(labels, places, direction):
+        raise InputError(
+            f"{where}: the header puts the languages elsewhere than --columns. Leave --columns out."
+        )
+    if not (columns and direction.is_among(labels)):  # else the user has confirmed the header
+        check_columns(examples, places, not columns, direction, where)
+    for number, cells in sample[: header or 0]:
+        # A row that fills both columns may be a pair and not a title, so it is counted as dropped.
+        if all(place < len(cells) and cells[place].strip() for place in places):
+            yield number, "", "", "above_header"
+    yield from _pairs(body, places, max(width, len(columns)), labels)
+
+
+def find_header(sample: Sequence[Row], direction: Direction, columns: Sequence[str]) -> int | None:
+    """The index of the header among the non-empty rows, if there is one. Any rows above it are a title."""
+    first_full_row = True
+    for place, (_, cells) in enumerate(sample[:_HEADER_WITHIN_ROWS]):
+        labels = [tidy(cell) for cell in cells[:MAX_COLUMNS]]
+        if direction.is_among(labels) or language_roles(labels):
+            return place
+        if first_full_row and sum(map(bool, labels)) > 1:
+            chosen = [label for label, column in zip(labels, columns, strict=False) if column != "-"]
+            if chosen and all(map(is_generic, chosen)):
+                return place
+            first_full_row = False
+    return None
+
+
+def language_roles(labels: Sequence[str]) -> list[int]:
+    """The columns of source language, source text, target language and target text, if all four exist."""
+    places = [[place for place, label in enumerate(labels) if role.fullmatch(label)] for role in _ROLES]
+    return [found[0] for found in places] if all(places) else []
+
+
+def by_language(cells: Sequence[str], roles: Sequence[int]) -> dict[str, str]:
+    source_language, source, target_language, target = (_cell(cells, role) for role in roles)
+    return {source_language: source, target_language: target}
+
+
+def _narrow(row: Row, name: str) -> Row:
+    number, cells = row
+    if any(cells[MAX_COLUMNS:]):
+        raise InputError(
+            f"{name}, line {number}: over the limit of {MAX_COLUMNS:,} columns. Put one pair in each row."
+        )
+    return number, cells[:MAX_COLUMNS]
+
+
+def _pairs(rows: Iterator[Row], places: tuple[int, int], width: int, labels: list[str]) -> Iterator[Pair]:
+    source, target = places
+    for number, cells in rows:
+        if len(cells) > width:
+            if problem := _width_problem(cells, width):
+                yield number, "", "", problem
+                continue
+            cells = cells[:width]
+        if cells != labels:  # joined files repeat their header
+            yield number, _cell(cells, source), _cell(cells, target), ""
+
+
+def _cell(cells: Sequence[str], place: int) -> str:
+    return cells[place] if place < len(cells) and cells[place] not in _ERRORS else ""
+
+
+def _width_problem(cells: Sequence[str], width: int) -> str:
+    """Cells past the last column show that a separator inside a sentence has moved the others."""
+    return "extra_columns" if "".join(cells[width:]).strip() else ""
+
+
+def _contradicts(labels: Sequence[str], places: tuple[int, int], direction: Direction) -> bool:
+    chosen = [labels[place] for place in places if place < len(labels)]
+    return direction.is_among(labels) and direction.locate(chosen, "") != (0, 1)
+
+
+def _likely_header(sample: Sequence[Row]) -> list[str]:
+    full = [cells for _, cells in sample[:_HEADER_WITHIN_ROWS] if sum(map(bool, cells)) > 1] or [sample[0][1]]
+    return next((cells for cells in full if sum(bool(language_of(cell)) for cell in cells) > 1), full[0])

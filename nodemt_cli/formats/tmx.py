@@ -1,0 +1,17 @@
+"""The units of a TMX translation memory."""
+
+from collections.abc import Iterable, Iterator
+
+from nodemt_cli.formats.inline_codes import plain_text
+from nodemt_cli.formats.pairs import Unit
+from nodemt_cli.formats.xml_stream import stream_units
+
+
+def tmx_units(text: Iterable[str], name: str) -> Iterator[Unit]:
+    for unit in stream_units(text, {"tu"}, name):
+        texts: dict[str, str] = {}
+        for variant in unit.children("tuv"):
+            language = variant.get("xml:lang") or variant.get("lang")  # the second is TMX 1.1's
+            if not texts.get(language) and (segment := variant.child("seg")):
+                texts[language] = plain_text(segment)
+        yield unit.line, texts, ""

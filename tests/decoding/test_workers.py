@@ -1,0 +1,57 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+import toy
+
+import nodemt_cli
+from nodemt_cli.decoding.workers import share_out
+from nodemt_cli.model.translation_model import load_models
+from nodemt_cli.translation.options import TranslationOptions
+from nodemt_cli.translation.request import Request
+
+
+@pytest.fixture
+def four_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_jobs_are_shared_by_cost_and_come_back_in_order(four_threads):
+    done = share_out(lambda worker, job: (job, worker, torch.get_num_threads()), "abcd", [1, 2, 9, 3], 2)
+    assert done == [("a", 1, 2), ("b", 1, 2), ("c", 0, 2), ("d", 1, 2)]
+    assert torch.get_num_threads() == 4
+
+
+def test_an_error_ends_the_workers_and_reaches_the_caller(four_threads):
+    threads = threading.active_count()
+    with pytest.raises(ZeroDivisionError):
+        share_out(lambda worker, job: 1 / job, [1, 0, 2, 3], [1] * 4, 2)
+    assert threading.active_count() == threads and torch.get_num_threads() == 4
+
+
+def test_workers_translate_as_one_does(toy_run, toy_text, request):
+    models = load_models([toy_run / "checkpoint_best.pt"], "cpu")
+    lines, options = (toy_text / "test.es").read_text().splitlines(), TranslationOptions(batch_size=4)
+    alone = [each.hypotheses[0] for each in toy.translator(models, options).translate(map(Request, lines))]
+    request.getfixturevalue("four_threads")
+    shared, again = (
+        [each.hypotheses[0] for each in toy.translator(models, options).translate(map(Request, lines))]
+        for _ in "ab"
+    )
+    assert shared == again
+    assert [each.text for each in shared] == [each.text for each in alone]
+    assert [each.score for each in shared] == pytest.approx([each.score for each in alone], abs=1e-4)
+
+
+def test_api_calls_from_several_threads_keep_their_own_options(toy_run):
+    model = nodemt_cli.load(toy_run, device="cpu")
+
+    def written(length):
+        return len(model.translate(["uno dos tres"], min_len=length, max_len_b=length)[0].split())
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(written, [1, 2, 3, 4] * 5)) == [1, 2, 3, 4] * 5
