@@ -42,5 +42,6 @@ def succeed(*arguments, **settings):
 def wait_until(condition, process):
     deadline = time.monotonic() + 120
     while not condition():
-        assert process.is_alive() and time.monotonic() < deadline
+        assert process.is_alive()
+        assert time.monotonic() < deadline
         time.sleep(0.005)

@@ -30,7 +30,9 @@ def test_the_python_examples_run(nodemt, toy_text):
     names = {}
     for block in python_blocks("docs/python.md"):
         exec(block, names)
-    assert len(names["translations"]) == 2 and "chrf" in names["scores"] and names["paths"].shape == (2, 3, 8)
+    assert len(names["translations"]) == 2
+    assert "chrf" in names["scores"]
+    assert names["paths"].shape == (2, 3, 8)
 
 
 def test_the_examples_of_extending_are_the_files_and_pass_the_checks(forget_user_code, monkeypatch):

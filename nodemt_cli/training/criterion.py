@@ -55,7 +55,8 @@ class Criterion:
                 torch.clear_autocast_cache()  # it may hold casts of the weights that carry no gradient
             copyable = None
             if network.pointer:
-                assert batch.copy_ids is not None and batch.source.factors is not None
+                assert batch.copy_ids is not None
+                assert batch.source.factors is not None
                 copyable = network.pointer.read_source(memory, batch.copy_ids, batch.source.factors)
             features = network.decode(inputs, memory, copyable)
 

@@ -115,7 +115,9 @@ def test_a_sound_architecture_passes_and_works_with_every_command(register, node
         ).train_log[0]
         for weight in (0, 1)
     )
-    assert plain["nfe"] == 2 and penalised["loss"] > plain["loss"] and penalised["ppl"] == plain["ppl"]
+    assert plain["nfe"] == 2
+    assert penalised["loss"] > plain["loss"]
+    assert penalised["ppl"] == plain["ppl"]
     succeed("generate", toy_data, "--ode-steps", 3, "--replace-unk")
     assert "was decoded with --replace-unk --ode-steps 3" in succeed("report").err
     assert nodemt_cli.load("checkpoints").word_vectors(["uno"]).shape == (1, DIM)
@@ -138,7 +140,8 @@ def test_each_check_finds_its_fault(register, monkeypatch, fault, check):
     register(**fault)
     with pytest.raises(nodemt_cli.UsageError) as failure:
         nodemt_cli.check_architecture("mine")
-    assert f"- {check}: " in str(failure.value) and "Error:" not in str(failure.value)
+    assert f"- {check}: " in str(failure.value)
+    assert "Error:" not in str(failure.value)
 
 
 @pytest.mark.parametrize("fault", [lambda x: x - x.mean(dim=0), nn.Dropout(0.5)])

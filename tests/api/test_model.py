@@ -16,7 +16,8 @@ WORDS = ["uno", "unos", "cuatro-cinco"]
 def test_the_api_translates_and_scores_in_silence(toy_run, capfd):
     model = nodemt_cli.load(toy_run)
     translations = model.translate(["uno dos tres cuatro", "", "seis " * 300])
-    assert translations[:2] == ["one two three four", ""] and len(translations) == 3
+    assert translations[:2] == ["one two three four", ""]
+    assert len(translations) == 3
     assert model.translate(["uno dos tres"], max_len_b=1) == ["one"]
     assert nodemt_cli.score(translations[:1], ["one two three four"])["bleu"]["score"] == 100
     assert (model.source_lang, model.target_lang) == ("es", "en")
@@ -25,7 +26,8 @@ def test_the_api_translates_and_scores_in_silence(toy_run, capfd):
 
 def test_a_words_vector_depends_on_its_spelling_alone(toy_run):
     vectors = nodemt_cli.load(toy_run).word_vectors(["uno", "unos", "cuatro-cinco"])
-    assert vectors.shape == (3, 32) and not np.allclose(vectors[0], vectors[1])
+    assert vectors.shape == (3, 32)
+    assert not np.allclose(vectors[0], vectors[1])
     other = nodemt_cli.load(toy_run)
     np.testing.assert_allclose(other.word_vectors(["unos"]), vectors[1:2], atol=1e-5)
     assert other.word_vectors([], side="target").shape == (0, 32)
@@ -120,7 +122,8 @@ def test_solver_statistics(toy_run):
         model.solver_statistics(WORDS, ode_solver="bosh3", ode_rtol=x, ode_atol=x) for x in (0.1, 1e-4)
     )
     assert loose["nfe"] < tight["nfe"] == 1 + 3 * (tight["accepted_steps"] + tight["rejected_steps"])
-    assert tight["error"] < loose["error"] and tight["error"] < fixed["error"]
+    assert tight["error"] < loose["error"]
+    assert tight["error"] < fixed["error"]
 
 
 def test_mistakes_about_the_ode(train, toy_run):

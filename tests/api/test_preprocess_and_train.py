@@ -38,11 +38,13 @@ def test_preprocess_writes_the_commands_folder_and_returns_its_report(nodemt, to
     report = nodemt_cli.preprocess(
         source_lang="es", target_lang="en", trainpref=toy_text / "train", valid_size=0.1, destdir="python"
     )
-    assert report == printed and capfd.readouterr() == ("", "")
+    assert report == printed
+    assert capfd.readouterr() == ("", "")
     files = [
         {path.name: path.read_bytes() for path in Path(folder).iterdir()} for folder in ("command", "python")
     ]
-    assert files[0] == files[1] and b"Z" not in files[0]["rare.es.txt"]
+    assert files[0] == files[1]
+    assert b"Z" not in files[0]["rare.es.txt"]
 
 
 def test_preprocess_loads_no_torch(toy_text, tmp_path):
@@ -65,8 +67,10 @@ def test_train_gives_the_commands_run(nodemt, toy_data, options, capfd):
     ]
     succeed("train", toy_data, *flags)
     run = nodemt_cli.train(toy_data, **options, save_dir="python")
-    assert capfd.readouterr() == ("", "") and run.finished
-    assert timeless(run.train_log) == timeless(toy.records(toy.LOG)) and len(run.train_log) == 2
+    assert capfd.readouterr() == ("", "")
+    assert run.finished
+    assert timeless(run.train_log) == timeless(toy.records(toy.LOG))
+    assert len(run.train_log) == 2
     assert timeless(run.valid_log) == timeless(toy.records(toy.VALID))
     toy.assert_same_weights(run.checkpoint, toy.BEST)
     described = json.loads((toy.RUN / "run.json").read_text())
@@ -125,7 +129,8 @@ def test_a_run_that_is_cut_short_is_saved_and_resumes_exactly(train_small, actio
         train_small(max_update=6, callback=seen.append),
         train_small(max_update=6, save_dir="other"),
     )
-    assert [each.update for each in seen] == [4, 5, 6] and resumed.finished
+    assert [each.update for each in seen] == [4, 5, 6]
+    assert resumed.finished
     toy.assert_same_weights(resumed.last_checkpoint, unbroken.last_checkpoint)
 
 
@@ -137,7 +142,8 @@ def test_train_leaves_its_host_as_it_was(train_small):
     torch.set_flush_denormal(False)
     before, threads = settings(), []
     train_small(max_update=1, threads=3, callback=lambda status: threads.append(torch.get_num_threads()))
-    assert settings() == before and threads == [3]
+    assert settings() == before
+    assert threads == [3]
 
 
 def test_train_works_in_a_thread_and_takes_numpy_values(train_small):

@@ -47,7 +47,8 @@ def test_the_user_dir_example_trains_and_translates(nodemt, toy_data, forget_use
 def test_mistakes_in_a_users_file(nodemt, forget_user_code, code, message):
     Path("mine.py").write_text(f"import nodemt_cli\n{code}\n")
     outcome = nodemt("train", "--user-dir", "mine.py", "--arch", "mine")
-    assert outcome.code == 2 and message in outcome.err
+    assert outcome.code == 2
+    assert message in outcome.err
 
 
 HAMILTONIAN = ["--user-dir", EXAMPLE, "--ode-field", "hamiltonian"]

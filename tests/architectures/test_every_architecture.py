@@ -112,4 +112,5 @@ def test_no_stray_cpu_tensors_on_the_meta_device(arch, corpus):
     step = network.decoder.step(vectors[:, 0], network.decoder.start(memory))
     features = network.decoder(vectors, memory).flatten(0, 1)
     loss, _ = network.output.loss(features, torch.zeros(len(features), dtype=torch.long, device="meta"), 0.1)
-    assert loss.is_meta and all(x.is_meta for x in step.state.per_hypothesis + step.state.per_sentence)
+    assert loss.is_meta
+    assert all(x.is_meta for x in step.state.per_hypothesis + step.state.per_sentence)

@@ -100,7 +100,8 @@ def test_a_fault_lowers_its_row(measure, fault, row, label):
 def test_bleu_is_lost_by_a_translator_of_one_plain_sentence(measure):
     found = measure(lambda line: line if line.isupper() else perfect(line.partition(". ")[0]))
     assert found["BLEU on clean text"] == "100.00"
-    assert float(found[PARAGRAPHS]) > 80 and float(found["uncased BLEU lost in capitals"]) > 50
+    assert float(found[PARAGRAPHS]) > 80
+    assert float(found["uncased BLEU lost in capitals"]) > 50
 
 
 def test_the_glossary_is_measured_against_going_without(measure):

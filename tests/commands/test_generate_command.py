@@ -82,7 +82,9 @@ def test_blank_lines_stay_blank_and_none_is_lost(generate):
 
 def test_a_long_line_is_translated_in_pieces(generate):
     outcome = generate("--input", CASES / "input/long.es", "--as-is")
-    assert outcome.out.count("\n") == 3 and "Line 2 has" in outcome.err and "pieces" in outcome.err
+    assert outcome.out.count("\n") == 3
+    assert "Line 2 has" in outcome.err
+    assert "pieces" in outcome.err
     flags = ["--max-source-len", 2, "--print-alignment"]
     (record,) = as_records(generate(*flags, lines=["uno dos tres cuatro cinco"]))
     assert (record["text"], record["hypotheses"][0]["alignment"]) == (
@@ -97,10 +99,12 @@ def test_the_three_formats_agree(generate):
     first, blank = as_records(generate(*flags, "--format", "jsonl", lines=lines))
     fairseq = generate(*flags, "--format", "fairseq", "--print-alignment", lines=lines).out.splitlines()
     assert text == [each["text"] for each in first["hypotheses"]] + ["", ""]
-    assert first["score"] > first["hypotheses"][1]["score"] and (blank["id"], blank["text"]) == (1, "")
+    assert first["score"] > first["hypotheses"][1]["score"]
+    assert (blank["id"], blank["text"]) == (1, "")
     score = f"{first['score'] / math.log(2):.4f}"
     assert fairseq[:3] == ["S-0\tuno dos", f"H-0\t{score}\tone two", f"D-0\t{score}\tone two"]
-    assert len(fairseq[3].split()) == 4 and fairseq[4] == "A-0\t0-0 1-1"
+    assert len(fairseq[3].split()) == 4
+    assert fairseq[4] == "A-0\t0-0 1-1"
 
 
 def test_length_and_repetition_limits(generate):
@@ -129,7 +133,8 @@ def test_score_reference_gives_the_searchs_score(generate, toy_data):
         as_records(generate("--format", "jsonl", lines=["uno dos"]))[0]["score"], abs=1e-5
     )
     assert wrong["score"] < right["score"] - 1
-    assert len(as_records(generate(toy_data, "--score-reference"))) == 30 and not Path("results").exists()
+    assert len(as_records(generate(toy_data, "--score-reference"))) == 30
+    assert not Path("results").exists()
     assert (
         "has 1 lines, but ref has 2"
         in generate("--score-reference", "--ref", "ref", lines=["uno"], code=2).err
@@ -200,7 +205,9 @@ def test_a_bad_checkpoint_gets_a_clear_message(generate, toy_run, spoil, message
     path = Path(shutil.copy(toy_run / toy.BEST.name, "bad.pt"))
     spoil(path, torch.load(path, weights_only=True))
     error = generate(lines=["uno"], path=path, code=2).err
-    assert message in error and "bad.pt" in error and error.count("\n") == 1
+    assert message in error
+    assert "bad.pt" in error
+    assert error.count("\n") == 1
     assert not Path("ran").exists()
 
 
@@ -237,7 +244,8 @@ def test_mistaken_flags(generate, flags, message):
 def read_until(descriptor, ending):
     seen = b""
     while not seen.endswith(ending):
-        assert select.select([descriptor], [], [], 120)[0] and (more := os.read(descriptor, 1024)), seen
+        assert select.select([descriptor], [], [], 120)[0], seen
+        assert (more := os.read(descriptor, 1024)), seen
         seen += more
     return seen
 

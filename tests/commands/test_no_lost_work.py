@@ -66,7 +66,8 @@ def test_generate_writes_over_nothing_stored_and_no_input(project, output):
     shutil.copy(LAST, "alone.pt")
     before = files()
     outcome = project("generate", "--input", "in.es", "--output", output)
-    assert (outcome.code, files()) == (2, before) and str(output) in outcome.err
+    assert (outcome.code, files()) == (2, before)
+    assert str(output) in outcome.err
 
 
 def test_generate_writes_neither_its_output_nor_its_input_among_the_results(project):
@@ -85,7 +86,8 @@ def test_a_folder_is_ours_only_if_its_marker_says_so(project, command, marker):
     for name in (marker, "train.jsonl", "references.txt"):
         Path("mine", name).write_text('{"by": "me"}')
     before = files()
-    assert "would be lost" in project(*command, "mine").err and files() == before
+    assert "would be lost" in project(*command, "mine").err
+    assert files() == before
 
 
 def test_a_runs_foreign_translations_file_is_left_alone(project):
@@ -104,7 +106,8 @@ def test_force_removes_only_the_earlier_data(preprocess, nodemt, toy_text):
     flags = ["-s", "es", "-t", "en", "--trainpref", toy_text / "train", "--valid-size", 0, "--test-size", 0]
     succeed("preprocess", *flags, "--force")
     assert [path.read_text() for path in mine] == ["mine"] * 3
-    assert list(Corpus("data-bin").splits) == ["train"] and not list(Path("data-bin").glob("valid.*"))
+    assert list(Corpus("data-bin").splits) == ["train"]
+    assert not list(Path("data-bin").glob("valid.*"))
 
 
 def test_preprocess_fills_a_mount_point_and_keeps_what_is_added_meanwhile(preprocess):
@@ -122,7 +125,8 @@ def test_preprocess_fills_a_mount_point_and_keeps_what_is_added_meanwhile(prepro
 
     with mock.patch.object(writer, "write_json", add_a_file), mock.patch.object(os, "rename", busy):
         assert preprocess().code == 0
-    assert Path("data-bin/notes.txt").read_text() == "mine" and len(Corpus("data-bin").splits) == 3
+    assert Path("data-bin/notes.txt").read_text() == "mine"
+    assert len(Corpus("data-bin").splits) == 3
 
 
 def test_each_command_refuses_a_destination_that_another_is_writing(project, preprocess):
@@ -149,7 +153,8 @@ def test_force_keeps_the_old_run_until_the_new_one_has_made_an_update(project):
     succeed(*TRAIN, "--force")
     assert {path.stat().st_mode & 0o777 for path in (LAST, BEST, LOG)} == {0o600}
     assert [record["update"] for record in toy.records(LOG)] == [1]
-    assert (RUN / "notes.txt").exists() and not (RUN / "translations.json").exists()
+    assert (RUN / "notes.txt").exists()
+    assert not (RUN / "translations.json").exists()
 
 
 def test_anothers_numbered_checkpoints_are_neither_replaced_nor_rotated_away(project):
@@ -157,7 +162,8 @@ def test_anothers_numbered_checkpoints_are_neither_replaced_nor_rotated_away(pro
     for path in theirs:
         path.write_text("mine")
     succeed(*TRAIN, "--force", "--max-update", 2, "--save-interval-updates", 1, "--keep-last-checkpoints", 1)
-    assert [path.read_text() for path in theirs] == ["mine"] * 2 and (RUN / "checkpoint_2.pt").exists()
+    assert [path.read_text() for path in theirs] == ["mine"] * 2
+    assert (RUN / "checkpoint_2.pt").exists()
 
 
 def test_a_checkpoint_copied_alone_still_resumes(project):
@@ -177,7 +183,8 @@ def test_a_run_keeps_the_data_that_it_opened(project, preprocess, toy_text):
             Path("data-bin").rename("moved")
 
     run = nodemt_cli.train(save_dir="run", callback=move_and_replace, **options)
-    assert len(run.valid_log) == 2 and list(map(list, corpus.raw("valid"))) == expected
+    assert len(run.valid_log) == 2
+    assert list(map(list, corpus.raw("valid"))) == expected
 
 
 @pytest.mark.parametrize("taken_again", [False, True])

@@ -78,7 +78,9 @@ def test_a_config_may_hold_other_architectures_keys(resolved):
 def test_a_mistake_exits_with_2_and_names_its_cause(nodemt, config, flags, message):
     Path("nodemt.toml").write_text(config)
     outcome = nodemt("train", "--arch", "baseline", *flags)
-    assert outcome.code == 2 and message in outcome.err and outcome.out == ""
+    assert outcome.code == 2
+    assert message in outcome.err
+    assert outcome.out == ""
 
 
 def test_help_and_score_load_no_torch(tmp_path):
@@ -127,7 +129,8 @@ def test_archs():
         json.loads(succeed("archs", "transformer-tiny", "--json").out)["options"]["--embed-dim"]["default"]
         == 128
     )
-    assert "node-t-concat" in succeed("archs").out and "--ode-depth" in succeed("archs", "node-deep").out
+    assert "node-t-concat" in succeed("archs").out
+    assert "--ode-depth" in succeed("archs", "node-deep").out
 
 
 @pytest.mark.parametrize(

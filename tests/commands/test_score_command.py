@@ -177,7 +177,8 @@ def test_the_language_of_a_results_folder_picks_the_tokenizer(nodemt, line, toke
     save_results(Path("results"), None, ["a"], [line], [line[:-1]], Decoding("test", 5, 1, 9, [], {}))
     result = nodemt("score", "--json", "--bleu", "--by-sentence")
     found = json.loads(result.out)
-    assert f"tok:{tokenizer}|" in found["bleu"]["signature"] and result.err == ""
+    assert f"tok:{tokenizer}|" in found["bleu"]["signature"]
+    assert result.err == ""
     assert found["by_sentence"]["lines"][0]["score"] == found["bleu"]["score"] > 50
     assert "tok:intl" in scores_of(nodemt, "--tokenize", "intl")["bleu"]["signature"]
     assert "tok:single-space" in scores_of(nodemt, "--protocol", "hw5")["bleu"]["signature"]
@@ -187,7 +188,8 @@ def test_the_language_of_a_results_folder_picks_the_tokenizer(nodemt, line, toke
 def test_a_line_past_the_limit_is_refused_by_file_and_number(nodemt, write, flag, words):
     write("long", [*HYPOTHESES[:2], "word " * words])
     result = nodemt("score", "--sys", "hyp", "--sys", "long", "--ref", "ref", flag, "--by-sentence")
-    assert result.code == 2 and "Line 3 is too long in long" in result.err
+    assert result.code == 2
+    assert "Line 3 is too long in long" in result.err
 
 
 def test_several_systems_are_compared(nodemt, write):

@@ -44,7 +44,9 @@ def test_the_log_holds_the_contracts_fields_and_the_last_update(train):
     solver = [log[0][key] for key in ("nfe", "nfe_forward", "nfe_backward", "t_min", "t_max")]
     assert solver == [12, 6, 6, 0, 1]
     assert 0 < toy.records(VALID)[-1]["solver_error"] < 0.01
-    assert outcome.out == "" and "tokens/s" in outcome.err and "\x1b" not in outcome.err
+    assert outcome.out == ""
+    assert "tokens/s" in outcome.err
+    assert "\x1b" not in outcome.err
 
 
 def test_a_coarse_solver_gets_a_warning(train):
@@ -133,7 +135,8 @@ def test_max_minutes_fits_the_schedule_to_the_time(train):
         train("--max-minutes", 2, "--log-interval", 1, "--lr", 0.01, arch="gru-gru")
     log = toy.records(LOG)
     assert log[-2]["seconds"] < 120 <= log[-1]["seconds"]
-    assert max(record["lr"] for record in log) == 0.01 and log[-1]["lr"] < 0.001
+    assert max(record["lr"] for record in log) == 0.01
+    assert log[-1]["lr"] < 0.001
 
 
 def test_training_without_a_validation_split(train, train_only):
@@ -146,7 +149,9 @@ def test_training_without_a_validation_split(train, train_only):
 def test_any_family_trains_and_translates_on_subwords(train, toy_subwords, arch):
     train("--max-update", 2, arch=arch, data=toy_subwords)
     out = succeed("generate", "--input", "-", "--max-len-b", 5, stdin="uno 日本\n".encode()).out
-    assert out.count("\n") == 1 and "▁" not in out and "<unk>" not in out
+    assert out.count("\n") == 1
+    assert "▁" not in out
+    assert "<unk>" not in out
 
 
 def test_a_fixed_length_model_warns_of_long_sources(train, toy_subwords, tmp_path):
@@ -155,7 +160,8 @@ def test_a_fixed_length_model_warns_of_long_sources(train, toy_subwords, tmp_pat
     succeed("preprocess", "-s", "es", "-t", "en", "--trainpref", "long", "--valid-size", 0, "--test-size", 0)
     assert "reads 15 positions" in train("--max-update", 1, arch="transformer-gru-conv", data="data-bin").err
     outcome = succeed("generate", "--input", "long.es")
-    assert outcome.out.count("\n") == 1 and "2 pieces" in outcome.err
+    assert outcome.out.count("\n") == 1
+    assert "2 pieces" in outcome.err
 
 
 def test_finetuning_keeps_the_models_vocabulary_on_new_data(train, toy_run, tmp_path):
@@ -189,7 +195,8 @@ def test_one_bad_update_is_skipped(train):
 
     with mock.patch.object(Seq2Seq, "forward", poisoned):
         assert "Skipped update 3" in train("--max-update", 5).err
-    assert toy.records(LOG)[-1]["update"] == 5 and math.isfinite(toy.records(LOG)[-1]["loss"])
+    assert toy.records(LOG)[-1]["update"] == 5
+    assert math.isfinite(toy.records(LOG)[-1]["loss"])
 
 
 @pytest.mark.parametrize("solver", ["rk4", "dopri5"])
@@ -199,7 +206,8 @@ def test_divergence_stops_with_its_cause_and_the_checkpoint_intact(train, solver
     train(*flags, "--max-update", 2)
     good = LAST.read_bytes(), BEST.read_bytes()
     message = train(*flags, "--max-update", updates, "--lr", 1e6, code=2).err
-    assert "lower --lr" in message and f"{LAST}, from update 2" in message
+    assert "lower --lr" in message
+    assert f"{LAST}, from update 2" in message
     assert (LAST.read_bytes(), BEST.read_bytes()) == good
     train(*flags, "--max-update", 4)
 

@@ -35,7 +35,8 @@ def test_a_broken_file_does_not_stop_the_others(translate):
     Path("bad.json").write_text('{\n"a": uno}')
     Path("code.py").write_text("uno")
     outcome = translate("bad.json", "absent.txt", "code.py", "a.md", "-o", "out")
-    assert outcome.code == 2 and [path.name for path in Path("out").iterdir()] == ["a.en.md"]
+    assert outcome.code == 2
+    assert [path.name for path in Path("out").iterdir()] == ["a.en.md"]
     for message in ("bad.json, line 2", "absent.txt does not exist", "give --format", "3 of 4 files"):
         assert message in outcome.err
     assert translate("code.py", "--format", "text", "-o", "-").out == "one"
@@ -47,7 +48,8 @@ def test_nothing_is_replaced_unasked_and_an_input_never(translate):
     assert "overwrite the input" in translate("a.md", "a.en.md", "--force").err
     assert "overwrite the input" in translate("a.en.md", "-o", "a.en.md", "--force").err
     assert Path("a.en.md").read_text() == "corrected"
-    assert translate("a.md", "--force").code == 0 and "one two" in Path("a.en.md").read_text()
+    assert translate("a.md", "--force").code == 0
+    assert "one two" in Path("a.en.md").read_text()
 
 
 def test_two_files_never_share_an_output(translate):
@@ -57,4 +59,5 @@ def test_two_files_never_share_an_output(translate):
 
 
 def test_an_output_without_a_suffix_is_a_folder(translate):
-    assert translate("a.md", "-o", "out/").code == 0 and Path("out/a.en.md").is_file()
+    assert translate("a.md", "-o", "out/").code == 0
+    assert Path("out/a.en.md").is_file()

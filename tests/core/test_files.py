@@ -27,7 +27,8 @@ def test_a_link_is_written_through(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "real")
     with atomic_write(tmp_path / "link") as file:
         file.write("new")
-    assert (tmp_path / "link").is_symlink() and (tmp_path / "real").read_text() == "new"
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "real").read_text() == "new"
 
 
 def test_a_pipe_is_written_to_not_replaced(tmp_path):
@@ -35,5 +36,6 @@ def test_a_pipe_is_written_to_not_replaced(tmp_path):
     reader = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     with atomic_write(path) as file:
         file.write("new")
-    assert os.read(reader, 9) == b"new" and Path(path).is_fifo()
+    assert os.read(reader, 9) == b"new"
+    assert Path(path).is_fifo()
     os.close(reader)

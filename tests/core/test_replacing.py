@@ -67,7 +67,8 @@ def test_the_folder_its_modes_and_other_files_stay(folder, kind):
         (folder / "notes.txt").write_text("mine")
         assert list(folder.parent.iterdir()) == [folder]  # a mount's parent may be read-only
         claim.commit()
-    assert os.path.samestat(before, folder.stat()) and (mode(folder), mode(own)) == (0o700, 0o600)
+    assert os.path.samestat(before, folder.stat())
+    assert (mode(folder), mode(own)) == (0o700, 0o600)
     assert (own.read_text(), (folder / "notes.txt").read_text()) == ("new", "mine")
     assert not list(folder.glob(".*"))
 
@@ -112,7 +113,8 @@ def test_a_second_writer_is_refused_and_harms_nothing(folder, kind, made):
         claim.commit()
         with pytest.raises(UsageError, match="Another"):
             write(folder, kind, "third")
-    assert all("first" in text for text in contents(folder).values()) and len(contents(folder)) > 1
+    assert all("first" in text for text in contents(folder).values())
+    assert len(contents(folder)) > 1
     assert list(folder.parent.iterdir()) == [folder]
 
 

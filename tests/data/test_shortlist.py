@@ -62,7 +62,8 @@ def test_a_words_translation_is_on_its_list_however_the_corpus_is_cut(corpus, mo
     for number in range(100):
         source = torch.tensor([corpus.source.words.index(f"s{number}")])
         words = learned.words_for(source, len(corpus.target.words)).tolist()
-        assert corpus.target.words.index(f"t{number}") in words and len(words) <= len(SPECIALS) + 5 + 3
+        assert corpus.target.words.index(f"t{number}") in words
+        assert len(words) <= len(SPECIALS) + 5 + 3
 
 
 @pytest.mark.parametrize("arch", ["node-t-concat", "gru-gru-attn", "transformer-tiny"])
@@ -83,13 +84,15 @@ def test_shortlisted_scores_are_the_full_ones_renormalised(corpus, arch, device)
     (translation,) = toy.translator([model], options).translate([Request("s50 s90 unseen")])
     allowed = {corpus.target.words.tokens[id_] for id_ in short.words.tolist()}
     written = {word for each in translation.hypotheses for word in each.tokens if word in corpus.target.words}
-    assert written and written <= allowed
+    assert written
+    assert written <= allowed
 
 
 def test_fast_translates_with_the_checkpoints_own_shortlist(train, nodemt, toy_run, toy_text):
     train("--finetune-from-model", toy_run / "checkpoint_best.pt", "--max-update", 1, "--lr", 1e-6)
     exact, fast = (nodemt("generate", "--input", toy_text / "test.es", *flags) for flags in ([], ["--fast"]))
-    assert fast.out == exact.out and "no shortlist" not in fast.err
+    assert fast.out == exact.out
+    assert "no shortlist" not in fast.err
 
 
 def test_a_checkpoint_without_a_shortlist_still_translates(nodemt, train, toy_run, toy_text, tmp_path):
@@ -97,7 +100,8 @@ def test_a_checkpoint_without_a_shortlist_still_translates(nodemt, train, toy_ru
     del record["shortlist"]
     write_checkpoint(tmp_path / "old.pt", record)
     outcome = nodemt("generate", "--path", "old.pt", "--input", toy_text / "test.es", "--fast")
-    assert "no shortlist" in outcome.err and len(outcome.out.splitlines()) == 30
+    assert "no shortlist" in outcome.err
+    assert len(outcome.out.splitlines()) == 30
     train("--finetune-from-model", "old.pt", "--max-update", 1)
     assert "shortlist" not in read_checkpoint(toy.LAST)
 
@@ -114,7 +118,8 @@ def test_a_damaged_shortlist_is_refused(nodemt, toy_run, tmp_path, damage):
     record["shortlist"]["companions"] = damage(record["shortlist"]["companions"])
     write_checkpoint(tmp_path / "bad.pt", record)
     outcome = nodemt("generate", "--path", "bad.pt", "--input", "-")
-    assert outcome.code == 2 and "bad.pt is damaged" in outcome.err
+    assert outcome.code == 2
+    assert "bad.pt is damaged" in outcome.err
 
 
 def test_fine_tuning_keeps_the_old_words_and_resuming_adds_none(train, toy_run):

@@ -30,7 +30,8 @@ def test_an_error_ends_the_workers_and_reaches_the_caller(four_threads):
     threads = threading.active_count()
     with pytest.raises(ZeroDivisionError):
         share_out(lambda worker, job: 1 / job, [1, 0, 2, 3], [1] * 4, 2)
-    assert threading.active_count() == threads and torch.get_num_threads() == 4
+    assert threading.active_count() == threads
+    assert torch.get_num_threads() == 4
 
 
 def test_workers_translate_as_one_does(toy_run, toy_text, request):

@@ -49,7 +49,8 @@ def test_dropout_takes_its_strength_from_a_tensor_too(strength):
     dropout = Dropout(0.4)
     dropout.strength = torch.tensor(strength)
     result = dropout(torch.ones(100_000, dtype=torch.bfloat16))
-    assert result.dtype == torch.bfloat16 and float(result.float().mean()) == pytest.approx(1, abs=0.02)
+    assert result.dtype == torch.bfloat16
+    assert float(result.float().mean()) == pytest.approx(1, abs=0.02)
     assert float((result == 0).float().mean()) == pytest.approx(0.4 * strength, abs=0.01)
 
 

@@ -72,5 +72,6 @@ def test_decoding_goes_on_in_smaller_batches_when_memory_runs_out(nodemt, toy_da
     whole, expected = batch_decoder.beam_search, generate().out
     with mock.patch.object(batch_decoder, "beam_search", search):
         outcome = generate()
-    assert outcome.out == expected and len(expected.splitlines()) == 30
+    assert outcome.out == expected
+    assert len(expected.splitlines()) == 30
     assert "Out of memory, so batches now have at most 4" in outcome.err

@@ -48,7 +48,8 @@ def test_it_computes_refuses_and_counts_as_a_gpu_does():
         with pytest.raises(RuntimeError, match="two devices"):
             x + torch.ones(3)
         with torch.autocast(DEVICE.type):
-            assert (x @ x).dtype == torch.bfloat16 and x.bfloat16().softmax(0).dtype == torch.float32
+            assert (x @ x).dtype == torch.bfloat16
+            assert x.bfloat16().softmax(0).dtype == torch.float32
         assert not waits
         assert (x.tolist(), float(x[1]), len(x[x > 1]), torch.ones(2).to(DEVICE).is_cpu) == (
             [0, 2, 4],
@@ -76,4 +77,5 @@ def test_every_architecture_trains_resumes_and_decodes_with_few_waits(train, nod
     assert [len(each) <= 2 for each in updates] == [True, True], updates
     assert 0 < len(sum(searches, [])) <= len(steps), searches
     assert [record["update"] for record in toy.records(toy.VALID)] == [1, 2]
-    assert there.code == 0 and there.out == nodemt("interactive", "--path", toy.LAST, *SHORT, stdin=LINES).out
+    assert there.code == 0
+    assert there.out == nodemt("interactive", "--path", toy.LAST, *SHORT, stdin=LINES).out

@@ -53,7 +53,8 @@ def test_text_changes_everywhere_and_nothing_else_does(translate):
 def test_a_word_that_word_has_cut_up_is_whole(translate):
     cuts = '<w:proofErr/><w:bookmarkStart w:id="0" w:name="_GoBack"/><w:bookmarkEnd w:id="0"/>'
     paragraph = paragraph_of(translate, run("Abre el arc"), cuts, run("hivo.", '<w:lang w:val="es-MX"/>'))
-    assert paragraph.text == "Open the file." and "_GoBack" in paragraph._p.xml
+    assert paragraph.text == "Open the file."
+    assert "_GoBack" in paragraph._p.xml
 
 
 def test_links_and_fields_move_with_their_words(translate):
@@ -89,4 +90,5 @@ def test_a_line_to_write_on_stays(translate):
     paragraph = paragraph_of(
         translate, run("Hola: "), run("     ", '<w:u w:val="single"/>'), run(" el coche")
     )
-    assert [each.text for each in paragraph.runs if each.underline] == ["     "] and "car" in paragraph.text
+    assert [each.text for each in paragraph.runs if each.underline] == ["     "]
+    assert "car" in paragraph.text

@@ -91,7 +91,8 @@ def test_it_has_the_targets_plural_forms_and_msgfmt_accepts_it(translate, target
     written = [line for line in result.splitlines() if line.startswith("msgstr[")]
     assert "".join("N" if "%d" in line else "1" for line in written) == forms
     (plural,) = (entry for entry in polib.pofile(result) if entry.msgid_plural)
-    assert plural.fuzzy and len(plural.msgstr_plural) == len(forms)
+    assert plural.fuzzy
+    assert len(plural.msgstr_plural) == len(forms)
     if not shutil.which("msgfmt"):
         pytest.skip("msgfmt is not on PATH")
     subprocess.run(
@@ -197,4 +198,5 @@ def test_xliff_2(translate):
     ],
 )
 def test_json(translate, source, expected):
-    assert translate("json", source) == expected and json.loads(expected)
+    assert translate("json", source) == expected
+    assert json.loads(expected)

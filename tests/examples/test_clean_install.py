@@ -45,7 +45,8 @@ def test_the_four_commands_run_after_a_plain_install(requirement, checkout, tmp_
     run(nodemt, "train", "--arch", "node-t-concat", "--adjoint", "--max-update", "30", cwd=demo)
     run(nodemt, "generate", "--beam", "5", cwd=demo)
     scores = json.loads(run(nodemt, "score", "--bleu", "--rouge", "--json", cwd=demo))
-    assert scores["rouge1"]["fmeasure"] > 0 and "bleu" in scores
+    assert scores["rouge1"]["fmeasure"] > 0
+    assert "bleu" in scores
     assert (demo / "results/references.txt").read_bytes() == (demo / "test.en").read_bytes()
 
     completion = {"_NODEMT_COMPLETE": "complete_bash", "COMP_WORDS": "nodemt pre", "COMP_CWORD": "1"}

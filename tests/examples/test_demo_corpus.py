@@ -56,7 +56,8 @@ def test_the_grammar_makes(translations, pair):
 )
 def test_agreement_and_order(translations, spanish, english):
     matches = [en for es, en in translations if spanish in es]
-    assert matches and all(english in en for en in matches)
+    assert matches
+    assert all(english in en for en in matches)
 
 
 def test_common_mistakes_never_occur(translations):
@@ -75,7 +76,8 @@ def test_writing_again_gives_the_same_files(tmp_path):
         return {path.name: path.read_bytes() for path in (tmp_path / "demo").iterdir()}
 
     first = write()
-    assert len(first) == 7 and first["test.es"].count(b"\n") == demo.SIZES["test"]
+    assert len(first) == 7
+    assert first["test.es"].count(b"\n") == demo.SIZES["test"]
     assert write() == first
 
 

@@ -19,14 +19,18 @@ def test_the_papers_recipe_has_twelve_models_and_four_attend_to_padding(make, fr
     assert len(set(folders(plan))) == 12
     assert re.findall(r"transformer-gru-(\w+) --attend-padding", plan) == ["mean", "last", "max", "conv"]
     fast = make("fra_eng", "-n", "tables", "DATA=fra.txt", "RECIPE=fast")
-    assert len(set(folders(fast))) == 13 and "--attend-padding" not in fast
-    assert fast.count("--arch transformer-quick") == 2 and fast.count("--no-own-subwords") == 1
+    assert len(set(folders(fast))) == 13
+    assert "--attend-padding" not in fast
+    assert fast.count("--arch transformer-quick") == 2
+    assert fast.count("--no-own-subwords") == 1
 
 
 def test_standard_scores_come_from_the_grouped_split(make, fra_txt):
     plan = make("fra_eng", "-n", "standard", "DATA=fra.txt", "BEST=H", "RECIPE=fast")
-    assert "--arch transformer-gru-max" in plan and "--protocol standard" in plan
-    assert "--split random" not in plan and "--vocab-before-split" not in plan
+    assert "--arch transformer-gru-max" in plan
+    assert "--protocol standard" in plan
+    assert "--split random" not in plan
+    assert "--vocab-before-split" not in plan
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,8 @@ def test_fra_eng_sets_our_scores_beside_the_papers_and_restarts_where_it_stopped
     assert make(*seeds, "SEEDS=7", "--dry-run").count("--attend-padding --seed 7") == 1
     shutil.rmtree(only(run, "test-*"))
     plan = make(*arguments, "--dry-run")
-    assert "nodemt_cli generate" in plan and "nodemt_cli train" not in plan
+    assert "nodemt_cli generate" in plan
+    assert "nodemt_cli train" not in plan
 
 
 def test_fra_eng_draws_every_epoch_of_the_fast_recipe(make, fra_txt, tmp_path):
@@ -118,8 +119,8 @@ def test_a_student_learns_its_teachers_output_and_is_exported(make, toy_text, to
     flags = "FLAGS=--max-update 2 --embed-dim 16"
     out = make(None, "student", f"DATA={toy_text}", f"MODEL={toy_run}", flags, "GENERATE_FLAGS=--max-len-b 1")
     taught = only(tmp_path / "work", "taught-*/train.en").read_text().splitlines()
-    assert len(taught) == 400 and max(len(line.split()) for line in taught) < 3
+    assert len(taught) == 400
+    assert max(len(line.split()) for line in taught) < 3
     teacher, student, _ = (line.strip("| ").split(" | ") for line in out.splitlines()[-3:])
-    assert float(teacher[1]) > 50 > float(student[1]) and only(
-        tmp_path / "work", "student-*/ctranslate2/model.bin"
-    )
+    assert float(teacher[1]) > 50 > float(student[1])
+    assert only(tmp_path / "work", "student-*/ctranslate2/model.bin")

@@ -85,7 +85,8 @@ def test_too_many_columns_are_refused():
 )
 def test_swapped_sides_are_told_by_script_or_by_common_words(code, text):
     sides = [["The cat is in the house and I do not see it"], [text]]
-    assert looks_swapped(["en", code], sides[::-1]) and not looks_swapped(["en", code], sides)
+    assert looks_swapped(["en", code], sides[::-1])
+    assert not looks_swapped(["en", code], sides)
 
 
 def test_no_swap_is_seen_without_evidence():

@@ -75,12 +75,15 @@ def test_a_case_gives_its_pairs_and_counts_the_rest(nodemt, case, flags, pairs, 
 
 def test_a_column_of_numbers_is_refused_with_the_right_flag(nodemt):
     result = nodemt(*EN_ES, "--corpus", CASES / "number-column/pairs.tsv", "--columns", "en,es")
-    assert result.code == 2 and "--columns -,en,-,es" in result.err
+    assert result.code == 2
+    assert "--columns -,en,-,es" in result.err
 
 
 def test_swapped_columns_and_files_get_a_warning(nodemt):
     result = nodemt(*EN_ES, "--corpus", CASES / "number-column/pairs.tsv", "--columns", "-,es,-,en")
-    assert result.code == 0 and "swapped" in result.err and "--columns" in result.err
+    assert result.code == 0
+    assert "swapped" in result.err
+    assert "--columns" in result.err
     Path("train.en").write_text("\n".join(ES), "utf-8")
     Path("train.es").write_text("\n".join(EN), "utf-8")
     assert "Exchange the files' names" in nodemt(*EN_ES, "--destdir", "other").err
@@ -112,8 +115,10 @@ def test_a_dropped_cue_is_listed_under_its_own_file_and_split(nodemt):
             (CASES / f"srt-sides/film.{code}").read_text("utf-8") + extra, "utf-8"
         )
     result = nodemt(*EN_ES, "--trainpref", CASES.parent / "clean/train", "--testpref", "film")
-    assert "train: kept 12 of 12" in result.out and "test: kept 3 of 4" in result.out
-    assert "dropped 1, unaligned: film.es, line 14" in result.out and "dropped.txt" in result.out
+    assert "train: kept 12 of 12" in result.out
+    assert "test: kept 3 of 4" in result.out
+    assert "dropped 1, unaligned: film.es, line 14" in result.out
+    assert "dropped.txt" in result.out
     assert Path("data-bin/dropped.txt").read_text() == "film.es:14: unaligned\n"
 
 
@@ -127,17 +132,20 @@ def test_a_dropped_cue_is_listed_under_its_own_file_and_split(nodemt):
 )
 def test_score_reads_the_references_text(nodemt, files):
     result = nodemt("score", "--bleu", *files)
-    assert result.err == "" and "100.00" in result.out
+    assert result.err == ""
+    assert "100.00" in result.out
 
 
 def test_parquet_names_its_extra(nodemt, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     result = nodemt(*EN_ES, "--corpus", CASES / "hub-parquet/train-00000-of-00001.parquet")
-    assert result.code == 2 and "[parquet]" in result.err
+    assert result.code == 2
+    assert "[parquet]" in result.err
 
 
 def test_the_metadata_of_iwslt_talks_is_no_pair(nodemt):
     for code, lines in (("en", EN), ("es", ES)):
         metadata = ["<url>http://example.org/1</url>", "<talkid>1</talkid>"]
         Path(f"train.{code}").write_text("\n".join(metadata + lines), "utf-8")
-    assert "dropped 2, not translatable" in nodemt(*EN_ES).out and stored() == THREE
+    assert "dropped 2, not translatable" in nodemt(*EN_ES).out
+    assert stored() == THREE

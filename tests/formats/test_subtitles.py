@@ -93,4 +93,5 @@ def test_a_zip_of_two_subtitle_files():
 def test_score_refuses_subtitles_with_other_cues(nodemt):
     paired(subrip(A, B, C), subrip(A, B, D))
     result = nodemt("score", "--sys", "en", "--ref", "es")
-    assert result.code == 2 and "en, line 10: es has no cue" in result.err
+    assert result.code == 2
+    assert "en, line 10: es has no cue" in result.err

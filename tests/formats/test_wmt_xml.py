@@ -36,8 +36,10 @@ def test_score_takes_every_reference_or_the_one_that_is_named(nodemt):
     def chrf(reference):
         return nodemt("score", "--chrf", "--sys", "test.xml", "--ref", reference)
 
-    assert "100.00" in chrf("test.xml").out and "nrefs:2" in chrf("test.xml").out
-    assert "100.00" not in chrf("test.xml#ref:A").out and "nrefs:1" in chrf("test.xml#ref:A").out
+    assert "100.00" in chrf("test.xml").out
+    assert "nrefs:2" in chrf("test.xml").out
+    assert "100.00" not in chrf("test.xml#ref:A").out
+    assert "nrefs:1" in chrf("test.xml#ref:A").out
     assert "ref:A, ref:B" in chrf("test.xml#ref:C").err
 
 
@@ -45,7 +47,8 @@ def test_generate_reads_the_source_and_the_reference(nodemt, toy_run):
     file, flags = CASES / "wmt-xml/test.xml", ["--score-reference", "--format", "jsonl"]
     result = nodemt("generate", "--path", toy_run, "--input", file, "--ref", file, *flags)
     first = json.dumps(json.loads(result.out.splitlines()[0]))
-    assert "The shop opens" in first and "La tienda abre" in first
+    assert "The shop opens" in first
+    assert "La tienda abre" in first
 
 
 def test_what_would_be_misread_is_refused():

@@ -66,7 +66,8 @@ def test_number_formats(value, number_format, shown):
 
 def test_a_format_that_is_not_followed_gets_one_warning(caplog):
     assert read(workbook(*[("A half", (0.5, "# ?/?"))] * 2)) == [("A half", "0.5")] * 2
-    assert caplog.text.count("may not be how it is shown") == 1 and "line 2" in caplog.text
+    assert caplog.text.count("may not be how it is shown") == 1
+    assert "line 2" in caplog.text
 
 
 def test_any_error_is_an_empty_cell():

@@ -60,7 +60,8 @@ def test_the_sampled_softmax_estimates_the_full_one():
     layer, x = OutputLayer(8, 2000), torch.randn(40, 8, requires_grad=True)
     targets = torch.randint(2000, (40,))
     words, _ = draw_candidates(targets, 2000, 200)
-    assert set(targets.tolist()) <= set(words.tolist()) and 170 < len(words) < 300
+    assert set(targets.tolist()) <= set(words.tolist())
+    assert 170 < len(words) < 300
     full = layer.loss(x, targets, 0.1)[0]
     sampled = sum(layer.loss(x, targets, 0.1, sample=200)[0] for _ in range(100)) / 100
     assert sampled.item() == pytest.approx(full.item(), rel=0.005)

@@ -57,7 +57,8 @@ def test_a_blank_line_of_one_reference_is_absent():
 @pytest.mark.parametrize("tokenize", ["zh", "char"])
 def test_ter_cuts_chinese_when_bleu_does(tokenize):
     ter = score(["她每天晚上都在家看书。"], ["她每天晚上都在家看报。"], ["ter"], tokenize=tokenize)["ter"]
-    assert ter["score"] == round(100 / 11, 2) and "norm:yes|punct:yes|asian:yes" in ter["signature"]
+    assert ter["score"] == round(100 / 11, 2)
+    assert "norm:yes|punct:yes|asian:yes" in ter["signature"]
 
 
 def test_bleus_characters_leave_ter_of_other_scripts_alone():

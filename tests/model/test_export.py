@@ -136,9 +136,7 @@ def test_the_folder_runs_without_nodemt_or_torch(train):
 def test_the_others_are_refused_with_the_reason_and_the_way_round(nodemt, train, arch, reason):
     train("--max-update", 1, arch=arch)
     outcome = nodemt("export", "--format", "ctranslate2")
-    assert (
-        outcome.code == 2
-        and reason in outcome.err
-        and "make student" in outcome.err
-        and not Path("es-en").exists()
-    )
+    assert outcome.code == 2
+    assert reason in outcome.err
+    assert "make student" in outcome.err
+    assert not Path("es-en").exists()

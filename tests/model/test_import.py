@@ -119,7 +119,9 @@ def test_a_character_that_its_subwords_lack_is_taken_from_the_source(nodemt):
 def test_a_language_that_it_lacks_is_refused(nodemt, family, flags, message):
     make(family)
     outcome = nodemt("import", "hub", *flags)
-    assert outcome.code == 2 and message in outcome.err and not list(Path().glob("*.pt"))
+    assert outcome.code == 2
+    assert message in outcome.err
+    assert not list(Path().glob("*.pt"))
 
 
 def test_a_variant_that_would_translate_wrongly_is_refused(nodemt):
@@ -133,7 +135,8 @@ def test_another_kind_of_model_is_refused_and_its_code_is_not_run(nodemt):
     Path("hub/own.py").write_text("open('ran', 'w')")
     config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
     Path("hub/config.json").write_text(json.dumps(config))
-    assert "of the kind 'own'" in nodemt("import", "hub").err and not Path("ran").exists()
+    assert "of the kind 'own'" in nodemt("import", "hub").err
+    assert not Path("ran").exists()
 
 
 def test_damaged_files_are_named_and_other_files_are_not_replaced(nodemt):
@@ -148,7 +151,8 @@ def test_damaged_files_are_named_and_other_files_are_not_replaced(nodemt):
 def test_without_a_network_it_says_so(nodemt, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     outcome = nodemt("import", "nobody/no-such-model")
-    assert outcome.code == 2 and "Check the name and the network" in outcome.err
+    assert outcome.code == 2
+    assert "Check the name and the network" in outcome.err
 
 
 def test_a_hasty_word_gets_no_accents_from_its_vocabulary(nodemt):

@@ -52,7 +52,8 @@ def test_of_a_large_corpus_an_even_sample_is_kept(cut, monkeypatch):
         zip(*(corpus.pair(name, row) for row in range(len(split))), strict=True)
         for name, split in corpus.splits.items()
     )
-    assert seen.count(*train) == (30, 30) and seen.count(*test)[0] == 0
+    assert seen.count(*train) == (30, 30)
+    assert seen.count(*test)[0] == 0
 
 
 def test_a_checkpoint_that_does_not_know_its_pairs_doubts_other_data(cut):

@@ -105,7 +105,8 @@ def test_block_solves_an_ode_with_a_known_solution(solver, steps, tolerance, adj
         block.field.rate.grad, start.sum() * math.exp(0.5) / 2, rtol=2 * tolerance, atol=0
     )
     times = statistics.evaluation_times()
-    assert min(times) > -1e-9 and max(times) < 1 + 1e-9
+    assert min(times) > -1e-9
+    assert max(times) < 1 + 1e-9
 
 
 @pytest.mark.parametrize("adjoint", [False, True])
@@ -160,7 +161,8 @@ def test_the_adjoint_copes_with_frozen_and_unused_weights():
     field.unused, start = nn.Parameter(torch.ones(2)), states().requires_grad_()
     OdeBlock(field, OdeOptions(adjoint=True))(start).sum().backward()
     torch.testing.assert_close(start.grad, torch.full_like(start, math.exp(0.5)), rtol=2e-3, atol=0)
-    assert field.rate.grad is None and not field.unused.grad.any()
+    assert field.rate.grad is None
+    assert not field.unused.grad.any()
 
 
 def test_a_backward_solve_that_stiffens_fails_after_bounded_work():
@@ -229,13 +231,16 @@ def test_a_path_follows_the_known_solution_and_ends_where_decoding_does(solver, 
     path = block.path(start, times, grid)
     exact = torch.stack([start * math.exp(t * t / 2) for t in times], dim=1)
     torch.testing.assert_close(path, exact, rtol=1e-2 if solver == "adaptive_heun" else 1e-3, atol=0)
-    assert torch.equal(path[:, 0], block.solve_on_grid(start, grid)) and torch.equal(path[:, 1], start)
+    assert torch.equal(path[:, 0], block.solve_on_grid(start, grid))
+    assert torch.equal(path[:, 1], start)
 
 
 def test_an_adaptive_solvers_steps_are_counted():
     statistics = OdeBlock(Growth(6.0), OdeOptions(ode_solver="dopri5")).solve(states()).statistics
     accepted, rejected = len(statistics.accepted), len(statistics.rejected)
-    assert accepted > 1 and rejected > 0 and len(statistics.forward) == 1 + 6 * (accepted + rejected)
+    assert accepted > 1
+    assert rejected > 0
+    assert len(statistics.forward) == 1 + 6 * (accepted + rejected)
 
 
 def test_a_block_takes_states_of_any_shape_and_keeps_nothing():
@@ -269,7 +274,8 @@ def test_a_field_may_differentiate_where_gradients_are_off(solver, mode):
     block = OdeBlock(Oscillator(), OdeOptions(ode_solver=solver, ode_steps=8))
     with mode():
         end = block(states())
-        assert not torch.is_grad_enabled() and not end.requires_grad
+        assert not torch.is_grad_enabled()
+        assert not end.requires_grad
     torch.testing.assert_close(end, rotated(states(), block.field.rate.detach()), rtol=0, atol=2e-3)
 
 

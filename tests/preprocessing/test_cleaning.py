@@ -93,7 +93,8 @@ def test_a_question_is_no_duplicate_of_its_statement():
 def test_a_language_that_the_identifier_does_not_recognise_loses_nothing(nodemt, code):
     pairs = [(source, " ".join(word[::-1] + "qa" for word in target.split())) for source, target in GOOD]
     said = preprocess([pairs[0][::-1], *pairs[1:]], "--clean", codes=("es", code)).err
-    assert dropped() == {0: "swapped"} and f"does not recognise the {code} side" in said
+    assert dropped() == {0: "swapped"}
+    assert f"does not recognise the {code} side" in said
 
 
 def test_symbols_are_no_markup(nodemt):
@@ -111,7 +112,8 @@ def test_without_clean_one_line_says_that_a_corpus_looks_dirty(nodemt):
     pairs = [*BAD] * 30 + GOOD
     Random(0).shuffle(pairs)
     (line,) = (line for line in preprocess(pairs).err.splitlines() if "dirty" in line)
-    assert "--clean" in line and not dropped()
+    assert "--clean" in line
+    assert not dropped()
 
 
 def test_it_names_its_extra(nodemt, monkeypatch, toy_text):
@@ -127,7 +129,8 @@ def test_on_a_real_corpus_with_known_faults(nodemt, shared_data):
     ]
     kinds = (shared_data / "noisy/noisy.kind").read_text().split()
     lost = sum(kinds[row] == "clean" for row in dropped())
-    assert lost <= 0.02 * 3000 and len(dropped()) - lost + report["mended"] >= 0.9 * 900
+    assert lost <= 0.02 * 3000
+    assert len(dropped()) - lost + report["mended"] >= 0.9 * 900
 
 
 @pytest.mark.parametrize(("one", "other"), [("1.5 mg", "15 mg"), ("-20 °C", "20 °C"), ("a < 18", "a > 18")])

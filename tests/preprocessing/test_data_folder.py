@@ -103,15 +103,19 @@ def test_only_its_own_result_is_replaced_without_force(build):
     assert [build("clean").code, build("gzip").code, build("gzip", "--lowercase").code] == [0, 0, 0]
     before = Corpus("data-bin").fingerprint
     refused = build("empty-lines")
-    assert refused.code == 2 and "--force" in refused.err and Corpus("data-bin").fingerprint == before
-    assert build("empty-lines", "--force").code == 0 and len(Corpus("data-bin").splits["train"]) == 10
+    assert refused.code == 2
+    assert "--force" in refused.err
+    assert Corpus("data-bin").fingerprint == before
+    assert build("empty-lines", "--force").code == 0
+    assert len(Corpus("data-bin").splits["train"]) == 10
 
 
 @pytest.mark.parametrize("is_data", [True, False])
 def test_a_users_file_in_the_folder_is_not_lost(build, is_data):
     build("clean") if is_data else Path("data-bin").mkdir()
     Path("data-bin/notes.txt").write_text("mine")
-    assert "--force" in build("clean").err and Path("data-bin/notes.txt").exists()
+    assert "--force" in build("clean").err
+    assert Path("data-bin/notes.txt").exists()
 
 
 def test_not_even_force_replaces_an_input_or_the_current_folder(nodemt, build):

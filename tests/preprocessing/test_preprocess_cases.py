@@ -53,7 +53,8 @@ def test_empty_lines_are_dropped_in_pairs_and_listed(nodemt):
     sides = [(CASES / f"empty-lines/train.{code}").read_text("utf-8").splitlines() for code in ("es", "en")]
     empty = [number for number, pair in enumerate(zip(*sides, strict=True), 1) if not all(pair)]
     result = nodemt(*ES_EN, *prefix("empty-lines"), "--tokenizer", "space")
-    assert "kept 10 of 12" in result.out and f"lines {empty[0]}, {empty[1]}" in result.out
+    assert "kept 10 of 12" in result.out
+    assert f"lines {empty[0]}, {empty[1]}" in result.out
     listed = Path("data-bin/dropped.txt").read_text("utf-8").splitlines()
     assert listed == [f"{CASES / 'empty-lines/train.es'}:{number}: empty" for number in empty]
     corpus = Corpus("data-bin")
@@ -63,7 +64,9 @@ def test_empty_lines_are_dropped_in_pairs_and_listed(nodemt):
 
 def test_unequal_files_are_refused_and_nothing_is_written(nodemt, tmp_path):
     result = nodemt(*ES_EN, *prefix("unequal"))
-    assert result.code == 2 and "train.es has 12 lines" in result.err and "train.en has 11" in result.err
+    assert result.code == 2
+    assert "train.es has 12 lines" in result.err
+    assert "train.en has 11" in result.err
     assert list(tmp_path.iterdir()) == []
 
 
@@ -82,7 +85,9 @@ def test_files_are_found_in_data_and_the_direction_in_the_config(nodemt):
     for code in ("es", "en"):
         shutil.copy(CASES / f"clean/train.{code}", f"data/dev.{code}")
     result = nodemt("preprocess")
-    assert result.code == 2 and "en, es" in result.err and "-s/--source-lang" in result.err
+    assert result.code == 2
+    assert "en, es" in result.err
+    assert "-s/--source-lang" in result.err
     Path("nodemt.toml").write_text('[preprocess]\nsource-lang = "es"\ntarget-lang = "en"\n')
     assert nodemt("preprocess").code == 0
     assert list(Corpus("data-bin").splits) == ["train", "valid"]
@@ -142,5 +147,6 @@ def test_a_prefix_finds_wmt_names(nodemt):
 )
 def test_mistakes_name_their_remedy(nodemt, arguments, message):
     result = nodemt(*ES_EN, *arguments)
-    assert result.code == 2 and message in result.err
+    assert result.code == 2
+    assert message in result.err
     assert not Path("data-bin").exists()

@@ -72,7 +72,9 @@ def test_tokenised_text_gets_a_warning_with_the_remedy(nodemt, tokenizer, warns)
 def test_a_dictionary_from_fairseq_is_refused_under_moses(nodemt, pairs):
     Path("dict.txt").write_text(". 9\nI 9\nhave 9\ncats 9\n&apos;t 2\nmadeupword0000 0\n")
     result = nodemt(*ES_EN, "--tgtdict", "dict.txt")
-    assert result.code == 2 and "another tokenizer's" in result.err and "--tokenizer space" in result.err
+    assert result.code == 2
+    assert "another tokenizer's" in result.err
+    assert "--tokenizer space" in result.err
     assert (
         "lacks 50% of the en tokens" in succeed(*ES_EN, "--tgtdict", "dict.txt", "--tokenizer", "space").err
     )
@@ -121,7 +123,8 @@ def test_a_flag_that_changes_nothing_is_named(pairs, unused, others):
     assert succeed(*ES_EN, *others.split()).err == ""
     fingerprint, flags = Corpus("data-bin").fingerprint, unused.split()
     (warning,) = succeed(*ES_EN, *others.split(), *flags).err.splitlines()
-    assert f"{flags[0]} " in warning and "no effect" in warning
+    assert f"{flags[0]} " in warning
+    assert "no effect" in warning
     assert Corpus("data-bin").fingerprint == fingerprint
 
 

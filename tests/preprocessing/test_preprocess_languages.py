@@ -24,7 +24,9 @@ def test_another_script_is_refused_as_another_region_is(nodemt):
     folder = CASES / "script-code-ignored"
     preprocess("en", "zh-Hans", "--corpus", folder / "b.tmx")
     result = nodemt("preprocess", "-s", "en", "-t", "zh-Hans", "--corpus", folder / "a.tmx")
-    assert result.code == 2 and "a.tmx does not name both" in result.err and "zh-Hant" in result.err
+    assert result.code == 2
+    assert "a.tmx does not name both" in result.err
+    assert "zh-Hant" in result.err
 
 
 @pytest.mark.parametrize("flags", [(), *(("--validpref", each) for each in ("dev", "dev/", "dev/dev"))])
@@ -89,7 +91,8 @@ def test_a_script_without_spaces_gets_subwords_and_loses_no_pair(nodemt, codes):
     train = json.loads(preprocess(*codes, "--json").out)["splits"]["train"]
     assert (train["kept"], train["dropped"]) == (120, {})
     corpus = Corpus("data-bin")
-    assert corpus.source.pipeline.subwords and corpus.target.pipeline.subwords
+    assert corpus.source.pipeline.subwords
+    assert corpus.target.pipeline.subwords
 
 
 def test_a_word_tokenizer_is_doubted_unless_the_text_was_cut_into_words(nodemt):
@@ -127,19 +130,23 @@ def test_validation_score_and_the_report_agree_on_bleu_into_chinese(nodemt, trai
     page = succeed("report", "--output", "page.html").out
     result = succeed("score", "--json")
     bleu = json.loads(result.out)["bleu"]
-    assert "tok:zh" in bleu["signature"] and result.err == ""
+    assert "tok:zh" in bleu["signature"]
+    assert result.err == ""
     assert bleu["score"] == max(record["bleu"] for record in toy.records(toy.VALID)) > 20
-    assert f"{bleu['score']:.2f}" in page and page.count("| BLEU") == 1
+    assert f"{bleu['score']:.2f}" in page
+    assert page.count("| BLEU") == 1
 
 
 @pytest.mark.parametrize(("code", "tokenizer"), [("zh", "zh"), ("ja", "char")])
 def test_ntrex_needs_no_flag(nodemt, shared_data, code, tokenizer):
     result = preprocess("en", code, "--trainpref", shared_data / "ntrex" / "test", "--json")
     splits = json.loads(result.out)["splits"]
-    assert splits["train"]["dropped"] == {} and splits["test"]["unknown"] == {"en": 0, code: 0}
+    assert splits["train"]["dropped"] == {}
+    assert splits["test"]["unknown"] == {"en": 0, code: 0}
     Path("results").mkdir()
     references = Path(f"data-bin/test.{code}.txt").read_text("utf-8")
     Path("results/references.txt").write_text(references, "utf-8")
     Path("results/hypotheses.txt").write_text(references.replace("。", ""), "utf-8")
     bleu = json.loads(succeed("score", "--json").out)["bleu"]
-    assert bleu["score"] > 90 and f"tok:{tokenizer}|" in bleu["signature"]
+    assert bleu["score"] > 90
+    assert f"tok:{tokenizer}|" in bleu["signature"]

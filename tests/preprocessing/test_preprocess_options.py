@@ -105,13 +105,15 @@ def test_the_seed_alone_decides_the_split(prepare):
     for seed in (1, 2, 1):
         prepare(NUMBERED, f"--seed {seed} --split random")
         cuts.append(stored("test"))
-    assert cuts[0] == cuts[2] != cuts[1] and len(cuts[0]) == 15
+    assert cuts[0] == cuts[2] != cuts[1]
+    assert len(cuts[0]) == 15
 
 
 def test_the_vocabulary_sees_held_out_pairs_only_if_asked(prepare):
     options = "--split random --valid-size 0 --test-size 0.2 --thresholdtgt 1"
     test = prepare(NUMBERED, options)["test"]
-    assert test["unknown"]["en"] > 0 and test["overlap"]["source"] > 0
+    assert test["unknown"]["en"] > 0
+    assert test["overlap"]["source"] > 0
     assert prepare(NUMBERED, f"{options} --vocab-before-split")["test"]["unknown"]["en"] == 0
 
 
@@ -130,13 +132,15 @@ def test_rare_words_keep_their_spelling_outside_the_vocabulary(prepare):
     prepare(pairs, "--thresholdtgt 1 --nwordstgt 2")
     assert Path("data-bin/dict.es.txt").read_text() == "a 3\nb 2\n"
     assert Path("data-bin/dict.en.txt").read_text() == "y 2\nx 1\n"
-    assert stored() == pairs and "ñ" in Corpus("data-bin").source.characters
+    assert stored() == pairs
+    assert "ñ" in Corpus("data-bin").source.characters
 
 
 def test_a_joined_dictionary_counts_both_sides(prepare):
     prepare([("a b", "a c")], "--joined-dictionary")
     corpus = Corpus("data-bin")
-    assert corpus.source.words == corpus.target.words and corpus.source.words.ordinary == ["a"]
+    assert corpus.source.words == corpus.target.words
+    assert corpus.source.words.ordinary == ["a"]
 
 
 def test_a_given_dictionary_keeps_its_order(prepare):
@@ -152,7 +156,8 @@ def test_subwords_cover_unseen_text_and_can_be_reused(prepare, joined):
     assert prepare(NUMBERED, options)["test"]["unknown"] == {"es": 0, "en": 0}
     assert stored("test") == [("東京 🙂", "Zoë")]
     first = Corpus(Path("data-bin").rename("first"))
-    assert len(first.source.words) == 300 and (first.source.words == first.target.words) == bool(joined)
+    assert len(first.source.words) == 300
+    assert (first.source.words == first.target.words) == bool(joined)
     prepare([("otro", "other")], f"{options} --srcdict first/dict.es.txt --tgtdict first/dict.en.txt")
     assert (Corpus("data-bin").source, Corpus("data-bin").target) == (first.source, first.target)
 
@@ -161,7 +166,8 @@ def test_subword_lengths_are_limited_and_unspaced_scripts_pass_the_ratio(prepare
     sentence = "one two three four five six seven eight nine ten"
     pairs = [("今天我们一起去公园散步", sentence), ("".join(map(chr, range(0x430, 0x450))) * 30, "x")]
     train = prepare(pairs, "--tokenizer sentencepiece --vocab-size 330 --max-len 60")["train"]
-    assert train["dropped"] == {"too_long": 1} and stored() == pairs[:1]
+    assert train["dropped"] == {"too_long": 1}
+    assert stored() == pairs[:1]
 
 
 def test_workers_change_nothing(prepare, monkeypatch):

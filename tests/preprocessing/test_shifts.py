@@ -30,7 +30,8 @@ def test_lost_lines_are_found_on_either_side(start, count):
         (find_shift(source, without(target, start, count)), -count),
         (find_shift(without(source, start, count), target), count),
     ):
-        assert shift.offset == offset and abs(shift.start - start) <= count + 3
+        assert shift.offset == offset
+        assert abs(shift.start - start) <= count + 3
 
 
 def test_aligned_constant_and_tiny_corpora_are_quiet():
@@ -44,7 +45,8 @@ def test_preprocess_warns_and_names_the_line(nodemt):
     Path("train.es").write_text("".join("a" * length + "\n" for length in source))
     Path("train.en").write_text("".join("b" * length + "\n" for length in without(target, 200)))
     result = nodemt("preprocess", "-s", "es", "-t", "en", "--tokenizer", "space")
-    assert result.code == 0 and abs(int(re.search(r"shifted from near line (\d+)", result.err)[1]) - 201) <= 3
+    assert result.code == 0
+    assert abs(int(re.search(r"shifted from near line (\d+)", result.err)[1]) - 201) <= 3
 
 
 @pytest.mark.parametrize("start", [100, 14_500, 28_000])

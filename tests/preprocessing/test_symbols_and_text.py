@@ -35,7 +35,8 @@ def test_symbols_stay_whole_and_in_the_vocabulary(nodemt, tokenizer):
     succeed(*PREPROCESS, "--tokenizer", tokenizer, "--lowercase", "--symbols", "<BT>, <2de>")
     corpus = Corpus("data-bin")
     first, *_ = corpus.pair("train", 0)[0]
-    assert first.lstrip("▁") == "<BT>" and list(corpus.raw("train")[0]) == ["<BT> hola, amigo", "adiós <BT>"]
+    assert first.lstrip("▁") == "<BT>"
+    assert list(corpus.raw("train")[0]) == ["<BT> hola, amigo", "adiós <BT>"]
     (symbol,) = corpus.source.pipeline.encode("<2de>")
     assert symbol in corpus.source.words  # though no line has it
 
@@ -65,7 +66,8 @@ def test_augmentation_leaves_leading_symbols_alone(nodemt):
     corpus, random = Corpus("data-bin"), Random(0)
     augmenter = Augmenter(corpus, swaps=False)
     sources = {tuple(augmenter.change(corpus.pair("train", 0), random)[0]) for _ in range(200)}
-    assert len(sources) > 3 and {source[0] for source in sources} == {"<BACK>"}
+    assert len(sources) > 3
+    assert {source[0] for source in sources} == {"<BACK>"}
 
 
 def test_write_text_gives_each_split_as_it_was_read(nodemt):
@@ -77,14 +79,16 @@ def test_write_text_gives_each_split_as_it_was_read(nodemt):
         split: list(zip(*(lines_of(f"text/{split}.{code}") for code in ("es", "en")), strict=True))
         for split in ("train", "valid")
     }
-    assert len(written["valid"]) == 3 and sorted(sum(written.values(), [])) == sorted(pairs)
+    assert len(written["valid"]) == 3
+    assert sorted(sum(written.values(), [])) == sorted(pairs)
     assert lines_of("text/valid.en") == lines_of("data-bin/valid.en.txt")
 
     succeed(*flags)
     Path("text/valid.en").write_text("my own\n")
     before = Path("data-bin/data.json").read_bytes()
     assert "holds other text" in nodemt(*flags, "--seed", 2).err
-    assert lines_of("text/valid.en") == ["my own"] and Path("data-bin/data.json").read_bytes() == before
+    assert lines_of("text/valid.en") == ["my own"]
+    assert Path("data-bin/data.json").read_bytes() == before
     succeed(*flags, "--force")
     assert "would overwrite the input" in nodemt(*flags, "--write-text", ".", "--force").err
 
@@ -98,7 +102,8 @@ def test_a_models_translation_of_the_training_split_can_be_trained_on(nodemt, to
     right = sum(
         a == b for a, b in zip(lines_of("text/train.en"), lines_of(toy_text / "train.en"), strict=True)
     )
-    assert right > 300 and kept == {path: path.read_bytes() for path in toy_run.glob("translations*")}
+    assert right > 300
+    assert kept == {path: path.read_bytes() for path in toy_run.glob("translations*")}
 
 
 def test_like_takes_a_models_languages_without_loading_torch(nodemt, toy_subwords, train):
@@ -126,7 +131,8 @@ def test_like_takes_a_models_languages_without_loading_torch(nodemt, toy_subword
 def test_like_refuses_what_contradicts_it(nodemt, toy_run, flags, message):
     write("train", [("uno", "one")])
     outcome = nodemt("preprocess", "--like", toy_run, *flags)
-    assert outcome.code == 2 and message in outcome.err
+    assert outcome.code == 2
+    assert message in outcome.err
 
 
 def test_like_runs_nothing_that_a_file_names(nodemt):
@@ -136,7 +142,8 @@ def test_like_runs_nothing_that_a_file_names(nodemt):
 
     with zipfile.ZipFile("model.pt", "w") as archive:
         archive.writestr("model/data.pkl", pickle.dumps(MakesAFolder()))
-    assert nodemt("preprocess", "--like", "model.pt").code == 2 and not Path("made").exists()
+    assert nodemt("preprocess", "--like", "model.pt").code == 2
+    assert not Path("made").exists()
 
 
 def test_write_text_leaves_no_split_of_earlier_data(nodemt):

@@ -21,4 +21,5 @@ def test_equal_sentences_get_equal_samples_only_from_equal_seeds():
     options, seeds = SearchOptions(sampling=True, min_len=5), [(0, 0), (0, 0), (1, 0), (0, 7)]
     samples = sample(Uniform(), State((), ()), Bounds(torch.full((4,), 5)), options, seeds)
     first, again, other_line, other_segment = (tuple(nbest[0].ids) for nbest in samples)
-    assert first == again and len({first, other_line, other_segment}) == 3
+    assert first == again
+    assert len({first, other_line, other_segment}) == 3

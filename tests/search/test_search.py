@@ -114,7 +114,8 @@ def test_giving_up_on_hopeless_sentences_saves_steps_and_changes_nothing(nbest, 
         return found, sum(len(call.args[0]) for call in step.call_args_list)
 
     (whole, work), (early, less_work) = search(6), search(nbest)  # wanting all six, it never gives up
-    assert early == [found[:nbest] for found in whole] and less_work < work
+    assert early == [found[:nbest] for found in whole]
+    assert less_work < work
 
 
 def test_a_hypothesis_with_no_word_left_ends_before_min_len():
@@ -160,5 +161,6 @@ def test_samples_depend_on_the_seed_and_not_on_the_batch():
     together = run([0, 1, 2])
     assert together == [run([n])[0] for n in range(3)] != run([0, 1, 2], seed=2)
     for one in together[1]:
-        assert 1 <= len(one.ids) <= 5 and not {PAD, BOS, EOS} & set(one.ids)
+        assert 1 <= len(one.ids) <= 5
+        assert not {PAD, BOS, EOS} & set(one.ids)
         assert sum(one.token_scores) == pytest.approx(model.total(1, [*one.ids, EOS]), abs=1e-5)

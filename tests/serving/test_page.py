@@ -44,12 +44,15 @@ def test_the_page_in_a_browser(start, browser, tmp_path):
         "auto",
         "rtl",
     )
-    assert "<Third>" in element("alternatives").text and not browser.find_elements("tag name", "img")
+    assert "<Third>" in element("alternatives").text
+    assert not browser.find_elements("tag name", "img")
 
     press(Keys.TAB, Keys.TAB, Keys.TAB, Keys.ENTER)  # to the first alternative
-    assert "Other" in element("translation").text and "Hello" in element("alternatives").text
+    assert "Other" in element("translation").text
+    assert "Hello" in element("alternatives").text
     element("swap").send_keys(Keys.ENTER)
-    assert "Other" in element("text").get_attribute("value") and element("text").get_attribute("dir") == "rtl"
+    assert "Other" in element("text").get_attribute("value")
+    assert element("text").get_attribute("dir") == "rtl"
 
     browser.execute_script(DROP)
     wait(lambda: [path.read_text() for path in tmp_path.glob("saved/*.es.md")] == ["# Hello"])

@@ -49,7 +49,8 @@ def test_waiting_requests_share_a_batch_and_a_long_one_takes_turns(monkeypatch):
 
 def test_a_bad_request_fails_alone():
     first, second, third = answers(Shouting(), ["a"], ["b", "bad"], ["c"])
-    assert (first, third) == ([["A"]], [["C"]]) and isinstance(second, InputError)
+    assert (first, third) == ([["A"]], [["C"]])
+    assert isinstance(second, InputError)
 
 
 def test_a_full_queue_is_refused_at_once_and_a_crash_is_json(start):
@@ -58,7 +59,8 @@ def test_a_full_queue_is_refused_at_once_and_a_crash_is_json(start):
 
     def hold(sentences):
         begun.set()
-        assert released.wait(60) and "Ana" not in sentences
+        assert released.wait(60)
+        assert "Ana" not in sentences
 
     client, begun, released = start(max_queue=1), threading.Event(), threading.Event()
     start.on_batch = hold
@@ -89,7 +91,8 @@ def test_sigterm_finishes_the_work_in_hand(copying_run):
                         httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False)
                 connection.sendall(body)
                 assert connection.makefile("rb").read().endswith(b'{"translatedText":"one two"}')
-            assert server.wait(60) == 0 and server.stderr.read() == ""
+            assert server.wait(60) == 0
+            assert server.stderr.read() == ""
         finally:
             server.kill()
 

@@ -51,7 +51,8 @@ def test_languages_and_their_detection(start):
         detected = client.post("translate", json={"q": text, "source": "auto", "target": "en"}).json()[
             "detectedLanguage"
         ]
-        assert detected["language"] == language and 50 < detected["confidence"] <= 100
+        assert detected["language"] == language
+        assert 50 < detected["confidence"] <= 100
     assert (
         client.post("detect", json={"q": "Ich weiß nicht, was du heute machen möchtest."}).json()[0][
             "language"
@@ -64,7 +65,8 @@ def test_real_clients(start):
     url = str(start(api_key=("secret", "other")).base_url)
     api = LibreTranslateAPI(url, "other")
     assert api.translate("Vio el coche rojo.", "es", "en") == "Saw the red car."
-    assert api.detect(SPANISH)[0]["language"] == "es" and api.languages()[0]["code"] == "es"
+    assert api.detect(SPANISH)[0]["language"] == "es"
+    assert api.languages()[0]["code"] == "es"
     with pytest.raises(HTTPError, match="403"):
         LibreTranslateAPI(url, "wrong ñ").translate("Hola", "es", "en")
     translator = LibreTranslator("auto", "en", api_key="secret", custom_url=url)
@@ -90,7 +92,8 @@ def test_real_clients(start):
 )
 def test_an_error_is_json_and_names_its_cause(start, body, status, message):
     answer = start(max_characters=100).post("translate", **body)
-    assert answer.status_code == status and message in answer.json()["error"]
+    assert answer.status_code == status
+    assert message in answer.json()["error"]
 
 
 def test_half_an_emoji_is_left_out(start):
@@ -106,7 +109,8 @@ def test_a_file_is_fetched_once_and_leaves_nothing_behind(start, tmp_path, monke
     client, comment = start(max_upload_mb=2), b"<!--" + b"a" * 1_500_000 + b"-->"
     url = upload("../guía #1.html", b"Hola<p>" + comment).json()["translatedFileUrl"]
     answer = client.get(url)
-    assert answer.content == b"Hello<p>" + comment and not any(tmp_path.iterdir())
+    assert answer.content == b"Hello<p>" + comment
+    assert not any(tmp_path.iterdir())
     assert answer.headers["content-disposition"] == "attachment; filename*=UTF-8''gu%C3%ADa%20%231.en.html"
     assert answer.headers["content-type"] == "application/octet-stream"
     assert client.get(url).status_code == 404
@@ -142,8 +146,7 @@ def test_other_origins_and_names_need_allowing(start):
 
 def test_health_and_openapi(start):
     client = start(api_key=("secret",))
-    assert client.get("health").json() == {"status": "ok"} and client.get("absent").json() == {
-        "error": "Not Found"
-    }
+    assert client.get("health").json() == {"status": "ok"}
+    assert client.get("absent").json() == {"error": "Not Found"}
     body = client.get("openapi.json").json()["paths"]["/translate"]["post"]["requestBody"]
     assert body["content"]["application/json"]["schema"]["required"] == ["q", "source", "target"]

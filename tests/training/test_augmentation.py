@@ -57,7 +57,8 @@ def changed_pairs(corpus):
 
 def test_the_lexicon_pairs_content_words(corpus_of):
     lexicon = learn_lexicon(corpus_of("es", "en"))
-    assert len(lexicon) > 10 and lexicon.items() <= set(zip(nouns("es"), nouns("en"), strict=True))
+    assert len(lexicon) > 10
+    assert lexicon.items() <= set(zip(nouns("es"), nouns("en"), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,8 @@ def test_no_augment_trains_the_plain_model_on_the_plain_text(train, toy_text):
     factors = [
         toy.weights(Path(run, toy.LAST.name))["pointer.source_factors.weight"] for run in (toy.RUN, "pointer")
     ]
-    assert factors[0][1].any() and not factors[1][1].any()
+    assert factors[0][1].any()
+    assert not factors[1][1].any()
     assert (
         toy.records(Path("plain", toy.LOG.name))[-1]["tokens"]
         == len((toy_text / "train.en").read_text().split()) + 400

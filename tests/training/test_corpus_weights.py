@@ -40,7 +40,8 @@ def test_an_epoch_draws_each_corpus_by_its_weight(two_corpora):
     batches = batches_of(two_corpora, "0.25,3", None, 5)
     drawn = [Counter(np.concatenate(batches.plan(1, epoch)).tolist()) for epoch in range(40)]
     for epoch in drawn:
-        assert [epoch[row] for row in range(40, 45)] == [3] * 5 and epoch.total() == 25
+        assert [epoch[row] for row in range(40, 45)] == [3] * 5
+        assert epoch.total() == 25
     assert len(sum(drawn, Counter())) == 45  # in time, every pair
 
 

@@ -231,9 +231,8 @@ def test_finetuning_starts_from_the_given_weights(run, half_trained):
 @covers("seed")
 def test_the_seed_decides_the_weights_the_order_of_batches_and_dropout(run, half_trained):
     first, again, other = (run("--seed", seed, "--batch-size", 1, "--max-update", 6) for seed in (5, 5, 6))
-    assert (
-        relative_error(again.weights, first.weights) == 0 and relative_error(other.weights, first.weights) > 1
-    )
+    assert relative_error(again.weights, first.weights) == 0
+    assert relative_error(other.weights, first.weights) > 1
     assert again.logged("tokens") == first.logged("tokens") != other.logged("tokens")
     first, again, other = (run(*half_trained, "--dropout", 0.5, "--seed", seed) for seed in (5, 5, 6))
     assert again.loss == first.loss != exactly(other.loss)
@@ -427,7 +426,8 @@ def test_label_smoothing_spreads_its_share_over_all_words(run):
     plain = start.plain()
     nll, uniform = mean_nll(plain), -torch.cat([plain.log_probs(*pair) for pair in PAIRS]).mean()
     loss = 0.7 * nll + 0.3 * uniform
-    assert trained.loss == exactly(loss) and trained.logged("ppl") == [exactly(nll.exp())]
+    assert trained.loss == exactly(loss)
+    assert trained.logged("ppl") == [exactly(nll.exp())]
     assert_close(trained.descent_from(start), plain.gradients(loss))
 
 
@@ -447,7 +447,8 @@ def free_running_nll(plain, source, target):
 def test_without_teacher_forcing_a_pair_reads_its_own_output_until_that_ends(run, half_trained):
     trained = run(*half_trained, "--teacher-forcing", 0)
     losses = torch.cat([free_running_nll(trained.plain(), *pair) for pair in PAIRS])
-    assert trained.logged("tokens") == [len(losses)] and len(losses) < TOKENS
+    assert trained.logged("tokens") == [len(losses)]
+    assert len(losses) < TOKENS
     assert trained.loss == exactly(losses.mean())
 
 
@@ -500,7 +501,8 @@ def test_dropout_drops_that_share_of_a_words_vector(run, many_words):
     start, trained = (run(*flags, "--lr", rate, data=many_words) for rate in (0, 1))
     descent = trained.descent_from(start)["source_words.table.weight"]
     read = descent[descent.any(dim=1)]
-    assert len(read) == 5 and float((read == 0).float().mean()) == approx(0.4, abs=0.06)
+    assert len(read) == 5
+    assert float((read == 0).float().mean()) == approx(0.4, abs=0.06)
 
 
 @covers("encoder_dropout")
@@ -516,7 +518,8 @@ def test_dropout_rises_evenly_over_the_ramps_epochs(run):
     none, half, full = (run("--dropout", rate, "--max-update", 4).logged("loss") for rate in (0, 0.2, 0.4))
     ramped = run("--dropout", 0.4, "--dropout-ramp", 2, "--max-update", 4).logged("loss")
     assert ramped == [none[0], half[1], full[2], full[3]]
-    assert none[0] != full[0] and half[1] != full[1]
+    assert none[0] != full[0]
+    assert half[1] != full[1]
 
 
 # The ODE
@@ -554,7 +557,8 @@ def test_an_adaptive_solve_is_given_up_after_its_steps(run):
 def test_the_adjoint_gives_nearly_the_same_gradients_by_a_second_solve(run):
     start = run(*ODE, "--ode-steps", 8, arch="node-t-concat")
     trained = run(*ODE, "--ode-steps", 8, "--adjoint", "--lr", 1, arch="node-t-concat")
-    assert start.logged("nfe_backward") == [0] and trained.logged("nfe_backward") == [3 * 8]
+    assert start.logged("nfe_backward") == [0]
+    assert trained.logged("nfe_backward") == [3 * 8]
     plain, descent = start.plain(ode_steps=8), trained.descent_from(start)
     for name, gradient in plain.gradients(mean_loss_with_spelling(plain)).items():
         assert (descent[name] - gradient).norm() < 0.05 * gradient.norm(), name
@@ -572,7 +576,8 @@ def test_the_kinetic_penalty_joins_each_tokens_loss(run, adjoint, error):
         for side, words in {"source": {*source, EOS}, "target": {BOS, *target}}.items():
             _, energy = plain.block(side, sorted(words))
             loss = loss + 0.5 * energy.mean() * (len(target) + 1) / TOKENS
-    assert trained.loss == exactly(loss) and start.validated("loss") == [exactly(mean_nll(plain))]
+    assert trained.loss == exactly(loss)
+    assert start.validated("loss") == [exactly(mean_nll(plain))]
     assert relative_error(trained.descent_from(start), plain.gradients(loss)) < error
 
 
@@ -608,7 +613,8 @@ def test_validation_scores_greedy_output_on_the_protocols_scale(
         nodemt_cli.score(hypotheses, REFERENCES, [metric], scale)[key][field]
         for scale in (protocol, "standard")
     )
-    assert trained.validated(key) == [approx(expected)] * 2 and expected != approx(standard)
+    assert trained.validated(key) == [approx(expected)] * 2
+    assert expected != approx(standard)
 
 
 @covers("validate_interval_updates")
@@ -635,4 +641,5 @@ def test_a_run_that_fails_keeps_what_the_clock_had_it_save(run):
     # This decay makes the weights ten billion times larger with each update, so they soon overflow.
     flags = ["--lr", 1, "--weight-decay", 1e10, "--max-update", 20]
     never, always = (run(*flags, "--save-interval-minutes", minutes, code=2) for minutes in (10, 0))
-    assert joined(never.weights).abs().max() <= 0.3 and joined(always.weights).abs().max() > 1e9
+    assert joined(never.weights).abs().max() <= 0.3
+    assert joined(always.weights).abs().max() > 1e9

@@ -53,7 +53,8 @@ def test_a_run_that_only_does_harm_hands_back_the_original(nodemt, toy_data, ori
     assert "did not improve on the original" in said
     toy.assert_same_weights(toy.BEST, original / toy.BEST.name)
     first, last = toy.records(toy.VALID)
-    assert (first["update"], last["update"]) == (0, 5) and last["chrf"] < first["chrf"]
+    assert (first["update"], last["update"]) == (0, 5)
+    assert last["chrf"] < first["chrf"]
 
 
 def test_mixing_keeps_the_old_domain_and_reports_both(colours, toy_data, original):
@@ -67,9 +68,11 @@ def test_mixing_keeps_the_old_domain_and_reports_both(colours, toy_data, origina
         )
         for run in ("alone", "checkpoints")
     }
-    assert right["alone"] < 5 and right["checkpoints"] > 8
+    assert right["alone"] < 5
+    assert right["checkpoints"] > 8
     first, last = toy.records(toy.VALID)
-    assert first["mixed_chrf"] > 50 > first["chrf"] and last["chrf"] > first["chrf"]
+    assert first["mixed_chrf"] > 50 > first["chrf"]
+    assert last["chrf"] > first["chrf"]
     assert f"chrf from {first['mixed_chrf']:.4g} to {last['mixed_chrf']:.4g}" in said
 
 
@@ -118,7 +121,9 @@ def test_data_that_cannot_fit_is_refused(colours, nodemt, original, flags, messa
     succeed("preprocess", *flags, "--destdir", "other")
     for data in (["other"], ["data-bin", "--mix-data", "other"]):
         outcome = nodemt("train", *data, "--finetune-from-model", original)
-        assert outcome.code == 2 and message in outcome.err and not toy.RUN.exists()
+        assert outcome.code == 2
+        assert message in outcome.err
+        assert not toy.RUN.exists()
 
 
 def test_mixing_needs_a_model(nodemt):

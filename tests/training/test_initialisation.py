@@ -60,8 +60,6 @@ def test_words_start_near_their_translations_and_those_with_the_same_neighbours(
 
 def test_without_it_they_start_at_random(start):
     vectors, odds = start("--no-corpus-init")
-    assert (
-        vectors["cat"] @ vectors["bear"] < 0.6
-        and vectors["gato"] @ vectors["cat"] < 0.6
-        and odds["eats"] == 1
-    )
+    assert vectors["cat"] @ vectors["bear"] < 0.6
+    assert vectors["gato"] @ vectors["cat"] < 0.6
+    assert odds["eats"] == 1

@@ -34,9 +34,11 @@ def test_the_pairs_are_those_that_preprocess_would_give(nodemt):
 
 def test_train_needs_no_architecture_and_its_checkpoint_translates_alone(nodemt, toy_data):
     said = succeed("train", toy_data, *QUICK, "--max-update", 120, "--vocab-size", 330).err
-    assert "Learned 330 joint subwords" in said and "Training transformer-quick" in said
+    assert "Learned 330 joint subwords" in said
+    assert "Training transformer-quick" in said
     (translation,) = nodemt_cli.load("checkpoints").generate(["tres uno seis"])
-    assert translation.text == "three one six" and translation.source_tokens[0] == "▁tres"
+    assert translation.text == "three one six"
+    assert translation.source_tokens[0] == "▁tres"
     assert "trained on 15 of 30" in succeed("generate", toy_data).err  # the toy task has few sentences
 
 

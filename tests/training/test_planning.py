@@ -57,7 +57,8 @@ def test_the_log_says_what_was_chosen_and_the_users_own_options_stay(nodemt, toy
     Path("nodemt.toml").write_text("[train]\ndropout = 0.15\n")  # as the preset has it
     said = succeed("train", toy_data, "--max-update", 1, "--embed-dim", 64, "--no-bf16").err
     (line,) = (line for line in said.splitlines() if line.startswith("Chosen"))
-    assert "--ffn-embed-dim 128 --attention-heads 1 " in line and "no effect" not in said
+    assert "--ffn-embed-dim 128 --attention-heads 1 " in line
+    assert "no effect" not in said
     assert not {"--dropout", "--embed-dim", "--bf16", "--max-update", "--max-minutes"} & set(line.split())
     names = ("dropout", "ffn_embed_dim", "bf16", "max_minutes")
     assert [resolved()[name] for name in names] == [0.15, 128, False, None]
@@ -78,7 +79,8 @@ def test_a_resumed_or_fine_tuned_model_keeps_its_shape_and_subwords(nodemt, toy_
     said = succeed(
         "train", toy_data, "--max-update", 1, "--finetune-from-model", toy.LAST, "--save-dir", "tuned"
     ).err
-    assert "Learned" not in said and "no effect" not in said
+    assert "Learned" not in said
+    assert "no effect" not in said
     for folder in (toy.RUN, "tuned"):
         assert (resolved(folder)["embed_dim"], resolved(folder)["encoder_layers"]) == (16, 1)
 

@@ -49,7 +49,8 @@ def test_consistency_adds_the_divergence_of_two_passes(corpus, batches):
     nll = sum(cross_entropy(each, labels[labels != PAD], reduction="sum") for each in (a, b))
     divergence = sum((p.detach().exp() * (p.detach() - q)).sum() for p, q in ((a, b), (b, a)))
     plain = (nll + 3 * divergence) / 2
-    assert divergence > 1 and loss.tokens == len(a)
+    assert divergence > 1
+    assert loss.tokens == len(a)
     assert_close((loss.total, loss.nll), (plain, nll / 2))
     gradients = (torch.autograd.grad(each, [*network.parameters()]) for each in (loss.total, plain))
     assert_close(*gradients, rtol=1e-3, atol=1e-4)
@@ -81,7 +82,8 @@ def test_subword_dropout_cuts_the_source_and_keeps_its_text(corpus, batches):
         plain, cut = (pairs_of(source.load(1, number, Stage(subword_dropout=p)), corpus) for p in (0, 0.5))
         for (whole, target), (pieces, same_target) in zip(plain, cut, strict=True):
             assert (decode(pieces), same_target) == (decode(whole), target)
-            assert set(whole) & set(target) <= set(pieces) and len(pieces) <= 2 * len(whole)
+            assert set(whole) & set(target) <= set(pieces)
+            assert len(pieces) <= 2 * len(whole)
             grown += len(pieces) > len(whole)
     assert grown > 50
 
@@ -105,7 +107,8 @@ def test_word_dropout_drops_whole_vectors_on_both_sides(corpus, batches):
     network(batches.load(np.arange(40)), Criterion())
     assert len(seen) == 2
     for factors in seen:
-        assert (factors == factors[..., :1]).all() and set(factors.unique().tolist()) == {0, 2}
+        assert (factors == factors[..., :1]).all()
+        assert set(factors.unique().tolist()) == {0, 2}
 
 
 @pytest.mark.parametrize(

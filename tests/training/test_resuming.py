@@ -59,7 +59,8 @@ def test_a_signal_saves_and_stops(train, start, number):
     process.join()
     assert process.exitcode == 128 + number
     stopped = toy.records(LOG)[-1]["update"]
-    assert stopped < 40 and f"at update {stopped}." in train(*FLAGS, "--max-update", 40).err
+    assert stopped < 40
+    assert f"at update {stopped}." in train(*FLAGS, "--max-update", 40).err
     assert_equals_an_unbroken_run(train, "--max-update", 40)
 
 

@@ -84,8 +84,10 @@ def test_a_killed_worker_ends_the_job_which_then_resumes(train, start_pair):
     leader, other = start_pair(*flags)
     wait_until(lambda: LOG.exists() and LOG.read_text().count("\n") >= 3, leader)
     other.kill()
-    assert exit_codes([leader]) == [2] and "Lost contact" in Path("0.err").read_text()
-    assert exit_codes(start_pair(*flags)) == [0, 0] and "Resuming" in Path("0.err").read_text()
+    assert exit_codes([leader]) == [2]
+    assert "Lost contact" in Path("0.err").read_text()
+    assert exit_codes(start_pair(*flags)) == [0, 0]
+    assert "Resuming" in Path("0.err").read_text()
     train(*FLAGS, *flags, "--update-freq", 2, "--save-dir", "one")
     toy.assert_same_weights(LAST, Path("one", LAST.name), atol=1e-4)
 

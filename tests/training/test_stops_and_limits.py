@@ -47,7 +47,8 @@ def test_a_signal_saves_first_and_leaves_the_validation_to_the_resumed_run(fit, 
             [(record["update"], record["epoch"], record["loss"]) for record in toy.records(each)]
             for each in (path, Path("unbroken", path.name))
         )
-        assert ours == unbroken and len(ours) == updates
+        assert ours == unbroken
+        assert len(ours) == updates
 
 
 def test_a_restart_by_torchrun_resumes_in_spite_of_force(fit, monkeypatch):
@@ -78,9 +79,8 @@ def test_with_no_limit_patience_or_the_halvings_decide(options):
     for epoch in range(1, 40):  # with gains so small that they would count as stalls
         progress.update, progress.epoch = 100 * epoch, epoch + 1
         schedule.note_validation(progress, 2 - epoch / 1000)
-        assert (
-            schedule.reason_to_end(progress) is None and schedule.learning_rate(progress) == TrainOptions.lr
-        )
+        assert schedule.reason_to_end(progress) is None
+        assert schedule.learning_rate(progress) == TrainOptions.lr
     progress.misses, progress.halvings = 3, 5
     assert schedule.reason_to_end(progress)
 
@@ -100,10 +100,12 @@ def test_with_no_limit_patience_or_the_halvings_decide(options):
 def test_absurd_options_get_their_true_cause(train, monkeypatch, flags, message):
     monkeypatch.setattr(size_limit, "physical_memory", lambda: 2**24)
     monkeypatch.setattr(size_limit, "MAX_TENSORS", 100)
-    assert message in train(*flags, code=2).err and not list(Path().iterdir())
+    assert message in train(*flags, code=2).err
+    assert not list(Path().iterdir())
 
 
 def test_the_rate_is_not_blamed_before_any_update(train, monkeypatch):
     monkeypatch.setattr(trainer, "MAX_SKIPPED_UPDATES", 1)
     message = train("--param-init", 1e12, code=2).err
-    assert "Lower --param-init" in message and "--lr" not in message
+    assert "Lower --param-init" in message
+    assert "--lr" not in message

@@ -28,7 +28,8 @@ def test_skipped_updates_end_a_run_only_if_they_come_in_a_row(fit):
 
     with mock.patch.object(Seq2Seq, "forward", every_other_one_fails):
         run = fit(max_update=trainer.MAX_SKIPPED_UPDATES + 1)
-    assert run.finished and run.train_log[-1]["update"] == trainer.MAX_SKIPPED_UPDATES + 1
+    assert run.finished
+    assert run.train_log[-1]["update"] == trainer.MAX_SKIPPED_UPDATES + 1
 
 
 def test_resuming_with_fewer_batches_than_were_done_begins_the_next_epoch(fit):

@@ -30,7 +30,8 @@ def test_orthogonalise_keeps_the_singular_vectors_and_flattens_their_values(shap
 def test_orthogonalise_adds_nothing_to_a_matrix_of_low_rank():
     assert not orthogonalise(torch.zeros(2, 8, 40)).any()
     values = torch.linalg.svdvals(orthogonalise(torch.ones(1, 512, 512))[0])
-    assert 1 < values[0] < 1.25 and values[1] < 1e-3
+    assert 1 < values[0] < 1.25
+    assert values[1] < 1e-3
 
 
 def small_network():
@@ -97,7 +98,8 @@ def test_without_a_limit_a_stall_starts_the_cool_down():
         assert plan.learning_rate(progress) == 1
         progress.epoch += 1
         plan.note_validation(progress, loss)
-    assert plan.learning_rate(progress) < 0.5 and plan.reason_to_end(progress) is None
+    assert plan.learning_rate(progress) < 0.5
+    assert plan.reason_to_end(progress) is None
     progress.update = 500
     assert plan.reason_to_end(progress)
 
@@ -144,4 +146,5 @@ def test_each_epoch_holds_every_pair_once_in_a_new_order(toy_data):
     assert sorted(first) == sorted(second) == list(range(400))
     for pairs in batches.plan():
         batch = batches.load(pairs)
-        assert batch.source.ids.numel() <= 60 and batch.source.mask.float().mean() > 0.65
+        assert batch.source.ids.numel() <= 60
+        assert batch.source.mask.float().mean() > 0.65

@@ -13,4 +13,5 @@ def test_the_solvers_error_is_that_of_the_worse_side(toy_data, side):
     block = network.ode_blocks[side]
     block.options = replace(block.options, ode_solver="euler", ode_steps=1)
     result = check_solver(network)
-    assert result["solver_times"] == [0] and result["solver_error"] > 0.1
+    assert result["solver_times"] == [0]
+    assert result["solver_error"] > 0.1

@@ -31,7 +31,8 @@ def generate(nodemt, run):
 
 def test_several_sentences_are_translated_one_by_one(generate):
     *sentences, paragraph = generate(CASES / "several-sentences.es")
-    assert paragraph == " ".join(sentences) and all(sentences)
+    assert paragraph == " ".join(sentences)
+    assert all(sentences)
     assert generate(CASES / "several-sentences.es", "--as-is")[:4] == sentences
 
 
@@ -63,14 +64,18 @@ def test_everything_in_mixed_text_is_kept(generate):
     for line, texts in zip(lines, kept, strict=False):
         assert all(line.count(text) == 1 for text in texts), line
     assert lines[3].index("<b>") < lines[3].index("</b>")
-    assert lines[11].startswith("   ") and lines[11].endswith("  ") and lines[12].count("\t") == 1
-    assert lines[13].isupper() and lines[14:] == ["12345", "---", "https://example.com"]
+    assert lines[11].startswith("   ")
+    assert lines[11].endswith("  ")
+    assert lines[12].count("\t") == 1
+    assert lines[13].isupper()
+    assert lines[14:] == ["12345", "---", "https://example.com"]
 
 
 def test_subtitles_are_refused(nodemt, toy_run):
     flags = ["generate", "--path", toy_run, "--input", CASES / "film.es.srt"]
     outcome = nodemt(*flags)
-    assert (outcome.code, outcome.out) == (2, "") and "'nodemt translate'" in outcome.err
+    assert (outcome.code, outcome.out) == (2, "")
+    assert "'nodemt translate'" in outcome.err
     succeed(*flags, "--as-is")
 
 
@@ -89,7 +94,8 @@ def test_stand_ins_keep_their_place(copying_run):
 def test_a_glossary_is_used(generate, table):
     Path("terms.csv").write_text(table)
     (line,) = generate("uno dos tres", "--glossary", "terms.csv")
-    assert Counter(line.split())["pair"] == 1 and "two" not in line
+    assert Counter(line.split())["pair"] == 1
+    assert "two" not in line
 
 
 def test_a_glossary_may_lack_a_header_and_may_change_between_calls(nodemt, copying_run):
@@ -120,7 +126,8 @@ def test_nbest_lists_scores_and_alignments_join_the_sentences(generate):
     whole, first, second = map(
         json.loads, generate("uno dos\ttres\nuno dos\ntres", "--nbest", 2, "--print-alignment")
     )
-    assert whole["source_tokens"] == ["uno", "dos", "tres"] and whole["hypotheses"][0]["alignment"] == [
+    assert whole["source_tokens"] == ["uno", "dos", "tres"]
+    assert whole["hypotheses"][0]["alignment"] == [
         0,
         1,
         2,
@@ -160,4 +167,5 @@ def test_mistakes_are_refused_before_any_output(nodemt, toy_run, flags, message)
     Path("terms.csv").write_text("fr,de\nun,eins\n")
     Path("empty.csv").write_text("es,en\n")
     outcome = nodemt("generate", "--path", toy_run, "--input", "-", *flags, stdin=b"uno\n")
-    assert (outcome.code, outcome.out) == (2, "") and message in outcome.err
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err
