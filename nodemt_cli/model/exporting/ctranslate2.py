@@ -30,7 +30,7 @@ def specification(model: TranslationModel, path: Path) -> Any:
     if obstacles := list(_obstacles(model)):
         raise UsageError(
             f"CTranslate2 cannot express {path}: it has {', '.join(obstacles)}. Distil it into a "
-            "transformer-student, with 'make student' (docs/deploying.md), or use --format checkpoint."
+            "transformer-student, with 'make student' (docs/exporting.md), or use --format checkpoint."
         )
     specs, network = import_extra("ctranslate2.specs", "ctranslate2"), model.network.eval()
     spec = specs.TransformerSpec(stack_spec(network.encoder), stack_spec(network.decoder))
