@@ -16,7 +16,6 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from nodemt_cli.core.errors import InputError, NodemtError
-from nodemt_cli.core.files import atomic_directory
 
 TIMEOUT_SECONDS = 60
 DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
@@ -83,9 +82,12 @@ def gather(source: str, names: list[str], folder: Path, scratch: Path) -> None:
 
 
 def fetch(source: str, destination: Path, names: list[str]) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with atomic_directory(destination) as folder, tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(prefix=".fetch-", dir=destination.parent) as scratch:
+            (folder := Path(scratch, "corpus")).mkdir()
             gather(source, names, folder, Path(scratch))
+            folder.rename(destination)
     except DAMAGED as error:
         raise InputError(f"{source} is damaged or cut short: {error}. Get it again.") from error
 

@@ -63,11 +63,11 @@ def build_app(arguments: list[str]) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    # A thread that spins while it waits keeps a core from the thread it waits for, on a busy machine.
-    # OpenMP reads this as torch is loaded.
+    # On a busy machine, threads that spin while they wait take cores from those that work.
+    # OpenMP reads this setting when torch is loaded.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # whatever the locale
+        if isinstance(stream, io.TextIOWrapper):  # UTF-8, whatever the locale
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     handler = MessageHandler()
     logger.addHandler(handler)

@@ -27,9 +27,9 @@ class ArchsOptions(Options):
 def _record(architecture: "Architecture") -> dict[str, Any]:
     preset = architecture.preset
     options = {
-        flag(each.name): {"default": preset.get(each.name, each.default), "help": each.help}
-        | ({"choices": each.choices} if each.choices else {})
-        for each in describe(architecture.options_class({}))
+        flag(field.name): {"default": preset.get(field.name, field.default), "help": field.help}
+        | ({"choices": field.choices} if field.choices else {})
+        for field in describe(architecture.options_class({}))
     }
     training = {flag(name): value for name, value in preset.items() if flag(name) not in options}
     return {
@@ -53,11 +53,11 @@ def run(options: ArchsOptions) -> None:
     if chosen:
         print(f"{chosen['name']}: {chosen['summary']}\n")
         table = Table("option", "default", "", box=None, pad_edge=False)
-        for name, each in chosen["options"].items():
-            choices = f" One of: {', '.join(map(str, each['choices']))}." if "choices" in each else ""
-            table.add_row(name, str(each["default"]), each["help"] + choices)
+        for name, about in chosen["options"].items():
+            choices = f" One of: {', '.join(map(str, about['choices']))}." if "choices" in about else ""
+            table.add_row(name, str(about["default"]), about["help"] + choices)
         for name, value in chosen["training"].items():
-            table.add_row(name, str(value), "Its own default for this option of train.")
+            table.add_row(name, str(value), "This architecture's default for an option of train.")
     else:
         table = Table("--arch", "", box=None, pad_edge=False)
         for name, record in records.items():

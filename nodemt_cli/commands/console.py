@@ -11,7 +11,7 @@ from rich.text import Text
 
 
 def _console(file: IO[str]) -> Console:
-    # Asked of the stream itself: rich would also obey FORCE_COLOR, and put escape codes into a pipe.
+    # Ask the stream itself, since rich would also obey FORCE_COLOR, and put escape codes into a pipe.
     terminal = file.isatty()
     return Console(
         file=file,
@@ -24,7 +24,7 @@ def _console(file: IO[str]) -> Console:
 
 
 def as_text(message: str) -> str:
-    """Messages quote users' files and their names, whose control characters must not reach the terminal."""
+    """Escape control characters, since messages quote users' text and file names."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
 
 

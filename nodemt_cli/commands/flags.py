@@ -48,7 +48,7 @@ def as_typer_command(
 
 
 def _parameter(option: Option, preset: Mapping[str, Any], shown: Collection[str] | None) -> inspect.Parameter:
-    """Every flag defaults to None, so that one not given leaves room for the config file."""
+    """Every flag defaults to None, so that the config file applies unless the flag is given."""
     default = preset.get(option.name, option.default)
     unset = default is None or default is False or default in ((), "")
     default_text = ", ".join(map(str, default)) if isinstance(default, tuple) else str(default)

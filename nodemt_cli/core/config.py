@@ -29,7 +29,7 @@ COMMANDS = (
     "archs",
 )
 
-# Options that the others leave without effect, and why, in words that follow the flag: "is only for ...".
+# Options that have no effect given the others, each with a reason that follows the flag: "is only for ...".
 Unused = Iterator[tuple[Iterable[str], str]]
 
 
@@ -47,11 +47,11 @@ class Schema:
         return [option for group in self.groups for option in describe(group)]
 
     def resolve(self, command: str, given: Mapping[str, Any], config: Path | None) -> list[Any]:
-        """One options object for each group. `given` holds the caller's flags or keywords."""
+        """Return an options object for each group, from the `given` flags, the config file and the preset."""
         return self.pick(command, given, self._configured(command, config))
 
     def pick(self, command: str, given: Mapping[str, Any], configured: Mapping[str, Any] = {}) -> list[Any]:
-        """The same, without reading a config file."""
+        """Do as `resolve`, but with `configured` in place of a config file."""
         check_names(given, [option.name for option in self.options], command)
         values = {**self.preset, **configured, **given}
         picked = [group.pick(values) for group in self.groups]
@@ -92,7 +92,7 @@ def _paths_in(groups: Iterable[Options]) -> Iterator[Path]:
 
 
 def warn_of_unused(given: Collection[str], unused: Unused, positional: Collection[str] = ()) -> None:
-    """No option is ignored in silence."""
+    """Warn of each given option that has no effect."""
     reasons: dict[str, str] = {}
     for names, reason in unused:
         reasons |= {name: reason for name in names if name in given and name not in reasons}
@@ -103,7 +103,7 @@ def warn_of_unused(given: Collection[str], unused: Unused, positional: Collectio
 
 
 def only_given(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave out None and empty lists, which stand for options that were not given."""
+    """Remove None and empty lists, which mean that an option was not given."""
     return {
         name: value
         for name, value in values.items()
@@ -118,7 +118,7 @@ def check_names(given: Collection[str], known: Collection[str], owner: str) -> N
 
 
 def read_config(path: Path | None, command: str) -> dict[str, Any]:
-    """One command's table of a config file, keyed by field name."""
+    """Read one command's table from a config file, keyed by field name."""
     if path is None and not DEFAULT_CONFIG.is_file():
         return {}
     path = path or DEFAULT_CONFIG
@@ -130,7 +130,7 @@ def read_config(path: Path | None, command: str) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from error
     for name, table in tables.items():
         if not isinstance(table, dict):
-            raise UsageError(f"{path}: '{name}' stands outside any table. Put it under [{command}].")
+            raise UsageError(f"{path}: '{name}' is outside any table. Put it under [{command}].")
         if name not in COMMANDS:
             raise UsageError(f"{path}: [{name}] is not a command.{suggest(name, COMMANDS)}")
     return {key.replace("-", "_"): value for key, value in tables.get(command, {}).items()}

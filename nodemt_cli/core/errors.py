@@ -1,4 +1,4 @@
-"""The errors that users can mend. Each message names the cause and the remedy."""
+"""The errors that users can fix. Each message names the cause and the remedy."""
 
 import difflib
 import errno
@@ -44,7 +44,7 @@ def explain(error: NodemtError | OSError) -> str:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, to append to a message; empty if none is near."""
+    """Return " Did you mean ...?" with the closest known word, or nothing if none is close."""
     nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 

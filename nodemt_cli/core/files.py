@@ -1,4 +1,4 @@
-"""Writing files so that a kill or a full disk never leaves a half that passes for whole."""
+"""Atomic writes: a crash or a full disk never leaves a partial file under the final name."""
 
 import errno
 import glob
@@ -15,19 +15,19 @@ from nodemt_cli.core.errors import UsageError
 
 
 def real_path(path: Path) -> Path:
-    """Unlike `Path.resolve`, this leaves a loop of links for the system to report."""
+    """Resolve symbolic links. Unlike `Path.resolve`, this does not raise on a loop of links."""
     return Path(os.path.realpath(path))
 
 
 def check_path(path: Path) -> None:
-    """Refuse a path that no file can have. `Path.exists` would say that it is merely missing."""
+    """Refuse an invalid path, which `Path.exists` would report as merely missing."""
     try:
         path.stat()
     except ValueError as error:
         raise UsageError(f"{path} cannot be a file's name ({error}). Give another.") from error
     except OSError as error:
         if error.errno == errno.ELOOP:
-            raise UsageError(f"{path} leads into a loop of symbolic links. Mend the link.") from error
+            raise UsageError(f"{path} leads into a loop of symbolic links. Fix the link.") from error
         if error.errno == errno.ENAMETOOLONG:
             raise UsageError(f"{path} is too long a name for a file. Give a shorter one.") from error
 
@@ -39,33 +39,19 @@ def sync_files(folder: Path) -> None:
 
 
 @contextmanager
-def blaming(path: Path, helper: Path) -> Iterator[None]:
-    """Report the system's errors under `path`, not under the name of a hidden file that serves it."""
+def reporting_errors_as(path: Path, temporary: Path) -> Iterator[None]:
+    """Make an `OSError` name `path`, and not the hidden `temporary` file that stands in for it."""
     try:
         yield
     except OSError as error:
-        if error.filename in (None, str(helper)):
+        if error.filename in (None, str(temporary)):
             error.filename = str(path)
         raise
 
 
-def _beside(path: Path, suffix: str) -> Path:
-    return path.with_name(f".{path.name}.{os.getpid()}.{suffix}")
-
-
-def _sweep(path: Path) -> None:
-    """Delete what killed writers of `path` left beside it, now that it is whole."""
-    for suffix in ("partial", "replaced"):
-        for leftover in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.{suffix}"):
-            if leftover.is_dir():
-                shutil.rmtree(leftover, ignore_errors=True)
-            else:
-                leftover.unlink(missing_ok=True)
-
-
 @contextmanager
 def atomic_write(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
-    """Open a file that takes `path`'s place and mode only once it is whole and on disk."""
+    """Open a temporary file, which replaces `path` once it is complete and on disk. The mode is kept."""
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": "\n"}
     if path.exists() and not path.is_file():  # a pipe or a device must be written to, not replaced
         with path.open(mode, **text) as file:
@@ -73,46 +59,29 @@ def atomic_write(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
         return
     path = real_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = _beside(path, "partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with blaming(path, partial):
+        with reporting_errors_as(path, partial):
             with partial.open(mode, **text) as file:
                 with suppress(OSError):  # there may be no earlier file, or the file system has no modes
                     shutil.copymode(path, partial)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            _put_in_place(partial, path)
+            _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
-    _sweep(path)
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.partial"):  # of killed writers
+        leftover.unlink(missing_ok=True)
 
 
-def _put_in_place(partial: Path, path: Path) -> None:
+def _replace(partial: Path, path: Path) -> None:
     try:
         partial.replace(path)
     except OSError as error:
         if error.errno != errno.EBUSY:
             raise
         shutil.copyfile(partial, path)  # a file that is mounted into a container can only be written to
-
-
-@contextmanager
-def atomic_directory(path: Path) -> Iterator[Path]:
-    """Give an empty folder that takes `path`'s place only once it is whole and on disk."""
-    path = real_path(path)
-    partial, replaced = _beside(path, "partial"), _beside(path, "replaced")
-    shutil.rmtree(partial, ignore_errors=True)  # in a container, a killed writer may have had our process id
-    partial.mkdir(parents=True)
-    try:
-        yield partial
-        sync_files(partial)
-        if path.exists():
-            path.rename(replaced)
-        partial.rename(path)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-    _sweep(path)
 
 
 def write_json(path: Path, record: Mapping[str, Any]) -> None:

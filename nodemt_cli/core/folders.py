@@ -1,6 +1,6 @@
-"""The kinds of folder that nodemt stores, and how it knows its own files in them.
+"""The kinds of folder that nodemt stores, and how it recognises its own files in them.
 
-A name proves nothing. A file is ours if the folder's marker vouches for it, or if it bears our signature.
+A file's name is not enough. The folder's marker file must list it, or its content must name a nodemt format.
 """
 
 import re
@@ -16,7 +16,7 @@ _SIGNATURE = re.compile(r'\APK.*nodemt-checkpoint|\A\s*\{\s*"format": "nodemt-',
 
 
 def head(path: Path) -> str:
-    """The start of a file, which is enough to know it by, even if its end is lost. Empty if there is none."""
+    """Return the start of a file, or nothing if there is no file. It identifies even a truncated one."""
     if not path.is_file():
         return ""
     with path.open("rb") as file:
@@ -24,19 +24,19 @@ def head(path: Path) -> str:
 
 
 def is_signed(path: Path) -> bool:
-    """Whether this is a checkpoint or one of our JSON records."""
+    """Whether a file is a nodemt checkpoint or JSON record, judged by its content."""
     return bool(_SIGNATURE.search(head(path)))
 
 
 @dataclass(frozen=True)
 class FolderKind:
     name: str
-    command: str  # that writes it,
-    flag: str  # and the flag that names it there
-    marker: str
-    format: str  # that the marker declares
-    listed: Callable[[str], set[str]]  # from the marker's text, the names that it vouches for
-    signed: str = ""  # a pattern of further names, whose files are ours only if they are signed
+    command: str  # the command that writes such a folder
+    flag: str  # that command's option for its path
+    marker: str  # the JSON file that identifies the folder
+    format: str  # the format that the marker declares
+    listed: Callable[[str], set[str]]  # maps the marker's text to the names of the folder's files
+    signed: str = ""  # a pattern of further names, which count only if `is_signed`
 
     def vouched_for(self, folder: Path) -> set[str]:
         marker = head(folder / self.marker)
@@ -59,7 +59,7 @@ class FolderKind:
 
 
 def _data_files(manifest: str) -> set[str]:
-    """Those with a checksum, and a dictionary beside each list of rare words."""
+    """List the files that have a checksum, and the dictionary beside each list of rare words."""
     checked = set(re.findall(r'"([^"]+\.(?:txt|ids|offsets))"\s*:\s*"\w{64}"', manifest))
     return {"dropped.txt", *checked, *(re.sub(r"^rare\.", "dict.", name) for name in checked)}
 

@@ -1,4 +1,4 @@
-"""One writer at a time. The system frees a lock when its holder dies, so a kill blocks nobody."""
+"""File locks that allow one writer at a time. The system releases a lock when its process dies."""
 
 import os
 from contextlib import suppress
@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from nodemt_cli.core.errors import UsageError
-from nodemt_cli.core.files import blaming, real_path
+from nodemt_cli.core.files import real_path, reporting_errors_as
 
 
 class Lock:
-    """Held through the file `path`, for the sake of `destination`. Others are told `refusal`."""
+    """A lock file at `path` that guards `destination`. A second writer gets `refusal` as its error."""
 
     def __init__(self, path: Path, destination: Path, refusal: str, wait_seconds: float = 0) -> None:
-        from filelock import FileLock  # slow to import, and help needs none
+        from filelock import FileLock  # slow to import, and --help does not need it
 
         self._path, self._destination, self._refusal = path, destination, refusal
         self._lock = FileLock(path, timeout=wait_seconds)
@@ -25,7 +25,7 @@ class Lock:
         return cls(real.with_name(f".{real.name}.nodemt-lock"), path, refusal, wait_seconds)
 
     def __enter__(self) -> Self:
-        with blaming(self._destination, self._path):
+        with reporting_errors_as(self._destination, self._path):
             self._new_folders = [folder for folder in self._path.parents if not folder.exists()]
             self._path.parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -45,5 +45,5 @@ class Lock:
                 folder.rmdir()
 
     def is_in_place(self) -> bool:
-        """False once its folder has been moved or deleted."""
+        """Return False if the lock's folder has been moved or deleted."""
         return self._path.exists() and os.path.samestat(self._identity, self._path.stat())

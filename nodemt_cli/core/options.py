@@ -36,8 +36,8 @@ def option(
 ) -> Any:
     """Declare a field of an options class. `max_update` becomes the flag `--max-update`.
 
-    An `adjustable` model option says how to train or solve, not what the model is.
-    It may change within a run.
+    An `adjustable` model option, such as dropout or the solver, does not shape the weights, so it may change
+    when a run is resumed.
     """
     metadata = {
         "help": help,
@@ -56,7 +56,7 @@ def flag(name: str) -> str:
 
 @dataclass(frozen=True)
 class Option:
-    """One field of an options class, with its annotation taken apart."""
+    """One field of an options class, with its type annotation parsed."""
 
     name: str
     group: str
@@ -76,7 +76,7 @@ class Option:
         return typing.get_args(self.kind) if typing.get_origin(self.kind) is Literal else ()
 
     def check(self, value: Any) -> Any:
-        """The value in its declared type."""
+        """Validate a value, and convert it to the declared type."""
         if value is None and self.optional:
             return None
         if self.repeated:
@@ -86,37 +86,37 @@ class Option:
     def _check_one(self, value: Any) -> Any:
         if self.choices:
             if value not in self.choices:
-                raise self._refusal("one of " + ", ".join(map(str, self.choices)), value)
+                raise self._invalid("one of " + ", ".join(map(str, self.choices)), value)
             return self.choices[self.choices.index(value)]
         accepted, description = _KINDS[self.kind]
         if not isinstance(value, accepted) or (isinstance(value, bool) and self.kind is not bool):
-            raise self._refusal(description, value)
+            raise self._invalid(description, value)
         # A plain value, since a checkpoint cannot hold NumPy's.
         try:
             value = self.kind(os.fspath(value) if isinstance(value, os.PathLike) else value)
         except OverflowError as error:
-            raise self._refusal("a finite number", value) from error
+            raise self._invalid("a finite number", value) from error
         if isinstance(value, float) and not math.isfinite(value):
-            raise self._refusal("a finite number", value)
+            raise self._invalid("a finite number", value)
         if self.minimum is not None and value < self.minimum:
-            raise self._refusal(f"at least {self.minimum}", value)
+            raise self._invalid(f"at least {self.minimum}", value)
         if self.maximum is not None and value > self.maximum:
-            raise self._refusal(f"at most {self.maximum}", value)
+            raise self._invalid(f"at most {self.maximum}", value)
         return value
 
-    def _refusal(self, expected: str, value: Any) -> UsageError:
+    def _invalid(self, expected: str, value: Any) -> UsageError:
         return UsageError(f"{flag(self.name)} must be {expected}, not {value!r}.")
 
 
 def describe(cls: type["Options"]) -> tuple[Option, ...]:
-    """A class's options. Each is grouped under the docstring of the class that declares it."""
+    """List a class's options. An option's help group is the docstring of the class that declares it."""
     hints = typing.get_type_hints(cls)
     described = []
     for field in dataclasses.fields(cls):
         kind = hints[field.name]
         optional = typing.get_origin(kind) in (typing.Union, types.UnionType)
         if optional:
-            kind = next(each for each in typing.get_args(kind) if each is not types.NoneType)
+            kind = next(member for member in typing.get_args(kind) if member is not types.NoneType)
         repeated = typing.get_origin(kind) is tuple
         if repeated:
             kind = typing.get_args(kind)[0]
@@ -161,7 +161,7 @@ class Options:
 class MachineOptions(Options):
     """Machine and extensions"""
 
-    device: str = option("auto", "cuda, cuda:N, mps or cpu; auto takes the first that is there.")
+    device: str = option("auto", "cuda, cuda:N, mps or cpu; auto picks the first that is available.")
     threads: int | None = option(
         None, "CPU threads. Default: one for each usable core.", minimum=1, maximum=1024
     )

@@ -1,4 +1,4 @@
-"""Things that an option can name, such as the architectures behind `--arch`."""
+"""Registries of named things, such as the architectures behind `--arch`."""
 
 from typing import Generic, TypeVar
 

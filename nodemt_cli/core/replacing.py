@@ -1,9 +1,11 @@
 """The one rule for what a command may replace.
 
-Only what nodemt itself wrote there, never an input, with its mode kept, under a lock, and only once the new
-result is whole. `replacing_file` applies it to one file, and `Claim` to our files in a folder.
+Without --force, a command replaces only what it can show that it made, unchanged since, and can make again.
+It never replaces an input. It writes under a lock, keeps file modes, and replaces nothing until the new
+result is complete. `open_output` applies the rule to one file, and `Claim` to nodemt's files in a folder.
 """
 
+import json
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -12,11 +14,12 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from nodemt_cli.core.errors import UsageError
-from nodemt_cli.core.files import atomic_write, real_path, sync_files
+from nodemt_cli.core.files import atomic_write, checksum, real_path, sync_files, write_json
 from nodemt_cli.core.folders import KINDS, FolderKind
 from nodemt_cli.core.locks import Lock
 
-HIDDEN = ".nodemt-"  # how the names of a claim's lock and scratch folder begin
+HIDDEN = ".nodemt-"  # the prefix of nodemt's lock files and hidden folders
+RECEIPTS, RECEIPT_FORMAT = f"{HIDDEN}receipts", "nodemt-receipt"
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -27,6 +30,69 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         for path in existing:
             if output.samefile(path) or real_path(output) in real_path(path).parents:
                 raise UsageError(f"Writing {output} would overwrite the input {path}. Choose another place.")
+
+
+@contextmanager
+def open_output(
+    path: Path, mode: str, *, inputs: Collection[Path], origin: str, force: bool, flag: str = "--output"
+) -> Iterator[IO[Any]]:
+    """Open a command's output file, which is written atomically.
+
+    A receipt in a hidden folder beside the file records its checksum and its `origin`, a text that says what
+    made it. Without `force`, an existing file is replaced only if it is empty, or matches both.
+    """
+
+    def check() -> None:
+        if path.is_dir():
+            raise UsageError(f"{flag} {path} is a folder. Name a file.")
+        refuse_overwriting([path], inputs)
+        if not force and (problem := _why_irreplaceable(real_path(path), origin)):
+            raise UsageError(f"{path} {problem}. Name another {flag}, or give --force to replace it.")
+
+    _refuse_unreachable(path)
+    check()
+    if path.exists() and not path.is_file():  # a pipe or a device
+        with atomic_write(path, mode) as file:
+            yield file
+        return
+    with Lock.on_file(path):
+        with atomic_write(path, mode) as file:
+            yield file
+            check()  # the file may have been made or edited in the meantime
+        receipt = {"format": RECEIPT_FORMAT, "version": 1, "origin": origin, "checksum": checksum(path)}
+        with suppress(OSError):  # without a receipt, the next run asks for --force
+            write_json(_receipt_path(path), receipt)
+
+
+def recorded_origin(path: Path) -> str | None:
+    """Return the `origin` with which nodemt wrote a file, even if it was edited since. None if it did not."""
+    return _read_json(_receipt_path(path)).get("origin")
+
+
+def _receipt_path(path: Path) -> Path:
+    real = real_path(path)
+    return real.parent / RECEIPTS / f"{real.name}.json"
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    """Read a receipt or a folder's marker. A missing or damaged one proves nothing, and reads as empty."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _why_irreplaceable(path: Path, origin: str) -> str | None:
+    if kind := next((kind for kind in KINDS if path.name in kind.vouched_for(path.parent)), None):
+        return f"belongs to a {kind.name} folder"
+    if not (path.is_file() and path.stat().st_size):
+        return None
+    receipt = _read_json(_receipt_path(path))
+    if not receipt:
+        return "exists, and nodemt has no record of writing it"
+    if receipt.get("checksum") != checksum(path):
+        return "was changed after nodemt wrote it"
+    return None if receipt.get("origin") == origin else "was made by another command, or from another source"
 
 
 @contextmanager
@@ -65,14 +131,17 @@ def replacing_file(
 
 
 class Claim(ExitStack):
-    """The right to write one kind of files into a folder. Whatever else the folder holds stays.
+    """Exclusive access to nodemt's files of one kind in a folder. The folder's other files are left alone.
 
-    Write the new files into `staging()`, then `commit()`. Until then nothing changes, and a folder that is
-    not there does not appear. One that is there is never moved, so it keeps its mode and may be a mount.
+    Write the new files into `staging()`, then call `commit()`. Until then nothing changes, and a new folder
+    does not appear. An existing folder is never moved, so it keeps its mode and may be a mount point.
     """
 
-    def __init__(self, path: Path, kind: FolderKind, inputs: Collection[Path] = ()) -> None:
+    def __init__(
+        self, path: Path, kind: FolderKind, inputs: Collection[Path] = (), force: bool = False
+    ) -> None:
         super().__init__()
+        self._force = force
         self.path, self.kind, self._inputs = path, kind, inputs
         self._real = real_path(path)
         self._inside = self._real / f"{HIDDEN}{kind.name}"
@@ -89,9 +158,9 @@ class Claim(ExitStack):
             undo.callback(self.close)
             # Until a folder exists, its lock and scratch files lie beside it.
             if not self._real.exists() or _lock_file(self._beside).exists():
-                self._hold(self._beside, self._outer)
+                self._lock(self._beside, self._outer)
             if self._real.exists():
-                self._hold_inside()
+                self._lock_inside()
             self._scratch = _scratch_folder(self._inside if self._inner_lock else self._beside)
             self._replaceable(self.kind.needed)
             undo.pop_all()
@@ -102,20 +171,20 @@ class Claim(ExitStack):
         return folder
 
     def commit(self) -> None:
-        """Put the staged files in place of all our earlier ones."""
+        """Replace all of nodemt's earlier files with the staged ones."""
         self.check_in_place()
         sync_files(staged := self.staging())
         if self._real.exists():
-            self._hold_inside()
+            self._lock_inside()
             self._exchange(staged)
         else:
             staged.rename(self._real)
-            self._hold_inside()
+            self._lock_inside()
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._outer.close()
 
     def restore_mode(self, path: Path) -> None:
-        """Give a new file the mode of the earlier one of its name, even if it comes long after the commit."""
+        """Give a new file the mode of the replaced file of that name, even after the commit."""
         with suppress(KeyError, OSError):
             path.chmod(self._modes.pop(path.name))
 
@@ -127,7 +196,7 @@ class Claim(ExitStack):
             )
 
     def _exchange(self, staged: Path) -> None:
-        """All old files go before any new one comes, so a kill leaves no mixture. An error is undone."""
+        """Remove all old files before adding any new one, so a crash leaves no mixture. Undo on error."""
         new = sorted(staged.iterdir())
         old = self._replaceable(path.name for path in new)
         self._modes = {path.name: path.stat().st_mode for path in old if path.exists()}
@@ -135,7 +204,7 @@ class Claim(ExitStack):
             self.restore_mode(path)
         (replaced := self._scratch / "old").mkdir()
 
-        def marker_last(paths: list[Path]) -> list[Path]:  # it must be there for as long as its files are
+        def marker_last(paths: list[Path]) -> list[Path]:  # the marker must outlive the files that it lists
             return sorted(paths, key=lambda path: path.name == self.kind.marker)
 
         moves = [(path, replaced / path.name) for path in marker_last(old)]
@@ -147,7 +216,7 @@ class Claim(ExitStack):
             undo.pop_all()
 
     def _replaceable(self, needed: Iterable[str]) -> list[Path]:
-        """Our files in the folder. Refuses if one is an input, or if a needed name is another file's."""
+        """List nodemt's files in the folder. Refuse if one is an input, or if a needed name is taken."""
         own = self.kind.own_files(self._real)
         refuse_overwriting([self.path / path.name for path in own], self._inputs)
         for name in sorted(needed):
@@ -158,10 +227,10 @@ class Claim(ExitStack):
                 )
         return own
 
-    def _hold_inside(self) -> None:
-        self._inner_lock = self._inner_lock or self._hold(self._inside, self)
+    def _lock_inside(self) -> None:
+        self._inner_lock = self._inner_lock or self._lock(self._inside, self)
 
-    def _hold(self, stem: Path, stack: ExitStack) -> Lock:
+    def _lock(self, stem: Path, stack: ExitStack) -> Lock:
         refusal = (
             f"Another 'nodemt {self.kind.command}' is running in {self.path}. "
             f"Wait for it, or give another {self.kind.flag}."

@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
-    """A copy on the device, which keeps its original for `to_host`. Change neither in place."""
+    """Copy a tensor to the device, keeping the original for `to_host`. Change neither in place."""
     if not tensor.is_cpu or device.type == "cpu":
         return tensor.to(device)
     staged = tensor.contiguous().pin_memory() if device.type == "cuda" and tensor.numel() else tensor
@@ -20,15 +20,15 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 def to_host(tensor: Tensor) -> Tensor:
-    """The same values on the CPU. It waits for the device, unless `to_device` made the tensor."""
+    """Return a tensor's values on the CPU. This waits for the device, unless `to_device` made it."""
     return vars(tensor)["original"] if "original" in vars(tensor) else tensor.cpu()
 
 
 def take_rows(tensor: Tensor, rows: Tensor) -> Tensor:
-    """The rows of a tensor on any device, by their numbers on the host."""
+    """Select rows of a tensor on any device, by indices that are on the host."""
     return tensor.index_select(0, to_device(rows, tensor.device))
 
 
 def true_rows(flags: Tensor) -> Tensor:
-    """The numbers of the rows at which `flags` [rows] is true."""
+    """Return the indices at which `flags` [rows] is true."""
     return flags.nonzero()[:, 0]

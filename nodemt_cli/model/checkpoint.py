@@ -1,4 +1,4 @@
-"""The checkpoint: one file of plain values and tensors that translates raw text with nothing beside it."""
+"""The checkpoint: a self-contained file of plain values and tensors that can translate raw text."""
 
 import warnings
 import zipfile
@@ -58,8 +58,8 @@ def _on_cpu(value: Any) -> Any:
     return value.cpu() if isinstance(value, torch.Tensor) else value
 
 
-class _Sink:
-    """Keeps a file's error from torch.save, which would hide it behind its own, or abort the process."""
+class _ErrorTrap:
+    """Wraps a file and saves its write error, which torch.save would mask or abort the process on."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
@@ -78,15 +78,15 @@ class _Sink:
 
 
 def dump_checkpoint(record: Record, file: IO[bytes]) -> None:
-    sink: Any = _Sink(file)
+    trap: Any = _ErrorTrap(file)
     wrote_crcs = torch.serialization.get_crc32_options()  # a host program may have turned them off
     torch.serialization.set_crc32_options(True)
     try:
-        torch.save(_on_cpu(record), sink)
+        torch.save(_on_cpu(record), trap)
     finally:
         torch.serialization.set_crc32_options(wrote_crcs)
-    if sink.error:
-        raise sink.error
+    if trap.error:
+        raise trap.error
 
 
 def write_checkpoint(path: Path, record: Record) -> None:
@@ -129,7 +129,7 @@ def is_checkpoint_with(key: str, path: Path) -> bool:
 
 
 def _load_checked(file: IO[bytes]) -> Record:
-    """A checkpoint is a zip, whose CRCs torch writes but never reads."""
+    """Verify the zip's CRCs, which torch writes but never checks, and then load it."""
     with zipfile.ZipFile(file) as archive:
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(damaged)
@@ -138,14 +138,14 @@ def _load_checked(file: IO[bytes]) -> Record:
 
 
 def difference(record: Record, other: Record) -> str | None:
-    """The first thing, besides weights, in which two checkpoints' models differ."""
+    """Describe the first difference between two checkpoints' models, ignoring weights. None if equal."""
     if record["arch"] != other["arch"]:
         return f"--arch {record['arch']}, not {other['arch']}"
     if (record["source"], record["target"]) != (other["source"], other["target"]):
         return "other data: its vocabularies or tokenizers differ"
     known = ARCHITECTURES.all().get(record["arch"])  # average needs no --user-dir
     options = known.options_class(record["options"]) if known else OdeOptions
-    adjustable = {each.name for each in describe(options) if each.adjustable}
+    adjustable = {option.name for option in describe(options) if option.adjustable}
     for name, value in record["options"].items():
         if name not in adjustable and other["options"].get(name) != value:
             return f"{flag(name)} {value}, not {other['options'].get(name)}"

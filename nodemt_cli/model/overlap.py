@@ -1,4 +1,4 @@
-"""Saying so when a model is tested on what it was trained on."""
+"""A warning for test sets that overlap a model's training data."""
 
 import logging
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _REMEDY = "Test on the split that was held out from its training, or train again
 
 
 def warn_if_trained_on(models: Sequence[TranslationModel], corpus: Corpus, split: str) -> None:
-    """The models are an ensemble's, so they share their tokenizers."""
+    """Warn if the models were trained on much of this split. They must share their tokenizers."""
     first, (sources, references) = models[0], corpus.raw(split)
     pairs = (
         list(map(first.source.pipeline.encode, sources)),

@@ -1,4 +1,4 @@
-"""Weights in fewer bits, for storage. They are float32 again once they are read."""
+"""Weight quantisation for storage. Weights are converted back to float32 on loading."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -8,17 +8,17 @@ from torch import Tensor
 
 Quantisation = Literal["float16", "int8"]
 
-LEAST_QUANTISED = 4096  # values; smaller tensors save little, and some are sensitive
+MIN_QUANTISED_SIZE = 4096  # values; smaller tensors save little, and some are sensitive
 
 
 def quantised(
     weights: Mapping[str, Tensor], kind: Quantisation
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """The weights, and each quantised one's scale for each of its rows. Tied weights stay tied."""
+    """Return the weights with large matrices quantised, and those matrices' row scales. Ties are kept."""
     done: dict[tuple[int, torch.Size], tuple[Tensor, Tensor]] = {}
     values, scales = dict(weights), {}
     for name, weight in weights.items():
-        if weight.dtype == torch.float32 and weight.dim() > 1 and weight.numel() >= LEAST_QUANTISED:
+        if weight.dtype == torch.float32 and weight.dim() > 1 and weight.numel() >= MIN_QUANTISED_SIZE:
             if (key := (weight.data_ptr(), weight.shape)) not in done:
                 done[key] = _quantised(weight, kind)
             values[name], scales[name] = done[key]

@@ -29,7 +29,7 @@ from nodemt_cli.model.checkpoint import (
 
 @dataclass(frozen=True)
 class TranslationModel:
-    """A network with all that is needed to build it again and to give it raw text."""
+    """A network with its architecture, options, tokenizers and vocabularies."""
 
     arch: str
     options: ModelOptions

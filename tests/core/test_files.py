@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from nodemt_cli.core.files import atomic_directory, atomic_write
+from nodemt_cli.core.files import atomic_write
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -16,11 +16,9 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 
 def test_what_killed_writers_left_is_swept(tmp_path):
     (tmp_path / ".out.123.partial").write_text("half")
-    for name in (".data.123.replaced", f".data.{os.getpid()}.partial"):
-        (tmp_path / name / "half").mkdir(parents=True)
-    with atomic_write(tmp_path / "out"), atomic_directory(tmp_path / "data"):
+    with atomic_write(tmp_path / "out"):
         pass
-    assert sorted(each.name for each in tmp_path.rglob("*")) == ["data", "out"]
+    assert sorted(each.name for each in tmp_path.rglob("*")) == ["out"]
 
 
 def test_a_link_is_written_through(tmp_path):

@@ -13,7 +13,7 @@ import pytest
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.files import atomic_write, write_json
 from nodemt_cli.core.folders import KINDS, RESULTS, RUN
-from nodemt_cli.core.replacing import Claim, replacing_file
+from nodemt_cli.core.replacing import RECEIPTS, Claim, open_output, recorded_origin
 
 
 @pytest.fixture(params=KINDS, ids=lambda kind: kind.name)
@@ -118,7 +118,7 @@ def test_a_second_writer_is_refused_and_harms_nothing(folder, kind, made):
     assert list(folder.parent.iterdir()) == [folder]
 
 
-def test_at_any_move_an_error_is_undone_and_a_kill_can_be_mended(folder, kind, tmp_path):
+def test_at_any_move_an_error_is_undone_and_a_kill_can_be_recovered_from(folder, kind, tmp_path):
     write(folder, kind, "old")
     before, move = contents(folder), shutil.move
     for failing in range(2 * len(before)):
@@ -138,14 +138,45 @@ def test_at_any_move_an_error_is_undone_and_a_kill_can_be_mended(folder, kind, t
         assert names(killed) == sorted(before)
 
 
-def replace(path, inputs=(), force=False):
-    return replacing_file(
-        path, "w", inputs, "an earlier result", lambda path: path.read_text() == "ours", force
-    )
+def replace(path, inputs=(), origin="a test", force=False):
+    return open_output(path, "w", inputs=inputs, origin=origin, force=force)
+
+
+def write_output(path, text, **settings):
+    with replace(path, **settings) as file:
+        file.write(text)
+
+
+def test_an_unchanged_output_is_replaced_even_after_its_folder_moves(folder, tmp_path):
+    write_output(folder / "out", "old")
+    moved = folder.rename(tmp_path / "moved")
+    write_output(moved / "out", "new")
+    assert contents(moved) == {"out": "new"}
+
+
+@pytest.mark.parametrize(
+    ("change", "origin", "cause"),
+    [
+        (lambda path: path.write_text("odd"), "a test", "was changed"),
+        (lambda path: None, "another model", "another source"),
+        (lambda path: shutil.rmtree(path.parent / RECEIPTS), "a test", "no record"),
+        (lambda path: (path.parent / RECEIPTS / "out.json").write_text("[1"), "a test", "no record"),
+    ],
+    ids=["edited", "other origin", "no receipt", "damaged receipt"],
+)
+def test_an_output_that_cannot_be_made_again_needs_force(tmp_path, change, origin, cause):
+    write_output(path := tmp_path / "out", "old")
+    change(path)
+    before = path.read_text()
+    with pytest.raises(UsageError, match=f"{cause}.*--force"):
+        write_output(path, "new", origin=origin)
+    assert path.read_text() == before
+    write_output(path, "new", origin=origin, force=True)
+    assert (path.read_text(), recorded_origin(path)) == ("new", origin)
 
 
 def test_a_file_keeps_its_mode_and_has_one_writer(tmp_path):
-    (path := tmp_path / "out").write_text("ours")
+    write_output(path := tmp_path / "out", "old")
     path.chmod(0o600)
     (tmp_path / "link").symlink_to(path)
     with replace(path) as file:
@@ -153,12 +184,12 @@ def test_a_file_keeps_its_mode_and_has_one_writer(tmp_path):
         with pytest.raises(UsageError, match="Another nodemt command"), replace(tmp_path / "link"):
             pass
         file.write("new")
-    assert (path.read_text(), mode(path), names(tmp_path)) == ("new", 0o600, ["link", "out"])
+    assert (path.read_text(), mode(path), names(tmp_path)) == ("new", 0o600, [RECEIPTS, "link", "out"])
 
 
 def test_only_force_replaces_anothers_file_and_nothing_replaces_an_input(tmp_path):
     path = tmp_path / "out"
-    with pytest.raises(UsageError, match="not an earlier result.*--force"), replace(path):
+    with pytest.raises(UsageError, match="no record of writing it.*--force"), replace(path):
         path.write_text("mine")
     os.link(path, tmp_path / "input")
     with pytest.raises(UsageError, match="the input"), replace(path, [tmp_path / "input"], force=True):
