@@ -60,11 +60,11 @@ class GenerateOptions(DecodingOptions):
     gen_subset: Literal["test", "valid", "train"] = option(
         "test", "The split to translate into --results-path."
     )
-    results_path: Path = option(Path("results"), "Where a split's translations go, for score.")
+    results_path: Path = option(Path("results"), "The folder for a split's translations, which score reads.")
     input: Path | None = option(None, "Translate this file instead; - is standard input.")
     output: Path | None = option(None, "Write to this file, not to standard output.")
-    target_prefix: Path | None = option(None, "A file whose nth line is how the nth translation must start.")
-    score_reference: bool = option(False, "Give the model's scores of the references; do not translate.")
+    target_prefix: Path | None = option(None, "A file whose nth line is the start of the nth translation.")
+    score_reference: bool = option(False, "Score the references instead of translating.")
     ref: Path | None = option(None, "The references of --input, for --score-reference.")
 
 
@@ -125,7 +125,7 @@ def _refuse_output_among_results(options: GenerateOptions) -> None:
 
 
 def _is_plain_text(path: Path) -> bool:
-    """A translation bears no mark, so any text may be an earlier one, unless it bears another's."""
+    """nodemt cannot tell its translations from other text, so any text file counts as one."""
     start = head(path)
     return not (is_signed(path) or "\0" in start or 'name="generator" content="nodemt' in start)
 
@@ -144,7 +144,7 @@ def _translate_file(translator: Translator, options: GenerateOptions) -> Iterato
     assert options.input
     lines: Iterable[str] = read_lines(options.input, options.encoding, "src")
     if not (translator.options.as_is or options.ref):
-        lines = _unless_subtitles(iter(lines), options.input)
+        lines = _refuse_subtitles(iter(lines), options.input)
     if options.ref:
         lines, references = list(lines), list(read_lines(options.ref, options.encoding, "ref"))
         if len(lines) != len(references):
@@ -158,7 +158,7 @@ def _translate_file(translator: Translator, options: GenerateOptions) -> Iterato
     return _with_progress(translations, None, shown=bool(options.output) or not sys.stdout.isatty())
 
 
-def _unless_subtitles(lines: Iterator[str], path: Path) -> Iterator[str]:
+def _refuse_subtitles(lines: Iterator[str], path: Path) -> Iterator[str]:
     first = list(islice(lines, 2))
     if _SUBTITLES.match("\n".join(first)):
         raise InputError(
@@ -182,15 +182,15 @@ def _requests(
     return map(Request, lines, references, prefixes)
 
 
-def _unusual_flags(search: TranslationOptions) -> str:
-    usual = vars(TranslationOptions(beam=search.beam, batch_size=search.batch_size))
-    unusual = {flag(name): value for name, value in vars(search).items() if value != usual[name]}
-    each = (
-        (name, one)
-        for name, value in unusual.items()
-        for one in (value if isinstance(value, tuple) else [value])
+def _non_default_flags(search: TranslationOptions) -> str:
+    defaults = vars(TranslationOptions(beam=search.beam, batch_size=search.batch_size))
+    changed = {flag(name): value for name, value in vars(search).items() if value != defaults[name]}
+    pairs = (
+        (name, item)
+        for name, value in changed.items()
+        for item in (value if isinstance(value, tuple) else [value])
     )
-    return " ".join(name if value is True else f"{name} {value}" for name, value in each)
+    return " ".join(name if value is True else f"{name} {value}" for name, value in pairs)
 
 
 def _translate_split(
@@ -224,14 +224,19 @@ def _translate_split(
         hypotheses.append(translation.text)
         if held_out:
             translations.append(translation)
-        else:  # too many to hold whole
+        else:  # the training split is too large to keep in memory
             yield translation
     seconds = time.perf_counter() - began
     if results:
         words = sum(len(hypothesis.split()) for hypothesis in hypotheses)
-        pictures = attention_maps(backend, translations), word_paths(backend)
+        internals = attention_maps(backend, translations), word_paths(backend)
         decoding = Decoding(
-            subset, translator.options.beam, seconds, words, *pictures, _unusual_flags(translator.options)
+            subset,
+            translator.options.beam,
+            seconds,
+            words,
+            *internals,
+            _non_default_flags(translator.options),
         )
         folder = options.checkpoints[0].parent
         run = folder if held_out and len(options.checkpoints) == 1 and RUN.vouched_for(folder) else None

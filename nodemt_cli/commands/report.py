@@ -12,14 +12,14 @@ from nodemt_cli.report import tables
 from nodemt_cli.report.runs import load_runs
 from nodemt_cli.report.text import printable
 
-_OWN_MARK = '<meta name="generator" content="nodemt report">'
+_SIGNATURE = '<meta name="generator" content="nodemt report">'
 
 
 @dataclass(frozen=True)
 class ReportOptions(Options):
     """Report"""
 
-    runs: tuple[Path, ...] = option((), "Save folders of train (default: checkpoints).", positional=True)
+    runs: tuple[Path, ...] = option((), "The --save-dir of each run (default: checkpoints).", positional=True)
     output: Path = option(Path("report.html"), "The page to write.", short="-o")
     force: bool = option(False, "Replace --output even if it is not an earlier report.")
 
@@ -32,7 +32,7 @@ def run(options: ReportOptions) -> None:
 
     folders = options.runs or (Path("checkpoints"),)
     inputs = [
-        path for each in folders for path in each.glob("*") if path.suffix in (".json", ".jsonl", ".pt")
+        path for folder in folders for path in folder.glob("*") if path.suffix in (".json", ".jsonl", ".pt")
     ]
     with replacing_file(options.output, "wb", inputs, "an earlier report", _is_report, options.force) as file:
         runs = load_runs(folders)
@@ -45,4 +45,4 @@ def run(options: ReportOptions) -> None:
 
 
 def _is_report(path: Path) -> bool:
-    return _OWN_MARK in head(path)[:512]
+    return _SIGNATURE in head(path)[:512]

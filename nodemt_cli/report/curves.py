@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 
-from nodemt_cli.report.canvas import Plot, add_legend, finish, panels, pen
+from nodemt_cli.report.plotting import Plot, add_legend, line_style, panels, to_plot
 from nodemt_cli.report.runs import Run
 from nodemt_cli.runs.logs import Record, is_number
 
@@ -18,7 +18,7 @@ _VALIDATION = {"loss": "loss", "bleu": "BLEU", "chrf": "chrF", "rouge1": "ROUGE-
 
 
 def series(records: Sequence[Record], x: str, y: str) -> tuple[Array, Array]:
-    """The finite points of y against x. A long log is averaged over neighbouring records."""
+    """Return the finite points of y against x. A long log is averaged over neighbouring records."""
     pairs = [
         (record[x], record[y]) for record in records if is_number(record.get(x)) and is_number(record.get(y))
     ]
@@ -28,8 +28,8 @@ def series(records: Sequence[Record], x: str, y: str) -> tuple[Array, Array]:
     return points[:, 0], points[:, 1]
 
 
-def having(runs: Sequence[Run], log: str, *keys: str) -> list[tuple[int, Run]]:
-    """The runs, with their positions, that have any of these values in their "train" or "valid" log."""
+def runs_with(runs: Sequence[Run], log: str, *keys: str) -> list[tuple[int, Run]]:
+    """Return the runs, with their positions, whose "train" or "valid" log has any of these keys."""
     return [
         (index, run)
         for index, run in enumerate(runs)
@@ -38,7 +38,7 @@ def having(runs: Sequence[Run], log: str, *keys: str) -> list[tuple[int, Run]]:
 
 
 def training_plot(runs: Sequence[Run]) -> Plot | None:
-    drawn = having(runs, "train", "loss", "ppl")
+    drawn = runs_with(runs, "train", "loss", "ppl")
     if not drawn:
         return None
     longest = max(run.latest("seconds") or 0 for _, run in drawn)
@@ -60,22 +60,22 @@ def training_plot(runs: Sequence[Run]) -> Plot | None:
         if y == "ppl":
             _log_scale(panel)
     add_legend(figure, drawn)
-    return finish(figure, "training", "Loss and perplexity on the training set, against updates and time.")
+    return to_plot(figure, "training", "Loss and perplexity on the training set, against updates and time.")
 
 
 def validation_plot(runs: Sequence[Run]) -> Plot | None:
-    metrics = [metric for metric in _VALIDATION if having(runs, "valid", metric)]
+    metrics = [metric for metric in _VALIDATION if runs_with(runs, "valid", metric)]
     if not metrics:
         return None
     figure, axes = panels(len(metrics), columns=3 if len(metrics) == 3 else 2, height=2.8)
     for panel, metric in zip(axes, metrics, strict=True):
-        for index, run in having(runs, "valid", metric):
+        for index, run in runs_with(runs, "valid", metric):
             updates, values = series(run.valid, "update", metric)
             _draw(panel, epochs_at(run, updates), values, index)
         panel.set(xlabel="Epochs", ylabel=f"Validation {_VALIDATION[metric]}")
         _from_zero(panel, whole=True)
-    add_legend(figure, having(runs, "valid", *metrics))
-    return finish(figure, "validation", "Each validation, by epoch. A run's last epoch may be unfinished.")
+    add_legend(figure, runs_with(runs, "valid", *metrics))
+    return to_plot(figure, "validation", "Each validation, by epoch. A run's last epoch may be unfinished.")
 
 
 def solver_plot(runs: Sequence[Run]) -> Plot | None:
@@ -86,16 +86,16 @@ def solver_plot(runs: Sequence[Run]) -> Plot | None:
             ("train", "nfe_backward", "Backward evaluations"),
             ("valid", "solver_error", "Solver error"),
         )
-        if having(runs, log, key)
+        if runs_with(runs, log, key)
     ]
-    if not having(runs, "train", "nfe_forward") and having(runs, "train", "nfe"):
+    if not runs_with(runs, "train", "nfe_forward") and runs_with(runs, "train", "nfe"):
         contents.insert(0, ("train", "nfe", "Evaluations"))
     if not contents:
         return None
     figure, axes = panels(len(contents), columns=max(2, len(contents)), height=2.8)
     drawn: dict[int, Run] = {}
     for panel, (log, key, title) in zip(axes, contents, strict=True):
-        for index, run in having(runs, log, key):
+        for index, run in runs_with(runs, log, key):
             _draw(panel, *series(getattr(run, log), "update", key), index)
             drawn[index] = run
         panel.set(xlabel="Updates", ylabel=title)
@@ -110,11 +110,11 @@ def solver_plot(runs: Sequence[Run]) -> Plot | None:
         "Function evaluations in one solve over training, and the solver's error against a much finer solve. "
         "Only the adjoint method evaluates the field in the backward pass."
     )
-    return finish(figure, "solver", caption)
+    return to_plot(figure, "solver", caption)
 
 
 def epochs_at(run: Run, updates: Array) -> Array:
-    """Updates as fractions of epochs, so that validations within one epoch stand apart."""
+    """Convert updates to fractional epochs."""
     records = sorted(run.train + run.valid, key=lambda record: record["update"])
     ends = {0: 0} | {
         record["epoch"]: record["update"] for record in records if is_number(record.get("epoch"))
@@ -125,7 +125,7 @@ def epochs_at(run: Run, updates: Array) -> Array:
 def _draw(panel: Axes, xs: Array, ys: Array, index: int) -> None:
     step = max(1, len(xs) // 7) if len(xs) > 20 else 1
     # Markers are staggered, so that a curve shows even where another lies on it.
-    panel.plot(xs, ys, markevery=(index * step // 3 % step, step), **pen(index))
+    panel.plot(xs, ys, markevery=(index * step // 3 % step, step), **line_style(index))
 
 
 def _from_zero(panel: Axes, whole: bool) -> None:

@@ -1,4 +1,4 @@
-"""What the report shows of a model's insides."""
+"""Computes the attention maps and word trajectories that `generate` stores for the report."""
 
 from collections.abc import Sequence
 
@@ -16,10 +16,10 @@ PATH_WORDS, PATH_STEPS = 12, 10
 
 
 def attention_maps(backend: TorchBackend, translations: Sequence[Translation]) -> list[AttentionMap]:
-    """For a few sentences of a size that plots well, chosen by their sources so that runs agree."""
-    fitting = (each for each in translations if 0 < len(each.source_tokens) <= backend.max_source_len)
+    """Return the attention of a few sentences that plot well. The choice depends only on the sources."""
+    fitting = (line for line in translations if 0 < len(line.source_tokens) <= backend.max_source_len)
     maps = []
-    for translation in sorted(fitting, key=lambda each: abs(len(each.source.split()) - MAP_LENGTH))[:MAPS]:
+    for translation in sorted(fitting, key=lambda line: abs(len(line.source.split()) - MAP_LENGTH))[:MAPS]:
         source, target = translation.source_tokens, translation.hypotheses[0].tokens
         if (weights := backend.decoder.attention(source, target)) is not None:
             labels = [
@@ -32,7 +32,7 @@ def attention_maps(backend: TorchBackend, translations: Sequence[Translation]) -
 
 @torch.inference_mode()
 def word_paths(backend: TorchBackend) -> dict[str, list[list[float]]]:
-    """Frequent source words' states from t = 0 to 1; empty without an ODE."""
+    """Return the states of frequent source words from t = 0 to 1, or nothing if the model has no ODE."""
     model = backend.decoder.ensemble.steppers[0].model
     encoder, words = model.network.source_words, model.source.words
     if not (isinstance(encoder, CharacterWords) and isinstance(encoder.block, OdeBlock)):

@@ -1,4 +1,4 @@
-"""Everything that the report knows about a run, read from its folder."""
+"""Reads runs from their folders, and groups them for comparison."""
 
 import json
 import logging
@@ -19,15 +19,15 @@ logger = logging.getLogger(__name__)
 
 _STANDARD_METRICS = {"bleu": "bleu", "chrf": "chrf", "rouge": "rouge1"}  # metric -> a key in its scores
 # Options in which two runs may differ and still repeat one experiment.
-_INCIDENTAL = {"seed", "save_dir", "force", "device", "threads", "log_interval", "tensorboard_logdir"}
+_IGNORED_OPTIONS = {"seed", "save_dir", "force", "device", "threads", "log_interval", "tensorboard_logdir"}
 
 
 @dataclass(frozen=True)
 class Run:
-    """Any part may be empty: a run can be unfinished, have no validation split or have translated nothing."""
+    """A training run. Any part is empty if the run is unfinished, unvalidated or has translated nothing."""
 
     name: str
-    about: Record
+    description: Record
     train: list[Record]
     valid: list[Record]
     translations: Translations | None
@@ -42,7 +42,7 @@ class Run:
 
 
 def load_runs(folders: Sequence[Path]) -> list[Run]:
-    """Each folder once, named by the shortest end of its path that tells it from the others."""
+    """Read each folder once, and name it by the shortest unique end of its path."""
     distinct: dict[str, Path] = {}
     for folder in folders:
         distinct.setdefault(os.path.realpath(folder), folder)
@@ -51,7 +51,7 @@ def load_runs(folders: Sequence[Path]) -> list[Run]:
 
 
 def by_test_set(runs: Sequence[Run]) -> list[list[tuple[Run, Translations]]]:
-    """The runs that have translations, grouped by the text they translated. Scores compare within a group."""
+    """Group the runs by the text that they translated. Scores are comparable only within a group."""
     groups: dict[tuple[str, ...], list[tuple[Run, Translations]]] = {}
     for run in runs:
         if texts := run.translations:
@@ -59,14 +59,19 @@ def by_test_set(runs: Sequence[Run]) -> list[list[tuple[Run, Translations]]]:
     return list(groups.values())
 
 
-def twins(runs: Sequence[Run]) -> list[list[Run]]:
-    """The groups of runs that differ only in seed, and translated one test set in one way."""
+def seed_groups(runs: Sequence[Run]) -> list[list[Run]]:
+    """Group the runs that differ only in seed, and decoded the same test set with the same options."""
     groups: dict[str, dict[object, Run]] = {}
     for number, same_text in enumerate(by_test_set(runs)):
         for run, texts in same_text:
-            training = run.about.get("training", {})
-            options = {name: value for name, value in training.items() if name not in _INCIDENTAL}
-            recipe = [number, run.about | {"training": options}, texts.decoding.beam, texts.decoding.flags]
+            training = run.description.get("training", {})
+            options = {name: value for name, value in training.items() if name not in _IGNORED_OPTIONS}
+            recipe = [
+                number,
+                run.description | {"training": options},
+                texts.decoding.beam,
+                texts.decoding.flags,
+            ]
             # A seed counts once: a second run of it would only narrow the spread.
             groups.setdefault(json.dumps(recipe, sort_keys=True), {}).setdefault(training.get("seed"), run)
     return [list(group.values()) for group in groups.values() if len(group) > 1]
@@ -87,14 +92,14 @@ def _load_run(folder: Path, name: str) -> Run:
     files = RunFolder(folder)
     logs = read_log(files.train_log), read_log(files.valid_log)
     run = Run(name, files.read_description(), *logs, _scored_translations(folder))
-    if not (run.about or run.train or run.valid or run.translations):
+    if not (run.description or run.train or run.valid or run.translations):
         problem = "holds no run.json or training log" if folder.is_dir() else "is not a folder"
         raise InputError(f"{folder} {problem}. Name the --save-dir of `nodemt train`, such as checkpoints.")
     return run
 
 
 def _scored_translations(folder: Path) -> Translations | None:
-    """The run's translations, with the standard scores that `score` has not recorded computed here."""
+    """Load a run's translations, and compute the standard scores that `score` has not recorded."""
     try:
         texts = load_translations(folder)
     except FormatError as error:

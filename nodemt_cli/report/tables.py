@@ -7,7 +7,7 @@ from statistics import mean, stdev
 from typing import Any
 
 from nodemt_cli.metrics.scoring import LABELS
-from nodemt_cli.report.runs import Run, by_test_set, twins
+from nodemt_cli.report.runs import Run, by_test_set, seed_groups
 from nodemt_cli.report.text import display_width, printable
 from nodemt_cli.runs.logs import is_number
 
@@ -18,7 +18,7 @@ _ROUGE = ("rouge1", "rouge2", "rougeL")
 
 @dataclass(frozen=True)
 class Column:
-    """A cell for each run. `best` holds the rows that lead their test set."""
+    """A column, with a cell for each run. `best` holds the rows with the best score on their test set."""
 
     title: str
     cells: list[str]
@@ -33,29 +33,29 @@ def summary_table(runs: Sequence[Run]) -> list[Column]:
 def quality_table(runs: Sequence[Run]) -> list[Column]:
     return _table(
         runs,
-        Column("Architecture", [str(run.about.get("arch", MISSING)) for run in runs], numeric=False),
+        Column("Architecture", [str(run.description.get("arch", MISSING)) for run in runs], numeric=False),
         *_test_sets(runs),
-        _numbers("Parameters", [run.about.get("parameters") for run in runs], _count),
+        _numbers("Parameters", [run.description.get("parameters") for run in runs], _count),
         *[_score_column(runs, scale, metric) for scale, metric in _scores_to_show(runs)],
     )
 
 
 def cost_table(runs: Sequence[Run]) -> list[Column]:
     decodings = [run.translations.decoding if run.translations else None for run in runs]
-    speeds = [_rate(one.words, one.seconds) if one else None for one in decodings]
+    speeds = [_rate(decoding.words, decoding.seconds) if decoding else None for decoding in decodings]
     return _table(
         runs,
         _numbers("Training time", [run.latest("seconds") for run in runs], _duration),
         _numbers("Training tokens/s", [_training_speed(run) for run in runs], "{:,.0f}".format),
-        _numbers("Beam", [one.beam if one else None for one in decodings], str),
-        _numbers("Decoding time", [one.seconds if one else None for one in decodings], _duration),
+        _numbers("Beam", [decoding and decoding.beam for decoding in decodings], str),
+        _numbers("Decoding time", [decoding and decoding.seconds for decoding in decodings], _duration),
         _numbers("Decoding words/s", speeds, "{:,.0f}".format),
     )
 
 
 def seeds_table(runs: Sequence[Run]) -> list[Column]:
-    """A row for each group of runs that differ only in seed, with means and standard deviations."""
-    groups = twins(runs)
+    """Give the mean and standard deviation of the scores of runs that differ only in seed."""
+    groups = seed_groups(runs)
 
     def spread(group: list[Run], scale: str, metric: str) -> str:
         values = [_score(run, scale, metric) for run in group]
@@ -74,7 +74,7 @@ def seeds_table(runs: Sequence[Run]) -> list[Column]:
 
 
 def rouge_tables(runs: Sequence[Run]) -> list[list[Column]]:
-    """Precision, recall and F: a table for each scale."""
+    """Give ROUGE precision, recall and F in a table for each scale."""
     parts = ("precision", "recall", "fmeasure")
     return [
         _table(runs, *[_score_column(runs, scale, kind, part) for kind in _ROUGE for part in parts])
@@ -84,8 +84,8 @@ def rouge_tables(runs: Sequence[Run]) -> list[list[Column]]:
 
 
 def differing_options(runs: Sequence[Run]) -> dict[str, list[str]]:
-    """Each option on which the runs that have it disagree, with its value in every run."""
-    options = [{**run.about.get("model", {}), **run.about.get("training", {})} for run in runs]
+    """Map each option on which the runs disagree to its value in every run."""
+    options = [{**run.description.get("model", {}), **run.description.get("training", {})} for run in runs]
     return {
         "--" + key.replace("_", "-"): [_option_text(own.get(key)) for own in options]
         for key in sorted(set().union(*options) - {"save_dir"})
@@ -94,7 +94,7 @@ def differing_options(runs: Sequence[Run]) -> dict[str, list[str]]:
 
 
 def signatures(runs: Sequence[Run]) -> list[str]:
-    """What reproduces each score in the summary."""
+    """List the signatures of the scores in the summary."""
     found = [
         f"{_title(scale, metric, '')}: {entry['signature']}"
         for scale, metric in _scores_to_show(runs)
@@ -140,7 +140,7 @@ def _duration(seconds: float) -> str:
 
 
 def _table(runs: Sequence[Run], *columns: Column) -> list[Column]:
-    """The runs' names, then the columns that are not empty."""
+    """Return a column of run names, followed by the columns that are not empty."""
     names = Column("Run", [run.name for run in runs], numeric=False)
     return [names, *(column for column in columns if set(column.cells) != {MISSING})]
 
@@ -157,7 +157,7 @@ def _test_sets(runs: Sequence[Run]) -> list[Column]:
 
 
 def _scores_to_show(runs: Sequence[Run]) -> list[tuple[str, str]]:
-    """The (scale, metric) pairs that any run has, without those that only repeat the standard scale."""
+    """List the (scale, metric) pairs of any run, except those that repeat the standard scale."""
     scales = dict.fromkeys(scale for run in runs for scale in run.scores)
     return [
         (scale, metric)

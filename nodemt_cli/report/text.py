@@ -1,4 +1,4 @@
-"""Making users' text safe to show, and measuring it."""
+"""Makes users' text safe to display, and measures its width."""
 
 import re
 import unicodedata
@@ -12,12 +12,12 @@ def printable(text: str) -> str:
 
 
 def display_width(text: str) -> int:
-    """The terminal cells that the text takes."""
+    """Count the terminal cells that the text takes."""
     spacing = [char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf")]
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
 
 
 def label(text: str, limit: int) -> str:
-    """Text for a plot, with its middle left out if it is longer than `limit`."""
+    """Shorten text for a plot to `limit` characters, by cutting out its middle."""
     text, half = printable(text), (limit - 1) // 2
     return text if len(text) <= limit else f"{text[:half]}…{text[-half:]}"

@@ -1,7 +1,7 @@
-"""The results folder that `generate` writes and `score` reads, and what a run keeps of it for the report.
+"""The results folder that `generate` writes and `score` reads, and the run's copy of it for the report.
 
 Several runs may share one results folder, so each run holds its own copy. Scores carry the digest of the
-text that they were computed on, and count only beside that text.
+text that they were computed on, and are ignored if that text has changed.
 """
 
 import hashlib
@@ -40,7 +40,7 @@ class AttentionMap:
 
 @dataclass(frozen=True)
 class Decoding:
-    """How a split was translated. `word_paths` gives words' vectors at evenly spaced t from 0 to 1."""
+    """How a split was translated. `word_paths` holds word vectors at evenly spaced t from 0 to 1."""
 
     subset: str
     beam: int
@@ -105,7 +105,7 @@ def save_results(
 
 
 def files_to_score(folder: Path) -> tuple[Path, Path]:
-    """The hypotheses and the references of a results folder."""
+    """Return the paths of a results folder's hypotheses and references."""
     hypotheses, references = folder / HYPOTHESES, folder / REFERENCES
     for path in (hypotheses, references):
         if not path.exists():
@@ -124,7 +124,7 @@ def files_to_score(folder: Path) -> tuple[Path, Path]:
 
 
 def read_origin(folder: Path) -> dict[str, Any]:
-    """What generate noted of the results. Empty for a folder that it did not write."""
+    """Read what `generate` recorded about the results, or nothing if it did not write the folder."""
     return read_record(folder / ORIGIN, RESULTS.format) if RESULTS.vouched_for(folder) else {}
 
 
@@ -133,7 +133,7 @@ def folder_digest(folder: Path) -> str:
 
 
 def record_scores(folder: Path, digest: str, scale: str, scores: Scores) -> None:
-    """Keep scores in the results folder, and in the run that made the text with this digest."""
+    """Save scores in the results folder, and in the run that made the text with this digest."""
     try:
         if folder_digest(folder) == digest:
             _add_scores(folder / SCORES, digest, scale, scores)
@@ -147,7 +147,7 @@ def record_scores(folder: Path, digest: str, scale: str, scores: Scores) -> None
 
 
 def load_translations(run: Path) -> Translations | None:
-    """What `generate` and `score` left in a run, or None if it has translated no split."""
+    """Read a run's copy of its results, or return None if it has translated no split."""
     path = run / RUN_TRANSLATIONS
     if not path.exists():
         return None
@@ -188,7 +188,7 @@ def _add_scores(path: Path, digest: str, scale: str, scores: Scores) -> None:
 
 @contextmanager
 def _replacing_record(path: Path) -> Iterator[None]:
-    """Commands that run side by side may share a record. Each holds it only briefly, so they take turns."""
+    """Lock a record for rewriting. Commands that run in parallel wait for each other."""
     with Lock.on_file(path, _WAIT_SECONDS):
         if path.exists() and not is_signed(path):
             raise UsageError(f"{path} is not known to be nodemt's. Move it away.")
@@ -209,13 +209,13 @@ def _digest(references: bytes, hypotheses: bytes) -> str:
 
 
 def _log_bytes(run: Path) -> int:
-    """The size of the training log, which tells later whether the run has trained on."""
+    """Return the size of the training log, which shows later whether training has continued."""
     log = RunFolder(run).train_log
     return log.stat().st_size if log.exists() else 0
 
 
 def _path_from(folder: Path, run: Path) -> str:
-    """Relative where it can be, so that a project can be moved as a whole."""
+    """Return a relative path if possible, so that a project can be moved as a whole."""
     try:
         return os.path.relpath(real_path(run), real_path(folder))
     except ValueError:  # another drive

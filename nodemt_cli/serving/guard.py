@@ -1,4 +1,4 @@
-"""What is refused before any work is spent on it: other origins, a full queue and large bodies."""
+"""Middleware that refuses other origins, large bodies and too many requests, before any work is done."""
 
 import asyncio
 import re
@@ -11,19 +11,19 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nodemt_cli.serving.options import ServerOptions
 
-BYTES_A_CHARACTER, SPARE_BYTES = 12, 1 << 16  # an emoji in JSON or a form; the other fields
+BYTES_PER_CHARACTER, SPARE_BYTES = 12, 1 << 16  # an escaped emoji takes 12; the other fields
 UPLOAD_SECONDS = 60
 
-_OWN_HOST = re.compile(r"(([\w.-]+\.)?localhost|[\d.]+|\[[\da-f:.]+\])(:\d+)?|")
+_LOCAL_HOST = re.compile(r"(([\w.-]+\.)?localhost|[\d.]+|\[[\da-f:.]+\])(:\d+)?|")
 
 
-def text_bytes(options: ServerOptions) -> int:
-    return BYTES_A_CHARACTER * options.max_characters + SPARE_BYTES
+def max_text_bytes(options: ServerOptions) -> int:
+    return BYTES_PER_CHARACTER * options.max_characters + SPARE_BYTES
 
 
 class Guard:
     def __init__(self, app: ASGIApp, options: ServerOptions, is_local: bool) -> None:
-        self.app, self.options, self.is_local, self.in_hand = app, options, is_local, 0
+        self.app, self.options, self.is_local, self.active = app, options, is_local, 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -40,27 +40,24 @@ class Guard:
         return None
 
     def _check_origin(self, headers: Headers) -> None:
-        """CORS only hides answers from other pages. They could still send forms, or rebind a name to us."""
-        allowed, host, origin = (
-            self.options.allow_origin,
-            headers.get("host", "").lower(),
-            headers.get("origin"),
-        )
+        """Refuse cross-site forms and DNS rebinding. CORS alone only hides the response from other pages."""
+        allowed = self.options.allow_origin
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
         if "*" in allowed:
             return
         if origin and origin.lower() not in (*allowed, f"http://{host}", f"https://{host}"):
             raise HTTPException(403, "Pages from another origin need the server's --allow-origin.")
         if self.is_local and not (
-            _OWN_HOST.fullmatch(host) or any(each.endswith(f"//{host}") for each in allowed)
+            _LOCAL_HOST.fullmatch(host) or any(url.endswith(f"//{host}") for url in allowed)
         ):
             raise HTTPException(403, "This server answers as localhost. Another name needs --allow-origin.")
 
     async def _post(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self.in_hand >= self.options.max_queue:
+        if self.active >= self.options.max_queue:
             raise HTTPException(
                 429, "Too many requests are waiting. Try again shortly.", {"Retry-After": "1"}
             )
-        self.in_hand += 1
+        self.active += 1
         try:
             unread = [{"type": "http.request", "body": await self._body(Request(scope, receive))}]
 
@@ -69,11 +66,11 @@ class Guard:
 
             await self.app(scope, replay, send)
         finally:
-            self.in_hand -= 1
+            self.active -= 1
 
     async def _body(self, request: Request) -> bytes:
         options, body = self.options, bytearray()
-        limit, stated = text_bytes(options), f"{options.max_characters:,} characters"
+        limit, stated = max_text_bytes(options), f"{options.max_characters:,} characters"
         if request.scope["path"] == "/translate_file":
             limit, stated = int(options.max_upload_mb * 1e6) + SPARE_BYTES, f"{options.max_upload_mb:g} MB"
         too_large = HTTPException(413, f"The request is over the limit of {stated}. Send it in parts.")

@@ -1,4 +1,4 @@
-"""How to serve. These need no other library, so that `--help` can show them."""
+"""The server's options. They import no web library, so that `--help` can show them."""
 
 import re
 from dataclasses import dataclass
@@ -14,15 +14,15 @@ MAX_FILE_CHARACTERS = 1_000_000  # of the text to translate
 class ServerOptions(Options):
     """Server"""
 
-    host: str = option("127.0.0.1", "The address to listen on; 0.0.0.0 lets other machines in.")
+    host: str = option("127.0.0.1", "The address to listen on; 0.0.0.0 accepts other machines.")
     port: int = option(5000, "The port; 0 takes a free one.", minimum=0, maximum=65535)
     api_key: tuple[str, ...] = option((), "Answer only requests that have this key. May be repeated.")
     allow_origin: tuple[str, ...] = option(
         (), "Let pages from this origin use the server: https://example.org. May be repeated."
     )
-    max_characters: int = option(20_000, "Most characters in one request's texts.", minimum=1)
-    max_upload_mb: float = option(10.0, "Largest file to translate.", minimum=0.001, maximum=100)
-    max_queue: int = option(64, "Most requests in hand at once. Further ones get status 429.", minimum=1)
+    max_characters: int = option(20_000, "Maximum characters of text in one request.", minimum=1)
+    max_upload_mb: float = option(10.0, "Maximum size of an uploaded file.", minimum=0.001, maximum=100)
+    max_queue: int = option(64, "Maximum requests in progress. Further ones get status 429.", minimum=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -32,6 +32,6 @@ class ServerOptions(Options):
         for origin in origins:
             if not re.fullmatch(r"\*|[a-z][a-z\d+.-]*://[\w.:\[\]-]+", origin):
                 raise UsageError(
-                    f"--allow-origin {origin} is no origin. Write it as https://example.org, or *."
+                    f"--allow-origin {origin} is not an origin. Write it as https://example.org, or *."
                 )
         object.__setattr__(self, "allow_origin", origins)

@@ -21,23 +21,23 @@ function say(message, isError = false) {
   element("message").classList.toggle("error", isError);
 }
 
-const language = (code) => languages.find((each) => each.code === code);
+const language = (code) => languages.find((entry) => entry.code === code);
 const fields = () => ({ source: source.value, target: target.value, api_key: element("key").value });
 
 function fill(select, choices, wanted) {
-  select.replaceChildren(...choices.map((each) => new Option(each.name, each.code)));
-  if (choices.some((each) => each.code === wanted)) select.value = wanted;
+  select.replaceChildren(...choices.map((entry) => new Option(entry.name, entry.code)));
+  if (choices.some((entry) => entry.code === wanted)) select.value = wanted;
 }
 
 function setDirection(from, into) {
-  const sources = languages.filter((each) => each.targets.length);
+  const sources = languages.filter((entry) => entry.targets.length);
   fill(source, sources.length > 1 ? [...sources, { code: "auto", name: "Detect the language" }] : sources, from);
   const chosen = language(source.value);
-  fill(target, [...new Set((chosen ? [chosen] : sources).flatMap((each) => each.targets))].map(language), into);
+  fill(target, [...new Set((chosen ? [chosen] : sources).flatMap((entry) => entry.targets))].map(language), into);
   element("swap").disabled = !language(target.value).targets.includes(source.value);
-  for (const [id, each] of [["text", chosen], ["translation", language(target.value)], ["alternatives", language(target.value)]]) {
-    element(id).lang = each?.code ?? "";
-    element(id).dir = each?.rtl ? "rtl" : "auto";
+  for (const [id, entry] of [["text", chosen], ["translation", language(target.value)], ["alternatives", language(target.value)]]) {
+    element(id).lang = entry?.code ?? "";
+    element(id).dir = entry?.rtl ? "rtl" : "auto";
   }
   translate();
 }
@@ -111,7 +111,7 @@ function listen() {
     setDirection(target.value, source.value);
   };
   element("copy").onclick = async () => {
-    getSelection().selectAllChildren(translation); // all that a page without HTTPS may do
+    getSelection().selectAllChildren(translation); // without HTTPS there is no clipboard API
     await navigator.clipboard?.writeText(translation.textContent).then(() => say("Copied."), () => {});
   };
   element("choose").onclick = () => element("file").click();

@@ -1,4 +1,4 @@
-"""The requests and answers of LibreTranslate's API. A request may be JSON, a form or a query string."""
+"""The requests and responses of LibreTranslate's API. A request may be JSON, a form or a query string."""
 
 import json
 import secrets
@@ -8,14 +8,14 @@ from typing import Any, Literal, TypeVar
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field, ValidationError
 
-from nodemt_cli.serving.guard import text_bytes
+from nodemt_cli.serving.guard import max_text_bytes
 from nodemt_cli.serving.options import MAX_TEXTS, ServerOptions
 
 _FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
 
 
 class TextRequest(BaseModel):
-    q: str | list[str] = Field(description="The text, or several.")
+    q: str | list[str] = Field(description="A text, or a list of texts.")
     api_key: str = ""
 
     @property
@@ -24,13 +24,13 @@ class TextRequest(BaseModel):
 
 
 class Languages(BaseModel):
-    source: str = Field(max_length=60, description="A language's code, or auto.")
+    source: str = Field(max_length=60, description="A language code, or auto.")
     target: str = Field(max_length=60)
 
 
 class TranslateRequest(Languages, TextRequest):
     format: Literal["text", "html"] = "text"
-    alternatives: int = Field(0, ge=0, description="The most further translations to give.")
+    alternatives: int = Field(0, ge=0, description="The maximum number of alternative translations.")
 
 
 class FileRequest(Languages):
@@ -44,7 +44,7 @@ class Detected(BaseModel):
 
 
 class Translated(BaseModel):
-    """Each field is a list if q was one."""
+    """Every field is a list if q was a list."""
 
     translatedText: str | list[str]
     detectedLanguage: Detected | list[Detected] | None = None
@@ -62,8 +62,8 @@ class Error(BaseModel):
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
-def described(request: type[BaseModel], answer: Any) -> dict[str, Any]:
-    """A route's entry in the OpenAPI document."""
+def openapi_entry(request: type[BaseModel], answer: Any) -> dict[str, Any]:
+    """Return the arguments that describe a route in the OpenAPI document."""
     kinds = _FORMS[1:] if request is FileRequest else ("application/json", *_FORMS)
     body = {"required": True, "content": {kind: {"schema": request.model_json_schema()} for kind in kinds}}
     responses = {200: {"model": answer}} | {status: {"model": Error} for status in (400, 403, 413, 429)}
@@ -71,9 +71,10 @@ def described(request: type[BaseModel], answer: Any) -> dict[str, Any]:
 
 
 async def read(request: Request, schema: type[Schema], options: ServerOptions) -> Schema:
+    """Parse a request, and check its key and its size."""
     fields = {name: value for name, value in (await _fields(request, options)).items() if value is not None}
     key = str(fields.get("api_key", "")).encode(errors="replace")
-    if options.api_key and not any(secrets.compare_digest(key, each.encode()) for each in options.api_key):
+    if options.api_key and not any(secrets.compare_digest(key, valid.encode()) for valid in options.api_key):
         raise HTTPException(403, "Invalid API key")
     try:
         parsed = schema.model_validate(fields)
@@ -85,7 +86,9 @@ async def read(request: Request, schema: type[Schema], options: ServerOptions) -
     if isinstance(parsed, TextRequest):
         _check_size(len(parsed.texts), MAX_TEXTS, "texts")
         _check_size(sum(map(len, parsed.texts)), options.max_characters, "characters")
-        parsed.q = _whole(parsed.q) if isinstance(parsed.q, str) else list(map(_whole, parsed.q))
+        parsed.q = (
+            _drop_surrogates(parsed.q) if isinstance(parsed.q, str) else list(map(_drop_surrogates, parsed.q))
+        )
     return parsed
 
 
@@ -96,14 +99,14 @@ def _check_size(size: int, limit: int, unit: str) -> None:
         )
 
 
-def _whole(text: str) -> str:
-    """JavaScript can cut a string in the middle of an emoji, and JSON carries the half."""
+def _drop_surrogates(text: str) -> str:
+    """JavaScript can cut a string in the middle of an emoji, which leaves half of it in the JSON."""
     return text.encode(errors="ignore").decode()
 
 
 async def _fields(request: Request, options: ServerOptions) -> dict[str, Any]:
     body, kind = await request.body(), request.headers.get("content-type", "").lower()
-    # curl and fetch send JSON under other types, unless they are told.
+    # curl and fetch send JSON under other content types by default.
     if "json" in kind or body.lstrip().startswith(b"{"):
         try:
             fields = json.loads(body) if body else {}
@@ -111,12 +114,12 @@ async def _fields(request: Request, options: ServerOptions) -> dict[str, Any]:
             raise HTTPException(400, "Invalid request: the body is not valid JSON") from error
         if not isinstance(fields, dict):
             raise HTTPException(400, "Invalid request: the JSON must be an object")
-        return _flat(request.query_params) | fields
-    form = await request.form(max_files=1, max_fields=2 * MAX_TEXTS, max_part_size=text_bytes(options))
-    return _flat(request.query_params) | _flat(form)
+        return _as_dict(request.query_params) | fields
+    form = await request.form(max_files=1, max_fields=2 * MAX_TEXTS, max_part_size=max_text_bytes(options))
+    return _as_dict(request.query_params) | _as_dict(form)
 
 
-def _flat(fields: Any) -> dict[str, Any]:
-    """A q that is repeated is a list."""
+def _as_dict(fields: Any) -> dict[str, Any]:
+    """Turn form or query fields into a dict, where a repeated q becomes a list."""
     texts: Mapping[str, Any] = {"q": fields.getlist("q")} if len(fields.getlist("q")) > 1 else {}
     return {**fields, **texts}

@@ -1,4 +1,4 @@
-"""Listening, and stopping cleanly."""
+"""Opens the socket and runs the server until it is stopped."""
 
 import logging
 import signal
@@ -10,7 +10,7 @@ import uvicorn
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.serving.app import create_app
-from nodemt_cli.serving.guard import text_bytes
+from nodemt_cli.serving.guard import max_text_bytes
 from nodemt_cli.serving.options import ServerOptions
 from nodemt_cli.translation.request import Request
 from nodemt_cli.translation.translator import Translator
@@ -27,13 +27,13 @@ def listen(options: ServerOptions) -> socket.socket:
         raise UsageError(
             f"Cannot listen on {options.host}, port {options.port}: {cause}. Give another --port or --host."
         ) from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # otherwise every response waits 40 ms
     return listener
 
 
 def serve(translators: Sequence[Translator], options: ServerOptions, listener: socket.socket) -> None:
-    """It returns after SIGTERM, once the requests in hand are answered."""
-    for translator in translators:  # so that a bad glossary shows now, and the first request is quick
+    """Serve until SIGTERM, then answer the requests in progress and return."""
+    for translator in translators:  # warm up, which also reports a bad glossary now
         list(translator.translate([Request("Tom: 1.")]))
     host, port = listener.getsockname()[:2]
     is_local = ip_address(host).is_loopback
@@ -42,13 +42,13 @@ def serve(translators: Sequence[Translator], options: ServerOptions, listener: s
         log_config=None,
         access_log=False,  # a query string may hold the text and the key
         ws="none",
-        h11_max_incomplete_event_size=text_bytes(options),
+        h11_max_incomplete_event_size=max_text_bytes(options),
     )
     server = uvicorn.Server(config)
     # uvicorn raises the signal again when it is done.
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
     if not (is_local or options.api_key):
         logger.warning("Anybody who can reach this machine can use the server. --api-key restricts it.")
-    directions = ", ".join(f"{each.source.code} to {each.target.code}" for each in translators)
+    directions = ", ".join(f"{model.source.code} to {model.target.code}" for model in translators)
     logger.info("Translating %s at http://%s:%d", directions, f"[{host}]" if ":" in host else host, port)
     server.run([listener])

@@ -98,7 +98,7 @@ def test_the_three_formats_agree(generate):
     text = generate(*flags, lines=lines).out.splitlines()
     first, blank = as_records(generate(*flags, "--format", "jsonl", lines=lines))
     fairseq = generate(*flags, "--format", "fairseq", "--print-alignment", lines=lines).out.splitlines()
-    assert text == [each["text"] for each in first["hypotheses"]] + ["", ""]
+    assert text == [hypothesis["text"] for hypothesis in first["hypotheses"]] + ["", ""]
     assert first["score"] > first["hypotheses"][1]["score"]
     assert (blank["id"], blank["text"]) == (1, "")
     score = f"{first['score'] / math.log(2):.4f}"

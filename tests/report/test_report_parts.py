@@ -3,9 +3,9 @@ import pytest
 from synthetic_runs import REFERENCES, WEAKER, write_log, write_run
 
 from nodemt_cli.report.curves import MAX_POINTS, epochs_at, series
-from nodemt_cli.report.examples import pick_examples
-from nodemt_cli.report.insides import project
+from nodemt_cli.report.model_plots import project
 from nodemt_cli.report.runs import by_test_set, load_runs
+from nodemt_cli.report.sentences import pick_examples
 from nodemt_cli.report.tables import Column, as_markdown, summary_table
 from nodemt_cli.runs import results
 

@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.serving import engine
+from nodemt_cli.serving import scheduler
 
 
 class Shouting:
@@ -31,9 +31,9 @@ class Shouting:
 
 def answers(translator, *requests):
     async def ask():
-        running = asyncio.create_task((queue := engine.Engine()).run())
+        running = asyncio.create_task((queue := scheduler.Scheduler()).run())
         results = await asyncio.gather(
-            *(queue.translate(translator, each) for each in requests), return_exceptions=True
+            *(queue.translate(translator, lines) for lines in requests), return_exceptions=True
         )
         assert not running.done()
         return results
@@ -42,7 +42,7 @@ def answers(translator, *requests):
 
 
 def test_waiting_requests_share_a_batch_and_a_long_one_takes_turns(monkeypatch):
-    monkeypatch.setattr(engine, "TURN_CHARACTERS", 4)
+    monkeypatch.setattr(scheduler, "TURN_CHARACTERS", 4)
     assert answers(translator := Shouting(), list("abc"), ["d"], []) == [[["A"], ["B"], ["C"]], [["D"]], []]
     assert translator.batches == [["a", "b", "d"], ["c"]]
 
@@ -74,7 +74,7 @@ def test_a_full_queue_is_refused_at_once_and_a_crash_is_json(start):
     assert "log" in post("Ana").json()["error"]
 
 
-def test_sigterm_finishes_the_work_in_hand(copying_run):
+def test_sigterm_finishes_the_requests_in_progress(copying_run):
     command = [sys.executable, "-m", "nodemt_cli", "serve", "--path", copying_run, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -100,6 +100,6 @@ def test_sigterm_finishes_the_work_in_hand(copying_run):
 def test_a_port_in_use_and_bad_options_are_refused(nodemt, copying_run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Give another --port" in nodemt("serve", "--port", taken.getsockname()[1]).err
-    assert "is no origin" in nodemt("serve", "--allow-origin", "example.org").err
+    assert "is not an origin" in nodemt("serve", "--allow-origin", "example.org").err
     assert "is empty" in nodemt("serve", "--api-key", "").err
     assert "Two models translate es to en" in nodemt("serve", "--port", 0, *["--path", copying_run] * 2).err

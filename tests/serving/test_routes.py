@@ -5,7 +5,7 @@ import pytest
 from deep_translator import LibreTranslator
 from libretranslatepy import LibreTranslateAPI
 
-from nodemt_cli.serving import downloads
+from nodemt_cli.serving import app
 
 ES_EN = {"source": "es", "target": "en"}
 SPANISH, FRENCH = "Ana vio el coche rojo en la calle.", "Je ne sais pas ce que tu veux faire."
@@ -41,7 +41,7 @@ def test_html_alternatives_and_other_spellings_of_a_language(start):
 
 def test_languages_and_their_detection(start):
     client = start(("fr", "en"), ("es", "en"), ("es", "ar"))
-    assert [tuple(each.values()) for each in client.get("languages").json()] == [
+    assert [tuple(entry.values()) for entry in client.get("languages").json()] == [
         ("fr", "French", ["en"], False),
         ("en", "English", [], False),
         ("es", "Spanish", ["en", "ar"], False),
@@ -118,7 +118,7 @@ def test_a_file_is_fetched_once_and_leaves_nothing_behind(start, tmp_path, monke
     assert "a.json, line 2" in upload("a.json", b"{\n").json()["error"]
     assert "known format" in upload("a.exe", b"Hola").json()["error"]
     assert upload("a.html", 2 * comment).status_code == upload("a.txt", b"Hola " * 5000).status_code == 413
-    monkeypatch.setattr(downloads, "SECONDS", 0)
+    monkeypatch.setattr(app, "DOWNLOAD_SECONDS", 0)
     assert client.get(upload("a.txt", b"Hola").json()["translatedFileUrl"]).status_code == 404
 
 
@@ -127,9 +127,9 @@ def test_other_origins_and_names_need_allowing(start):
         return client.post("translate", data=ES_EN | {"q": "Hola"}, headers=headers)
 
     client = start(allow_origin=("https://Allowed.test/",))
-    assert [
-        post(origin=each).status_code for each in ("https://other.test", "null", "http://127.0.0.1:1")
-    ] == [403] * 3
+    assert [post(origin=url).status_code for url in ("https://other.test", "null", "http://127.0.0.1:1")] == [
+        403
+    ] * 3
     assert post(host="rebound.test", origin="http://rebound.test").status_code == 403
     assert (
         post(origin=str(client.base_url).rstrip("/")).status_code

@@ -1,4 +1,4 @@
-"""One thread that translates, and a queue that gives it all the waiting requests together."""
+"""Batches the waiting requests for the one thread that translates."""
 
 import asyncio
 import time
@@ -10,8 +10,8 @@ from typing import NamedTuple
 from nodemt_cli.translation.request import Request
 from nodemt_cli.translation.translator import Translator
 
-TURN_CHARACTERS = 4000  # of one request, before others get their turn
-PATIENCE, LONGEST_WAIT = 0.5, 0.02  # for clients to come back: a share of the last round's time; seconds
+TURN_CHARACTERS = 4000  # of one request in one batch, so that a long request lets others through
+WAIT_SHARE, LONGEST_WAIT = 0.5, 0.02  # to fill a batch: a share of the last batch's time; seconds
 
 Texts = list[list[str]]  # for each line, its translations, best first
 
@@ -22,14 +22,14 @@ class _Turn(NamedTuple):
     answer: asyncio.Future[Texts]
 
 
-class Engine:
+class Scheduler:
     def __init__(self) -> None:
         self._waiting: list[_Turn] = []
         self._arrived = asyncio.Event()
 
     async def translate(self, translator: Translator, lines: Sequence[str]) -> Texts:
         texts: Texts = []
-        for part in _parts(lines):
+        for part in _split_into_turns(lines):
             self._waiting.append(turn := _Turn(translator, part, asyncio.get_running_loop().create_future()))
             self._arrived.set()
             texts += await turn.answer
@@ -42,12 +42,12 @@ class Engine:
                 turns, self._waiting, began = self._waiting, [], time.monotonic()
                 for translator in dict.fromkeys(turn.translator for turn in turns):
                     batch = [turn for turn in turns if turn.translator is translator]
-                    results = await asyncio.wrap_future(thread.submit(_together, translator, batch))
+                    results = await asyncio.wrap_future(thread.submit(_translate_batch, translator, batch))
                     for turn, result in zip(batch, results, strict=True):
-                        _settle(turn.answer, result)
-                # Clients that were just answered often ask again at once. A lone one is never kept waiting.
+                        _set_result(turn.answer, result)
+                # Clients that were just answered often ask again at once, so wait briefly for as many.
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(min(LONGEST_WAIT, PATIENCE * (time.monotonic() - began))):
+                    async with asyncio.timeout(min(LONGEST_WAIT, WAIT_SHARE * (time.monotonic() - began))):
                         await self._until_waiting(len(self._waiting) + len(turns))
 
     async def _until_waiting(self, count: int) -> None:
@@ -56,7 +56,7 @@ class Engine:
             await self._arrived.wait()
 
 
-def _parts(lines: Sequence[str]) -> Iterator[Sequence[str]]:
+def _split_into_turns(lines: Sequence[str]) -> Iterator[Sequence[str]]:
     start = size = 0
     for end, line in enumerate(lines, 1):
         size += len(line) + 1
@@ -65,16 +65,19 @@ def _parts(lines: Sequence[str]) -> Iterator[Sequence[str]]:
             start, size = end, 0
 
 
-def _together(translator: Translator, turns: Sequence[_Turn]) -> list[Texts | Exception]:
-    """If the batch fails, each request is tried alone, so that only the bad one fails."""
+def _translate_batch(translator: Translator, turns: Sequence[_Turn]) -> list[Texts | Exception]:
+    """Translate turns in one batch. If that fails, retry each alone, so that only the bad one fails."""
     try:
         results = translator.translate(Request(line) for turn in turns for line in turn.lines)
-        return [[[one.text for one in next(results).hypotheses] for _ in turn.lines] for turn in turns]
+        return [
+            [[hypothesis.text for hypothesis in next(results).hypotheses] for _ in turn.lines]
+            for turn in turns
+        ]
     except Exception as error:
-        return [_together(translator, [turn])[0] for turn in turns] if turns[1:] else [error]
+        return [_translate_batch(translator, [turn])[0] for turn in turns] if turns[1:] else [error]
 
 
-def _settle(answer: asyncio.Future[Texts], result: Texts | Exception) -> None:
+def _set_result(answer: asyncio.Future[Texts], result: Texts | Exception) -> None:
     if answer.cancelled():
         return
     if isinstance(result, Exception):

@@ -1,12 +1,12 @@
-"""Figures of what happens inside a model: the solver's times, words' paths and attention."""
+"""Figures of a model's internals: the solver's evaluation times, word trajectories and attention."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from nodemt_cli.report.canvas import INK, Plot, colour, finish, panels
 from nodemt_cli.report.curves import Array
+from nodemt_cli.report.plotting import INK, Plot, colour, panels, to_plot
 from nodemt_cli.report.runs import Run
 from nodemt_cli.report.text import label
 from nodemt_cli.runs.logs import is_number
@@ -39,7 +39,7 @@ def solver_times_plot(runs: Sequence[Run]) -> Plot | None:
     caption = (
         "The times t at which one solve evaluated the field, at validations. The shaded band is t = 0 to 1."
     )
-    return finish(figure, "solver-times", caption)
+    return to_plot(figure, "solver-times", caption)
 
 
 def word_paths_plot(runs: Sequence[Run]) -> Plot | None:
@@ -61,31 +61,33 @@ def word_paths_plot(runs: Sequence[Run]) -> Plot | None:
         "Source words' vectors from t = 0 (hollow) to t = 1 (filled), on each run's first two principal "
         "components, with the share of the variance that each holds."
     )
-    return finish(figure, "word-paths", caption)
+    return to_plot(figure, "word-paths", caption)
 
 
 def project(paths: Array) -> tuple[Array, Array]:
-    """(words, times, size) to (words, times, 2) by PCA, and each component's share of the variance."""
+    """Project (words, times, size) to (words, times, 2) by PCA. Also return the explained variances."""
     centred = paths - paths.mean(axis=(0, 1))
     centred = np.pad(centred, ((0, 0), (0, 0), (0, 1)))  # so that even one dimension has two components
-    _, strengths, directions = np.linalg.svd(centred.reshape(-1, centred.shape[-1]), full_matrices=False)
-    return centred @ directions[:2].T, strengths[:2] ** 2 / ((strengths**2).sum() or 1)
+    _, singular_values, directions = np.linalg.svd(
+        centred.reshape(-1, centred.shape[-1]), full_matrices=False
+    )
+    return centred @ directions[:2].T, singular_values[:2] ** 2 / ((singular_values**2).sum() or 1)
 
 
 def attention_plots(runs: Sequence[Run]) -> list[Plot]:
     plots = []
     for index, run in enumerate(runs):
         kept = run.translations.decoding.attention if run.translations else []
-        maps = [one for one in kept if one.source and one.target][:MAX_MAPS]
+        maps = [attention for attention in kept if attention.source and attention.target][:MAX_MAPS]
         if not maps:
             continue
-        rows = max(len(one.target) for one in maps)
+        rows = max(len(attention.target) for attention in maps)
         figure, axes = panels(len(maps), columns=MAX_MAPS, height=min(1.3 + 0.2 * rows, 4.6))
-        for panel, one in zip(axes, maps, strict=True):
-            _draw_attention(panel, one)
+        for panel, attention in zip(axes, maps, strict=True):
+            _draw_attention(panel, attention)
         figure.colorbar(axes[0].images[0], ax=axes, shrink=0.8, aspect=25, pad=0.02, label="Weight")
         caption = f"Attention of {run.name}: each row is a target token's weights over the source."
-        plots.append(finish(figure, f"attention-{index + 1}", caption))
+        plots.append(to_plot(figure, f"attention-{index + 1}", caption))
     return plots
 
 
@@ -104,7 +106,7 @@ def _draw_attention(panel: Axes, attention: AttentionMap) -> None:
 
 
 def _name_points(panel: Axes, words: Sequence[str], paths: Array) -> None:
-    """Write each word just past its path's end, moved up with a leader line where it would cover another."""
+    """Label the end of each path. A label that would cover another moves up, with a leader line."""
     (left, right), (bottom, top) = panel.get_xlim(), panel.get_ylim()
     ends = (paths[:, -1] - (left, bottom)) / (right - left, top - bottom)
     taken: list[tuple[float, float]] = []

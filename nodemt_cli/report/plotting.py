@@ -1,4 +1,4 @@
-"""The look that all figures share, and their way into the page as SVG."""
+"""The style of all figures, and their conversion to SVG."""
 
 import io
 import math
@@ -51,7 +51,7 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Plot:
-    """A finished figure. `name` is unique in the page, and `share` is how much of its width it takes."""
+    """A finished figure. `name` is unique in the page, and `share` is its part of the page's width."""
 
     name: str
     caption: str
@@ -63,22 +63,22 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def pen(index: int) -> dict[str, Any]:
-    """How the run at this position is drawn, in every figure."""
+def line_style(index: int) -> dict[str, Any]:
+    """Return the colour, marker and dashes of the run at this position."""
     dashes = _DASHES[index // len(COLOURS) % len(_DASHES)]
     return {"color": colour(index), "marker": _MARKERS[index % len(_MARKERS)], "linestyle": dashes}
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """Draw inside this, whatever the user's matplotlibrc says."""
+def report_style() -> Iterator[None]:
+    """Apply the report's style, ignoring the user's matplotlibrc."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
 def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels in rows, each `height` inches high."""
+    """Make a figure of `count` panels in rows, each `height` inches high."""
     width = WIDTH * min(1, 1.2 * count / columns)
     rows, columns = math.ceil(count / columns), min(count, columns)
     figure = Figure(figsize=(width, rows * height), layout="constrained")
@@ -90,8 +90,8 @@ def add_legend(figure: Figure, runs: Sequence[tuple[int, Run]]) -> None:
     names = [label(run.name, 48) for _, run in runs]
     characters = int(13 * figure.get_figwidth())
     columns = max(1, min(len(runs), characters // (max(map(len, names)) + 8)))
-    handles = [Line2D([], [], **pen(index)) for index, _ in runs]
-    # Named afterwards, because matplotlib hides labels that start with an underscore.
+    handles = [Line2D([], [], **line_style(index)) for index, _ in runs]
+    # The names are set afterwards, because matplotlib hides labels that start with an underscore.
     placeholders = ["run"] * len(runs)
     legend = figure.legend(handles, placeholders, loc="outside lower center", ncols=columns)
     for text, name in zip(legend.get_texts(), names, strict=True):
@@ -99,7 +99,7 @@ def add_legend(figure: Figure, runs: Sequence[tuple[int, Run]]) -> None:
     figure.set_figheight(figure.get_figheight() + 0.1 + 0.22 * math.ceil(len(runs) / columns))
 
 
-def finish(figure: Figure, name: str, caption: str) -> Plot:
+def to_plot(figure: Figure, name: str, caption: str) -> Plot:
     buffer = io.StringIO()
     with matplotlib.rc_context({"svg.hashsalt": name}):
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))

@@ -1,4 +1,4 @@
-"""Choosing the sentences to show side by side."""
+"""Chooses the sentences that the report shows: examples side by side, faulty lines and the worst lines."""
 
 import itertools
 import re
@@ -8,17 +8,20 @@ from dataclasses import dataclass
 
 from sacrebleu.metrics import CHRF
 
+from nodemt_cli.metrics.checks import KINDS, Check, check
+from nodemt_cli.metrics.sentences import ScoredLine, worst_lines
 from nodemt_cli.report.runs import Run
+from nodemt_cli.report.tables import MISSING, Column
 from nodemt_cli.runs.results import Translations
 from nodemt_cli.text.normalize import normalize_unicode
 
-SHOWN = 50
+EXAMPLES, WORST_LINES = 50, 10
 _LENGTH_DAMPING = 10  # without it, two-word sentences would always lead
 
 
 @dataclass(frozen=True)
 class Output:
-    """One run's translation, in pieces that are marked True where the reference lacks that word."""
+    """One run's translation. A piece is paired with True if the reference lacks its word."""
 
     run: Run
     pieces: list[tuple[str, bool]]
@@ -34,7 +37,7 @@ class Example:
 
 
 def pick_examples(group: Sequence[tuple[Run, Translations]]) -> list[Example]:
-    """The sentences on which the runs differ most; for one run, those furthest from the reference."""
+    """Return the sentences on which the runs differ most; for one run, those furthest from the reference."""
     sources, references = group[0][1].sources, group[0][1].references
 
     def interest(index: int) -> tuple[float, float]:
@@ -50,7 +53,7 @@ def pick_examples(group: Sequence[tuple[Run, Translations]]) -> list[Example]:
             references[index],
             [_output(run, texts.hypotheses[index], references[index]) for run, texts in group],
         )
-        for index in sorted(range(len(sources)), key=interest, reverse=True)[:SHOWN]
+        for index in sorted(range(len(sources)), key=interest, reverse=True)[:EXAMPLES]
     ]
 
 
@@ -69,3 +72,39 @@ def _words(text: str) -> Counter[str]:
 def _distance(first: Counter[str], second: Counter[str]) -> float:
     unshared = (first - second).total() + (second - first).total()
     return unshared / (first.total() + second.total() + _LENGTH_DAMPING)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What `score --check --by-sentence` finds in one run's translations."""
+
+    check: Check
+    worst: list[ScoredLine]
+
+
+def findings_by_run(runs: Sequence[Run]) -> dict[str, Findings]:
+    return {
+        run.name: Findings(
+            check(texts.sources, texts.hypotheses),
+            worst_lines(texts.hypotheses, [texts.references], texts.sources, WORST_LINES).lines,
+        )
+        for run in runs
+        if (texts := run.translations)
+    }
+
+
+def counts_table(runs: Sequence[Run], findings: dict[str, Findings]) -> list[Column]:
+    """Count the lines with problems, in a column for each kind that some run has."""
+    checks = [findings[run.name].check if run.name in findings else None for run in runs]
+    totals = [f"{len(result.flagged):,} of {result.lines:,}" if result else MISSING for result in checks]
+    return [
+        Column("Run", [run.name for run in runs], numeric=False),
+        Column("Lines with problems", totals),
+        *(
+            Column(
+                kind.capitalize(), [f"{result.counts[kind]:,}" if result else MISSING for result in checks]
+            )
+            for kind in KINDS
+            if any(result and result.counts[kind] for result in checks)
+        ),
+    ]
