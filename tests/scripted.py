@@ -1,13 +1,17 @@
-"""A real translator around a back end that follows a script."""
+"""A back end that follows a script in place of a model. It needs no torch.
 
+A script maps source tokens to a list of target tokens, each with the source position that it attends to.
+"""
+
+from copy import copy
 from dataclasses import replace
 from random import Random
 
 import toy
 
 from nodemt_cli.decoding.backend import Hypothesis
-from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.translation.options import TranslationOptions
+from nodemt_cli.translation.translator import Translator
 
 WORDS = dict(
     pair.split(":")
@@ -53,7 +57,65 @@ def unruly(tokens):
     ]
 
 
+def copying(tokens):
+    return [(token, n) for n, token in enumerate(tokens)]
+
+
+class ScriptedBackend:
+    """`script` gives the best hypothesis, and `alternatives` are scripts for the following ones.
+
+    `seen` collects the tokens of every segment, and `on_search` is called with those of each call.
+    """
+
+    def __init__(
+        self,
+        script=word_by_word,
+        alternatives=(),
+        codes=("es", "en"),
+        copies_placeholders=True,
+        on_search=lambda sentences: None,
+    ):
+        self.script, self.alternatives, self.on_search = script, alternatives, on_search
+        self.source, self.target = map(toy.language, codes, (WORDS, WORDS.values()))
+        self.copies_placeholders = copies_placeholders
+        self.options, self.seen = TranslationOptions(), []
+
+    def with_options(self, options):
+        backend = copy(self)
+        backend.options = options
+        return backend
+
+    def search(self, segments, warn=True):
+        if segments:
+            self.on_search([segment.tokens for segment in segments])
+        self.seen += [segment.tokens for segment in segments]
+        scripts = [self.script, *self.alternatives][: self.options.nbest]
+        return [
+            [self._hypothesis(segment, script, -rank) for rank, script in enumerate(scripts)]
+            for segment in segments
+        ]
+
+    def score(self, sources, targets):
+        raise NotImplementedError("A script cannot score references.")
+
+    def _hypothesis(self, segment, script, score):
+        written = script(segment.tokens) if segment.tokens else []
+        tokens = [*segment.prefix, *(token for token, _ in written[len(segment.prefix) :])]
+        tokens = list(segment.prefix) if segment.prefix_is_whole else tokens
+        alignment = ([position for _, position in written] + [0] * len(tokens))[: len(tokens)]
+        text = self.target.pipeline.decode(tokens)
+        return Hypothesis(text, tokens, score, [score] * (len(tokens) + 1), alignment)
+
+
+def translator_for(backend, **options):
+    """A real translator over a scripted back end."""
+    chosen = TranslationOptions(**options)
+    return Translator(backend.with_options(chosen), chosen)
+
+
 def make_translator(reads_marks, codes=("es", "en"), **options):
+    from nodemt_cli.model.translation_model import TranslationModel
+
     languages = [
         toy.language(code, words) for code, words in zip(codes, (WORDS, WORDS.values()), strict=True)
     ]
@@ -76,7 +138,3 @@ def scripted(script, seen):
         return nbest_lists
 
     return search
-
-
-def copying(tokens):
-    return [(token, n) for n, token in enumerate(tokens)]
