@@ -80,6 +80,6 @@ def translate(model: TranslationModel, line: str, beam: int) -> str:
             ids.append([id_])
         if live := texts:
             latest = Tokens.from_ids(ids, torch.cat(rare)).to(device)
-            totals = totals.new_tensor([each[0] for each in kept])
-            state = step.state.select(torch.tensor([each[1] for each in kept], device=device))
+            totals = totals.new_tensor([total for total, _, _ in kept])
+            state = step.state.select(torch.tensor([row for _, row, _ in kept], device=device))
     return model.target.pipeline.decode(max(ended)[1])

@@ -215,7 +215,7 @@ class Paper1(Model):
         while len(word) < 21:
             log_probs, state = self.next_character(characters.index(latest), state)
             ranked = [characters[i] for i in log_probs.argsort(descending=True)]
-            latest = next(each for each in ranked if each not in MARKS or (each == EOS and word))
+            latest = next(token for token in ranked if token not in MARKS or (token == EOS and word))
             if latest == EOS:
                 break
             word += latest

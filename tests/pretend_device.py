@@ -56,21 +56,21 @@ class Kernels(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         kwargs, name = kwargs or {}, operation.overloadpacket.__name__
-        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
-        wrappers = {id(each.values_on_cpu): each for each in tensors if isinstance(each, OnDevice)}
+        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+        wrappers = {id(x.values_on_cpu): x for x in tensors if isinstance(x, OnDevice)}
         goes_there = kwargs["device"] == DEVICE if kwargs.get("device") else bool(wrappers)
         if not (wrappers or goes_there):
             return operation(*args, **kwargs)
         if name not in WAITING and operation._can_decompose():  # inference mode leaves such ones whole
             with self:
                 return operation.decompose(*args, **kwargs)
-        on_host = [each for each in tensors if not isinstance(each, OnDevice) and each.ndim]
+        on_host = [x for x in tensors if not isinstance(x, OnDevice) and x.ndim]
         if name in ("_to_copy", "copy_"):
             receives = isinstance(args[0], OnDevice) if name == "copy_" else goes_there
             queued = kwargs.get("non_blocking") or args[2:] == (True,)
             waits = not receives or (on_host and not queued)
         elif name in INDEXING and isinstance(args[0], OnDevice):
-            waits = on_host or any(each is not None and each.dtype == torch.bool for each in args[1])
+            waits = on_host or any(x is not None and x.dtype == torch.bool for x in args[1])
         elif wrappers and on_host and name != "_pack_padded_sequence":
             raise RuntimeError(f"{operation} got tensors on two devices.")
         else:
@@ -78,7 +78,7 @@ class Kernels(TorchDispatchMode):
         if waits:
             self.waits.append(_our_line())
 
-        plain_args, plain_kwargs = tree_map_only(OnDevice, lambda each: each.values_on_cpu, (args, kwargs))
+        plain_args, plain_kwargs = tree_map_only(OnDevice, lambda x: x.values_on_cpu, (args, kwargs))
         if kwargs.get("device"):
             plain_kwargs["device"] = torch.device("cpu")
         result = operation(*plain_args, **plain_kwargs)
@@ -147,7 +147,7 @@ def _forget_cached_tensors():
     from nodemt_cli.layers import positions
 
     positions._sinusoid_table.cache_clear()
-    positions._turns.cache_clear()
+    positions._rotation_table.cache_clear()
 
 
 def _our_line():

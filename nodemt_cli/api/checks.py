@@ -77,7 +77,7 @@ def check_architecture(arch: str, **options: Any) -> list[str]:
 
 
 class _Subject:
-    """A new model of the architecture, in eval mode."""
+    """The model under test: a new one of the architecture, in eval mode."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.options, self.device = recipe.training, pick_device(recipe.training.device)
@@ -103,13 +103,13 @@ class _Subject:
 
     def translate(self, pairs: list[tuple[str, str]], **options: Any) -> list[list[Hypothesis]]:
         translator = self._translator(**options)
-        return [each.hypotheses for each in translator.translate(Request(source) for source, _ in pairs)]
+        return [result.hypotheses for result in translator.translate(Request(source) for source, _ in pairs)]
 
     def token_scores(self, pairs: list[tuple[str, str]], **options: Any) -> Tensor:
-        """The log-probabilities of all the targets' tokens, by the path that decoding takes."""
+        """Return the log-probabilities of all target tokens, as decoding computes them."""
         translator = self._translator(**options)
         scored = translator.score_references(Request(*pair) for pair in pairs)
-        return torch.tensor([score for each in scored for score in each.hypotheses[0].token_scores])
+        return torch.tensor([score for result in scored for score in result.hypotheses[0].token_scores])
 
 
 def _expect_close(actual: Tensor, expected: Tensor, advice: str) -> None:
@@ -185,7 +185,7 @@ def a_checkpoint_restores_it(subject: _Subject) -> None:
 
 
 def fields_treat_each_word_alone(subject: _Subject) -> None:
-    """In train mode, on the very states that each field meets."""
+    """Compare each field's result for one state alone and in its batch, in train mode."""
     calls: dict[nn.Module, Any] = {}
     hooks = [block.field.register_forward_pre_hook(calls.__setitem__) for block in subject.network.ode_blocks]
     subject.network.train()(subject.batch(PAIRS), Criterion())
@@ -202,7 +202,7 @@ def fields_treat_each_word_alone(subject: _Subject) -> None:
 
 
 def every_parameter_gets_a_gradient(subject: _Subject) -> None:
-    """In float32 and under --bf16, with every pair teacher-forced and then with some running free."""
+    """Check in float32 and under --bf16, with and without full teacher forcing."""
     network = subject.network.train()
     weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     for weight in weights.values():  # a layer that starts at zero would hide the gradients behind it
@@ -223,7 +223,7 @@ def every_parameter_gets_a_gradient(subject: _Subject) -> None:
 
 
 def it_learns_a_small_task(subject: _Subject) -> None:
-    """The first word of each target can only be known from the source."""
+    """Train on the pairs. The first word of each target can only be known from the source."""
     network, batch = subject.network.train(), subject.batch(KNOWN_PAIRS)
     optimizer = Optimizer(network, subject.options)
     for update in range(1, MAX_UPDATES + 1):

@@ -1,4 +1,4 @@
-"""The families that `nodemt import` knows. It sets their sizes, which are here those of a usual member."""
+"""The architectures that `nodemt import` fills. It sets their sizes from the pretrained model."""
 
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -12,7 +12,7 @@ from nodemt_cli.layers.output import OutputLayer
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.layers.words import WordTable
 
-# These were pretrained with Adam or its kin. Fine-tuning takes a part of each one's rate.
+# These models were pretrained with Adam or Adafactor. Fine-tuning uses a fraction of each learning rate.
 RECIPE: dict[str, Any] = {"optimizer": "adam", "max_tokens": 1000}
 
 
@@ -25,14 +25,14 @@ class ImportedOptions(ModelOptions):
     decoder_layers: int = option(6, "Layers of the decoder.", minimum=1)
     ffn_embed_dim: int = option(2048, "Size of the feed-forward layers.", minimum=1)
     attention_heads: int = option(8, "Attention heads.", minimum=1)
-    head_dim: int | None = option(None, "Size of each. Default: their share of --embed-dim.", minimum=1)
-    activation_fn: Activation = option("relu", "That of the feed-forward layers.")
+    head_dim: int | None = option(None, "Size of a head. Default: --embed-dim / heads.", minimum=1)
+    activation_fn: Activation = option("relu", "Activation of the feed-forward layers.")
     gated: bool = option(False, "Gate the feed-forward layers.")
     scale_embedding: bool = option(True, "Multiply the embeddings by the root of their size.")
     share_embeddings: bool = option(True, "One table for both languages, if they have one vocabulary.")
-    tie_output: bool = option(True, "The output layer is the target's table.")
+    tie_output: bool = option(True, "Tie the output layer to the target's embeddings.")
     source_prompt: int = option(0, "Learned vectors that come before each source.", minimum=0)
-    target_prompt: int = option(0, "The same for each target.", minimum=0)
+    target_prompt: int = option(0, "Learned vectors that come before each target.", minimum=0)
 
 
 @register_architecture("marian", **RECIPE, lr=1e-4, activation_fn="silu")
@@ -71,16 +71,8 @@ def _network(family: Family, options: ImportedOptions, source: Language, target:
     )
     if options.tie_output:
         output.weight = target_words.table.weight
-    shape = ImportedShape(
-        family,
-        dim,
-        options.ffn_embed_dim,
-        heads,
-        options.head_dim or dim // heads,
-        options.activation_fn,
-        options.gated,
-        options.dropout,
-    )
+    sizes = dim, options.ffn_embed_dim, heads, options.head_dim or dim // heads
+    shape = ImportedShape(family, *sizes, options.activation_fn, options.gated, options.dropout)
     encoder = ImportedEncoder(shape, options.encoder_layers, options.source_prompt)
     decoder = ImportedDecoder(shape, options.decoder_layers, options.target_prompt, options.source_prompt)
     return Seq2Seq(source_words, encoder, target_words, decoder, output)

@@ -19,15 +19,15 @@ from nodemt_cli.layers.sublayers import CrossAttention, Sublayer, TransformerSha
 from nodemt_cli.layers.transformer import TransformerDecoder, TransformerEncoder
 from nodemt_cli.layers.words import WordTable
 
-WORD_SIZE, NGRAM_SIZE = 0.4, 0.3  # the root mean squares with which their vectors start
+WORD_RMS, NGRAM_RMS = 0.4, 0.3  # the initial root mean squares of their vectors
 
 
 @dataclass(frozen=True)
 class QuickOptions(TransformerOptions):
     """Model"""
 
-    rotary: bool = option(True, "Rotate queries and keys by their positions.")
-    neighbours: bool = option(True, "Mix each position with two nearby ones before self-attention.")
+    rotary: bool = option(True, "Use rotary position embeddings in self-attention.")
+    neighbours: bool = option(True, "Apply a depthwise convolution of width 3 before self-attention.")
     gated: bool = option(False, "Gate the feed-forward layers (SwiGLU).")
     shortcuts: bool = option(True, "Let cross-attention read the source's embeddings.")
     ngrams: bool = option(True, "Add character n-grams' vectors to the source's embeddings.")
@@ -51,7 +51,7 @@ def quick(options: QuickOptions, source: Language, target: Language) -> Seq2Seq:
         raise UsageError(f"With {heads} --attention-heads, --embed-dim must be a multiple of {multiple}.")
 
     def table(language: Language) -> WordTable:
-        return WordTable(language, dim, WORD_SIZE * dim**-0.5, dim**0.5)
+        return WordTable(language, dim, WORD_RMS * dim**-0.5, dim**0.5)
 
     target_words = table(target)
     output = OutputLayer(dim, len(target.words))
@@ -59,7 +59,7 @@ def quick(options: QuickOptions, source: Language, target: Language) -> Seq2Seq:
     source_words: nn.Module
     if options.word_encoder == "table":
         words = target_words if source.words == target.words else table(source)
-        source_words = NgramWords(words, source, NGRAM_SIZE * dim**-0.5) if options.ngrams else words
+        source_words = NgramWords(words, source, NGRAM_RMS * dim**-0.5) if options.ngrams else words
     else:
         source_words = options.character_words(source)
 
@@ -87,7 +87,7 @@ register_plan("transformer-quick", plan)
 register_preset(
     "transformer-student",
     "transformer-quick",
-    "The same without the parts that CTranslate2 lacks, for distillation and export.",
+    "The default model without the parts that CTranslate2 lacks, for distillation and export.",
     neighbours=False,
     shortcuts=False,
     rotary=False,  # CTranslate2 has rotary positions or sinusoids, but not both
@@ -97,7 +97,7 @@ register_preset(
 
 @torch.no_grad()
 def _start_near_identity(network: Seq2Seq) -> None:
-    """Every layer starts by adding nothing, except that cross-attention passes on what it reads."""
+    """Start every residual branch at zero, except cross-attention, which passes on its values."""
     network.output.bias.zero_()
     for layer in network.modules():
         if isinstance(layer, CrossAttention):

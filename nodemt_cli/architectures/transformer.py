@@ -78,5 +78,5 @@ register_preset(
     encoder_integrator="rk2-gated",
 )
 register_preset(
-    "ode-transformer-tiny", "ode-transformer", "The same at the size of transformer-tiny.", **TINY
+    "ode-transformer-tiny", "ode-transformer", "An ODE Transformer of the size of transformer-tiny.", **TINY
 )

@@ -1,4 +1,4 @@
-"""Trained models as something that the search can step: one model, an ensemble, or one on a shortlist."""
+"""Adapters that let the search step through one model, an ensemble, or an ensemble on a shortlist."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,8 +13,8 @@ from nodemt_cli.core.errors import FormatError, UsageError
 from nodemt_cli.core.transfer import take_rows, to_device, to_host, true_rows
 from nodemt_cli.data.tokens import WORD_POSITIONS, OpenVocabulary, Tokens, padded
 from nodemt_cli.data.vocabulary import BOS, EOS, UNK
-from nodemt_cli.layers.interfaces import State
-from nodemt_cli.layers.pointer import Choice, Source, mix_in_copies
+from nodemt_cli.layers.pointer import mix_in_copies
+from nodemt_cli.layers.seq2seq import NetworkState, NetworkStep
 from nodemt_cli.layers.words import frozen
 from nodemt_cli.model.translation_model import TranslationModel
 
@@ -23,30 +23,19 @@ Output = Callable[[Tensor], Tensor]  # a model's features [hypotheses, dim] to i
 
 
 class ModelState(NamedTuple):
-    decoder: State
-    pointer: State | None = None
+    network: NetworkState
     # The last step's features [hypotheses, dim], kept only for a character decoder: if the search chose
     # <unk> there, the next step spells the word from them.
     features: Tensor | None = None
 
     def select(self, rows: Tensor, sentences: Tensor | None = None) -> "ModelState":
-        return ModelState(
-            self.decoder.select(rows, sentences),
-            self.pointer and self.pointer.select(rows, sentences),
-            None if self.features is None else self.features.index_select(0, rows),
-        )
-
-
-class ModelStep(NamedTuple):
-    features: Tensor  # [hypotheses, dim]
-    attention: Tensor | None  # [hypotheses, source positions]
-    choice: Choice | None  # the pointer's
-    state: ModelState
+        features = None if self.features is None else self.features.index_select(0, rows)
+        return ModelState(self.network.select(rows, sentences), features)
 
 
 @dataclass(frozen=True)
 class EnsembleState:
-    models: list[ModelState]
+    models: Sequence[ModelState]
     rare: Tensor  # the spellings of the batch's words beyond the target vocabulary, which have ids after it
 
     def select(self, rows: Tensor, sentences: Tensor | None = None) -> "EnsembleState":
@@ -54,14 +43,14 @@ class EnsembleState:
 
 
 class Shortlist(NamedTuple):
-    """A part of the open vocabulary."""
+    """The part of the open vocabulary that is scored."""
 
     words: Tensor  # sorted ids
     outputs: Sequence[Output]  # each model's output layer over the known ones
 
 
 class ForcedDecoding(NamedTuple):
-    """What the models computed along given translations."""
+    """The models' outputs along given translations."""
 
     features: Tensor  # [sentences, target positions, dim], of the first model
     attention: Tensor | None  # [sentences, target positions, source positions], the models' mean
@@ -78,32 +67,23 @@ class ModelStepper:
         self.target_words = frozen(self.network.target_words)
 
     def start(self, sentences: Sentences, vocabulary: OpenVocabulary) -> ModelState:
-        """A pointer adds the source's words to the target's `vocabulary`."""
-        network, source = self.network, Tokens.from_words(sentences, self.model.source)
-        source = source.with_factors(sentences, self.model.source) if network.pointer else source
-        source = source.to(network.device)
-        memory = network.encode(source, self.source_words)
-        if not network.pointer or source.factors is None:
-            return ModelState(network.decoder.start(memory))
-        copy_ids = padded([[*map(vocabulary.index, sentence), EOS] for sentence in sentences])
-        copyable = network.pointer.read_source(memory, to_device(copy_ids, network.device), source.factors)
-        return ModelState(network.decoder.start(memory), network.pointer.start(copyable))
+        """Encode the sentences. With a pointer, their words are added to the target's `vocabulary`."""
+        network, source, copy_ids = self.network, Tokens.from_words(sentences, self.model.source), None
+        if network.pointer:
+            source = source.with_factors(sentences, self.model.source)
+            copy_ids = padded([[*map(vocabulary.index, sentence), EOS] for sentence in sentences])
+            copy_ids = to_device(copy_ids, network.device)
+        encoded = network.read_source(source.to(network.device), copy_ids, self.source_words)
+        return ModelState(network.start(encoded))
 
-    def step(self, tokens: Tokens, state: ModelState) -> ModelStep:
-        """Read one token [hypotheses]."""
-        network, choice, pointer = self.network, None, None
+    def step(self, tokens: Tokens, state: ModelState) -> tuple[NetworkStep, ModelState]:
+        """Decode one token [hypotheses]."""
         inputs = tokens if state.features is None else self._with_unknown_spelled(tokens, state.features)
-        vectors = self.target_words(inputs)
-        if network.pointer and state.pointer:
-            vectors = network.pointer.add_copied(vectors, tokens.ids, Source(*state.pointer.per_sentence))
-        features, decoder, attention = network.decoder.step(vectors, state.decoder)
-        if network.pointer and state.pointer:
-            choice, pointer = network.pointer.step(features, tokens.ids, state.pointer)
-        kept = features if network.speller else None
-        return ModelStep(features, attention, choice, ModelState(decoder, pointer, kept))
+        step = self.network.step(tokens.ids, self.target_words(inputs), state.network)
+        return step, ModelState(step.state, step.features if self.network.speller else None)
 
     def _with_unknown_spelled(self, tokens: Tokens, features: Tensor) -> Tokens:
-        """In training the decoder reads a rare word's spelling and never <unk>, so it must here too."""
+        """Replace each <unk> by its spelling, since the decoder never reads <unk> in training."""
         ids = to_host(tokens.ids)
         rows = true_rows(ids == UNK)
         if not (len(rows) and self.network.speller):
@@ -129,20 +109,21 @@ class Ensemble:
         self.steppers = [ModelStepper(m) for m in sorted(models, key=lambda m: m.network.speller is None)]
         self.source, self.target, self.device = first.source, first.target, first.network.device
         self.temperature = temperature
+        self._outputs: Sequence[Output] = [stepper.network.output for stepper in self.steppers]
         self.copies = any(model.network.pointer for model in models)
 
     def start(self, sentences: Sentences, vocabulary: OpenVocabulary) -> EnsembleState:
-        """Token ids are those of `vocabulary`, which gains the source words that can be copied."""
+        """Encode the sentences. Ids are those of `vocabulary`, which gains the words that can be copied."""
         states = [stepper.start(sentences, vocabulary) for stepper in self.steppers]
         return EnsembleState(states, to_device(vocabulary.spellings(), self.device))
 
     def step(
         self, tokens: Tensor, state: EnsembleState, shortlist: Shortlist | None = None
     ) -> tuple[Tensor, EnsembleState]:
-        """The next token's log-probabilities [hypotheses, words], over all words or over a shortlist."""
-        steps, state = self._step_each(tokens, state)
+        """Return the next token's log-probabilities [hypotheses, words], over all words or a shortlist."""
+        steps, state = self._step_models(tokens, state)
         log_probs = self._log_probs(steps, state, shortlist)
-        if self.target.has_bytes:  # they can write anything
+        if self.target.has_bytes:  # byte fallback can spell any text
             log_probs[:, UNK] = -torch.inf
         return log_probs, state
 
@@ -158,7 +139,7 @@ class Ensemble:
         ids = padded([[BOS, *target, EOS] for target in targets])
         features, attention, scores = [], [], []
         for position in range(ids.size(1) - 1):
-            steps, state = self._step_each(to_device(ids[:, position], self.device), state)
+            steps, state = self._step_models(to_device(ids[:, position], self.device), state)
             features.append(steps[0].features)
             if weights := [step.attention[:, : longest + 1] for step in steps if step.attention is not None]:
                 attention.append(torch.stack(weights).mean(dim=0))
@@ -169,38 +150,40 @@ class Ensemble:
         attended, token_scores = (torch.stack(x, dim=1).cpu() if x else None for x in (attention, scores))
         return ForcedDecoding(torch.stack(features, dim=1), attended, token_scores)
 
-    def _step_each(self, ids: Tensor, state: EnsembleState) -> tuple[list[ModelStep], EnsembleState]:
+    def _step_models(self, ids: Tensor, state: EnsembleState) -> tuple[Sequence[NetworkStep], EnsembleState]:
         tokens = Tokens(ids, state.rare)
-        steps = [each.step(tokens, own) for each, own in zip(self.steppers, state.models, strict=True)]
-        return steps, EnsembleState([step.state for step in steps], state.rare)
+        results = [
+            stepper.step(tokens, own) for stepper, own in zip(self.steppers, state.models, strict=True)
+        ]
+        steps, states = zip(*results, strict=True)
+        return steps, EnsembleState(states, state.rare)
 
     def _log_probs(
-        self, steps: list[ModelStep], state: EnsembleState, shortlist: Shortlist | None = None
+        self, steps: Sequence[NetworkStep], state: EnsembleState, shortlist: Shortlist | None = None
     ) -> Tensor:
-        outputs: Sequence[Output] = (
-            shortlist.outputs if shortlist else [stepper.network.output for stepper in self.steppers]
-        )
+        outputs = shortlist.outputs if shortlist else self._outputs
         width = len(shortlist.words) if shortlist else len(self.target.words) + len(state.rare)
-        each = []
-        for output, step in zip(outputs, steps, strict=True):
-            logits = output(step.features)
-            if step.choice and step.state.pointer:
-                copy_ids = Source(*step.state.pointer.per_sentence).ids
-                columns = torch.searchsorted(shortlist.words, copy_ids) if shortlist else copy_ids
-                log_probs = mix_in_copies(_log_softmax(logits), step.choice, columns, width)
-                each.append(log_probs if self.temperature == 1 else self._normalised(log_probs))
+        members = []
+        for output, (features, _, choice, _) in zip(outputs, steps, strict=True):
+            logits = output(features)
+            if choice:
+                columns = torch.searchsorted(shortlist.words, choice.ids) if shortlist else choice.ids
+                log_probs = mix_in_copies(_log_softmax(logits), choice, columns, width)
+                members.append(log_probs if self.temperature == 1 else self._normalised(log_probs))
             elif missing := width - logits.size(1):
-                each.append(pad(self._normalised(logits), (0, missing), value=-torch.inf))
+                members.append(pad(self._normalised(logits), (0, missing), value=-torch.inf))
             else:
-                each.append(self._normalised(logits))
-        return each[0] if len(each) == 1 else torch.stack(each).logsumexp(dim=0) - math.log(len(each))
+                members.append(self._normalised(logits))
+        if len(members) == 1:
+            return members[0]
+        return torch.stack(members).logsumexp(dim=0) - math.log(len(members))
 
     def _normalised(self, logits: Tensor) -> Tensor:
         return _log_softmax(logits if self.temperature == 1 else logits / self.temperature)
 
 
 def _log_softmax(logits: Tensor) -> Tensor:
-    """In place, since a second array of this size would not fit the CPU's cache."""
+    """Normalise in place, since a second array of this size would not fit in the CPU's cache."""
     return torch.log_softmax(logits, dim=1, out=logits)
 
 
@@ -212,7 +195,7 @@ class ShortlistedEnsemble:
         self.words = torch.cat([*shortlists, torch.tensor(needed, dtype=torch.long)]).unique()  # on the host
         self.device, self._ensemble = ensemble.device, ensemble
         known = to_device(self.words[self.words < len(ensemble.target.words)], self.device)
-        outputs = [each.network.output.only(known) for each in ensemble.steppers]
+        outputs = [stepper.network.output.only(known) for stepper in ensemble.steppers]
         self._shortlist = Shortlist(to_device(self.words, self.device), outputs)
 
     def step(self, tokens: Tensor, state: EnsembleState) -> tuple[Tensor, EnsembleState]:
@@ -221,7 +204,7 @@ class ShortlistedEnsemble:
 
 
 def _shortlist(model: TranslationModel, sentences: Sentences) -> Tensor:
-    """The ids of the target words that are worth scoring for these sentences."""
+    """Return the ids of the target words that are worth scoring for these sentences."""
     if model.shortlist is None:
         return torch.arange(len(model.target.words))
     ids = [model.source.words.index(word) for sentence in sentences for word in sentence]

@@ -1,4 +1,4 @@
-"""Words as a model sees them: their vectors, their paths through the ODE, and the solver's work on them."""
+"""Inspecting a model's word vectors, their paths through the ODE, and the solver's work on them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from nodemt_cli.ode.block import OdeBlock
 
 
 class WordVectors:
-    """Some words of one side of a model. A word that the tokenizer cuts up gets its tokens' mean."""
+    """The given words on one side of a model. A word of several tokens gets their mean."""
 
     def __init__(self, stepper: ModelStepper, side: str, words: Sequence[str]) -> None:
         language = getattr(stepper.model, side)
@@ -23,21 +23,19 @@ class WordVectors:
         if not all(tokenised):
             raise InputError(f"Word {tokenised.index([]) + 1} is blank, so it has no vector.")
         self._arch, self._side = stepper.model.arch, side
-        self._encoder, self._lookup = (
-            getattr(stepper.network, f"{side}_words"),
-            getattr(stepper, f"{side}_words"),
-        )
+        self._encoder = getattr(stepper.network, f"{side}_words")
+        self._lookup = getattr(stepper, f"{side}_words")
         self._lengths = list(map(len, tokenised))
         # All tokens in one row. Its EOS keeps it from being empty, and `_means` leaves that out.
         row = [token for tokens in tokenised for token in tokens]
         self._tokens = Tokens.from_words([row], language).to(stepper.network.device)
 
     def vectors(self) -> np.ndarray:
-        """[words, dim], as decoding reads them."""
+        """Return the vectors [words, dim] that decoding uses."""
         return self._means(self._lookup(self._tokens)[0])
 
     def paths(self, times: Sequence[float]) -> np.ndarray:
-        """[words, times, dim]. At t = 0 it is the CNN's output, and at t = 1 the word's vector."""
+        """Return the states [words, times, dim]: the CNN's output at t = 0, the word's vector at t = 1."""
         block = self._ode_block()
         starts, rows = self._encoder.distinct_starts(self._tokens)
         grid = block.choose_grid(self._encoder.frequent_starts())
@@ -67,5 +65,5 @@ class WordVectors:
         return self._encoder.block
 
     def _means(self, vectors: Tensor) -> np.ndarray:
-        means = [each.mean(dim=0) for each in vectors[:-1].split(self._lengths)] if self._lengths else []
+        means = [word.mean(dim=0) for word in vectors[:-1].split(self._lengths)] if self._lengths else []
         return (torch.stack(means) if means else vectors[:0]).float().cpu().numpy()

@@ -1,14 +1,12 @@
 """Label-smoothed cross-entropy of a linear layer's logits, in a plain, a fused and a sampled form.
 
-Each takes features [tokens, dim], a weight [words, dim], a bias [words] or None, and targets [tokens].
-Each returns two sums over the tokens: the smoothed loss, and the negative log-likelihood (NLL) alone.
+Each form takes features [tokens, dim], a weight [words, dim], a bias [words] or None, and targets [tokens].
+It returns two sums over the tokens: the smoothed loss, and the negative log-likelihood (NLL) alone.
 
-A pointer gives a target a second way to be written. `log_extra` [tokens] is the logarithm of what that
-adds to the target's probability.
+`log_extra` [tokens] is the logarithm of the probability that a pointer adds to each target.
 
-With a `consistency` weight, rows 2i and 2i + 1 are two passes over one token. Each is then also trained
-towards the other's distribution, by their Kullback-Leibler divergence, after "R-Drop: Regularized Dropout
-for Neural Networks" (Liang et al., 2021).
+With a `consistency` weight, rows 2i and 2i + 1 are two passes over one token, and their Kullback-Leibler
+divergence is added to the loss, as in "R-Drop: Regularized Dropout for Neural Networks" (Liang et al., 2021).
 """
 
 import math
@@ -19,7 +17,7 @@ from torch import Tensor
 from torch.nn.functional import embedding, kl_div, linear, normalize
 
 from nodemt_cli.core.transfer import to_device, to_host
-from nodemt_cli.layers.products import product_with
+from nodemt_cli.layers.products import matmul_with
 
 CHUNK_ROWS = 256
 
@@ -34,7 +32,7 @@ def cross_entropy(
     log_extra: Tensor | None = None,
     consistency: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
-    """Smoothing moves that much of each target's probability to the distribution `prior` [words]."""
+    """Return the exact loss. `smoothing` of each target's probability moves to `prior` [words]."""
     if features.is_cpu and torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu"):
         return _FusedCrossEntropy.apply(
             features, weight, bias, log_extra, targets, smoothing, prior, consistency
@@ -59,13 +57,13 @@ def sampled_cross_entropy(
     log_extra: Tensor | None = None,
     consistency: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
-    """An estimate from a softmax over the targets and about `count` other words.
+    """Estimate the loss from a softmax over the targets and about `count` sampled words.
 
-    Each word is weighted to stand for those left out, as in "On Using Very Large Target Vocabulary for
-    Neural Machine Translation" (Jean et al., 2015).
+    Importance weights make up for the words left out, as in "On Using Very Large Target Vocabulary for Neural
+    Machine Translation" (Jean et al., 2015).
     """
     drawn = draw_candidates(to_host(targets), len(weight), count)
-    words, probabilities = (to_device(each, weight.device) for each in drawn)
+    words, probabilities = (to_device(part, weight.device) for part in drawn)
     correction, prior = -probabilities.log(), normalize(1 / probabilities, p=1, dim=0)
     bias = correction if bias is None else bias[words] + correction
     targets = torch.searchsorted(words, targets)
@@ -77,7 +75,7 @@ def sampled_cross_entropy(
 
 
 def draw_candidates(targets: Tensor, size: int, count: int) -> tuple[Tensor, Tensor]:
-    """About `count` sorted word ids, the targets among them, and each one's probability of being drawn.
+    """Return about `count` sorted word ids, including the targets, and their sampling probabilities.
 
     Ids are in order of frequency, and the probability falls with the square root of the rank.
     """
@@ -88,9 +86,9 @@ def draw_candidates(targets: Tensor, size: int, count: int) -> tuple[Tensor, Ten
 
 
 class _FusedCrossEntropy(torch.autograd.Function):
-    """The same loss a few rows at a time, with the gradients formed in the forward pass.
+    """Computes the loss a few rows at a time, and its gradients in the same pass.
 
-    The full logits never exist, so the work stays in the CPU's cache.
+    The full matrix of logits is never built, so the work stays in the CPU's cache.
     """
 
     @staticmethod
@@ -105,13 +103,13 @@ class _FusedCrossEntropy(torch.autograd.Function):
         prior: Tensor,
         consistency: float,
     ) -> tuple[Tensor, Tensor]:
-        features_gradient, product = torch.empty_like(features), product_with(weight)
+        features_gradient, matmul = torch.empty_like(features), matmul_with(weight)
         bias_gradient = None if bias is None else torch.zeros_like(bias)
         extra_gradient = None if log_extra is None else torch.empty_like(log_extra)
         nll, prior_loss, divergence = (features.new_zeros(()) for _ in range(3))
         for start in range(0, len(features), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
-            log_probs, gold = product.forward(features[rows], bias), targets[rows, None]
+            log_probs, gold = matmul.forward(features[rows], bias), targets[rows, None]
             torch.log_softmax(log_probs, dim=1, out=log_probs)
             if smoothing:
                 prior_loss -= (log_probs @ prior).sum()
@@ -135,10 +133,10 @@ class _FusedCrossEntropy(torch.autograd.Function):
                 gradient[::2].add_(difference, alpha=consistency)
                 gradient[1::2].sub_(difference, alpha=consistency)
             gradient.scatter_add_(1, gold, -gold_weight)
-            features_gradient[rows] = product.backward(gradient)
+            features_gradient[rows] = matmul.backward(gradient)
             if bias_gradient is not None:
                 bias_gradient += gradient.sum(dim=0)
-        ctx.gradients = (features_gradient, product.weight_gradient, bias_gradient, extra_gradient)
+        ctx.gradients = (features_gradient, matmul.weight_gradient, bias_gradient, extra_gradient)
         ctx.mark_non_differentiable(nll)
         return (1 - smoothing) * nll + smoothing * prior_loss + consistency * divergence, nll
 

@@ -1,4 +1,4 @@
-"""Dropout that is cheap on a CPU, where drawing a fresh mask costs more than the layer before it."""
+"""Dropout that is cheap on a CPU, where drawing a new mask costs more than the layer before it."""
 
 import functools
 
@@ -21,7 +21,7 @@ class Dropout(nn.Module):
     def __init__(self, probability: float) -> None:
         super().__init__()
         self.probability = probability
-        # The trainer eases dropout in. Compiled code takes a tensor, or each new value would rebuild it.
+        # --dropout-ramp scales the probability by this. Compiled code gets a tensor, to avoid recompiling.
         self.strength: float | Tensor = 1.0
 
     def forward(self, x: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ class Dropout(nn.Module):
 
 
 class WordDropout(Dropout):
-    """Drops whole vectors of [..., dim], as in Gal and Ghahramani (2016), but each token by itself."""
+    """Drops whole token vectors of [..., dim], as in Gal and Ghahramani (2016), but independently."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.probability == 0:

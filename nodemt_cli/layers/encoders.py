@@ -1,4 +1,8 @@
-"""Recurrent sentence encoders, and the bridges that turn a memory into a decoder's start state."""
+"""Recurrent encoders, and bridges.
+
+A bridge maps the encoder's `Memory` to a decoder's first state: h, and for an LSTM c, each [layers,
+sentences, dim].
+"""
 
 from typing import Literal
 
@@ -28,10 +32,10 @@ class RnnEncoder(nn.Module):
     def forward(self, vectors: Tensor, mask: Tensor) -> Memory:
         vectors, lengths = self.dropout(vectors), to_host(mask).sum(dim=1)
         if lengths.min() < mask.size(1):  # few training batches; unpacked input takes a faster kernel
-            places = packing(lengths, mask.size(1), vectors.device)
-            inputs = places._replace(data=vectors.flatten(0, 1).index_select(0, places.data))
+            indices = packing(lengths, mask.size(1), vectors.device)
+            inputs = indices._replace(data=vectors.flatten(0, 1).index_select(0, indices.data))
             (outputs, *_), final = run_fused(self.rnn, inputs)
-            values = outputs.new_zeros(mask.numel(), outputs.size(1)).index_copy(0, places.data, outputs)
+            values = outputs.new_zeros(mask.numel(), outputs.size(1)).index_copy(0, indices.data, outputs)
             values = values.unflatten(0, mask.shape)
         else:
             values, final = run_recurrent(self.rnn, vectors)
@@ -39,19 +43,19 @@ class RnnEncoder(nn.Module):
 
 
 class LastState(nn.Module):
-    """A bridge returns h, and for an LSTM c, each [layers, sentences, dim]. This one passes them on."""
+    """A bridge that passes on the encoder's last state."""
 
     def forward(self, memory: Memory) -> tuple[Tensor, ...]:
         return memory.final
 
 
 def join_directions(final: Tensor) -> Tensor:
-    """[layers * 2, sentences, dim] to [layers, sentences, 2 * dim]."""
+    """Concatenate both directions: [layers * 2, sentences, dim] to [layers, sentences, 2 * dim]."""
     return torch.cat([final[0::2], final[1::2]], dim=-1)
 
 
 class JoinedStates(nn.Module):
-    """A bridge that joins both directions' last h."""
+    """A bridge that concatenates the last h of both directions."""
 
     def forward(self, memory: Memory) -> tuple[Tensor, ...]:
         return (join_directions(memory.final[0]),)

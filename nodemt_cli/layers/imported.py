@@ -1,7 +1,8 @@
-"""The Transformers that pretrained models are made of, so that an imported one needs no other library.
+"""The Transformers of pretrained models: Marian, M2M-100 and T5.
 
-Such a model may be told its languages by tokens that come before the sentence. Their vectors are kept here,
-as a prompt, and nothing outside these layers sees them.
+They are kept apart from transformer.py, since they differ from it in biases, norms, positions and the layout
+of their weights. Tokens that tell a model its task or languages are stored as a prompt of learned vectors,
+which nothing outside these layers sees.
 """
 
 import math
@@ -33,7 +34,10 @@ BUCKETS, MAX_DISTANCE = 32, 128  # of T5's relative positions
 
 @dataclass(frozen=True)
 class ImportedShape:
-    """Marian is post-norm. T5 has no biases, RMS norms, unscaled attention and relative positions."""
+    """A model's family and sizes.
+
+    Marian is post-norm. T5 has no biases, and has RMS norms, unscaled attention and relative positions.
+    """
 
     family: Family
     dim: int
@@ -52,15 +56,17 @@ class ImportedShape:
 
 
 class Residual(nn.Module):
+    """The norm, output projection and residual connection around attention or feed-forward."""
+
     def __init__(self, shape: ImportedShape, width: int) -> None:
         super().__init__()
         self.norm, self.post_norm = shape.norm(), shape.family == "marian"
         self.out, self.dropout = shape.linear(width, shape.dim), Dropout(shape.dropout)
 
-    def enter(self, x: Tensor) -> Tensor:
+    def pre_norm(self, x: Tensor) -> Tensor:
         return x if self.post_norm else self.norm(x.to(self.out.weight.dtype))
 
-    def leave(self, x: Tensor, result: Tensor) -> Tensor:
+    def add_residual(self, x: Tensor, result: Tensor) -> Tensor:
         x = x + self.dropout(self.out(result))
         return self.norm(x) if self.post_norm else x
 
@@ -72,9 +78,9 @@ class FeedForward(Residual):
         self.gated = shape.linear(shape.dim, shape.ffn_dim) if shape.gated else None
 
     def forward(self, x: Tensor) -> Tensor:
-        entered = self.enter(x)
-        hidden = ACTIVATIONS[self.activation](self.into(entered))
-        return self.leave(x, hidden * self.gated(entered) if self.gated else hidden)
+        normed = self.pre_norm(x)
+        hidden = ACTIVATIONS[self.activation](self.into(normed))
+        return self.add_residual(x, hidden * self.gated(normed) if self.gated else hidden)
 
 
 class Attention(Residual):
@@ -88,19 +94,21 @@ class Attention(Residual):
     def keys_and_values(self, x: Tensor) -> KeysAndValues:
         return self._split_heads(self.keys(x)), self._split_heads(self.values(x))
 
-    def to_itself(self, x: Tensor, bias: Tensor, past: Sequence[Tensor] = ()) -> tuple[Tensor, KeysAndValues]:
-        """It also returns the keys and values of the `past` positions and these."""
-        entered = self.enter(x)
-        keys, values = self.keys_and_values(entered)
+    def self_attend(
+        self, x: Tensor, bias: Tensor, past: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, KeysAndValues]:
+        """Attend within x [rows, positions, dim], and return the cache `past` extended by it too."""
+        normed = self.pre_norm(x)
+        keys, values = self.keys_and_values(normed)
         if past:
             keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
-        return self.leave(x, self._attend(entered, keys, values, bias)[0]), (keys, values)
+        return self.add_residual(x, self._attend(normed, keys, values, bias)[0]), (keys, values)
 
-    def to_source(self, x: Tensor, source: Sequence[Tensor], bias: Tensor) -> tuple[Tensor, Tensor]:
-        """A sentence's hypotheses attend together. It also returns the weights."""
-        grouped = self.enter(x).reshape(len(bias), -1, x.size(2))
+    def cross_attend(self, x: Tensor, source: Sequence[Tensor], bias: Tensor) -> tuple[Tensor, Tensor]:
+        """Attend to the source's keys and values, which a sentence's hypotheses share."""
+        grouped = self.pre_norm(x).reshape(len(bias), -1, x.size(2))
         attended, weights = self._attend(grouped, source[0], source[1], bias)
-        return self.leave(x, attended.reshape(*x.shape[:2], -1)), weights
+        return self.add_residual(x, attended.reshape(*x.shape[:2], -1)), weights
 
     def _attend(self, x: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         weights = torch.add(bias, self._split_heads(self.queries(x)) @ keys.mT, alpha=self.scale).softmax(-1)
@@ -111,15 +119,15 @@ class Attention(Residual):
 
 
 class Layer(nn.Module):
-    def __init__(self, shape: ImportedShape, decodes: bool) -> None:
+    def __init__(self, shape: ImportedShape, is_decoder: bool) -> None:
         super().__init__()
         self.attention, self.feed_forward = Attention(shape), FeedForward(shape)
-        if decodes:
+        if is_decoder:
             self.cross = Attention(shape)
 
 
 class Stack(nn.Module):
-    """What the encoder and the decoder share: a prompt, positions, layers and a last norm."""
+    """The parts that the encoder and the decoder share: a prompt, positions, layers and a final norm."""
 
     layers: list[Layer]
 
@@ -132,26 +140,28 @@ class Stack(nn.Module):
         self.add_module("layers", nn.ModuleList(Layer(shape, self.causal) for _ in range(layers)))
         self.norm = nn.Identity() if shape.family == "marian" else shape.norm()
 
-    def after_prompt(self, vectors: Tensor) -> Tensor:
+    def prepend_prompt(self, vectors: Tensor) -> Tensor:
         return torch.cat([self.prompt.expand(len(vectors), -1, -1), vectors], dim=1)
 
     def with_positions(self, vectors: Tensor, first: int = 0) -> tuple[Tensor, Tensor]:
-        """Vectors that stand from position `first` on, and the bias of their attention to all so far."""
+        """Add positions, counted from `first`. Also return the bias for self-attention."""
         keys = torch.arange(first + vectors.size(1), device=vectors.device)
-        ahead = keys - keys[first:, None]
-        bias = torch.where((ahead > 0) & self.causal, -torch.inf, 0.0)
+        offsets = keys - keys[first:, None]
+        bias = torch.where((offsets > 0) & self.causal, -torch.inf, 0.0)
         if self.relative:
-            return self.dropout(vectors), bias + self.relative(_buckets(ahead, self.causal)).permute(2, 0, 1)
+            return self.dropout(vectors), bias + self.relative(_buckets(offsets, self.causal)).permute(
+                2, 0, 1
+            )
         return self.dropout(vectors + _sinusoids(keys[first:], vectors.size(2), self.family)), bias
 
 
 class ImportedEncoder(Stack):
     def forward(self, vectors: Tensor, mask: Tensor) -> Memory:
         mask = functional.pad(mask, (len(self.prompt), 0), value=True)
-        x, bias = self.with_positions(self.after_prompt(vectors))
+        x, bias = self.with_positions(self.prepend_prompt(vectors))
         bias = bias + attention_bias(mask)[:, None]
         for layer in self.layers:
-            x = layer.feed_forward(layer.attention.to_itself(x, bias)[0])
+            x = layer.feed_forward(layer.attention.self_attend(x, bias)[0])
         return Memory(self.norm(x), mask)
 
 
@@ -161,30 +171,32 @@ class ImportedDecoder(Stack, Decoder):
         self.source_prompt = source_prompt  # its length
 
     def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
-        return self._read(self.after_prompt(vectors), self._before_prompt(memory))[0][:, len(self.prompt) :]
+        return self._decode(self.prepend_prompt(vectors), self._empty_state(memory))[0][:, len(self.prompt) :]
 
     def start(self, memory: Memory) -> State:
-        """Per sentence: the padding bias, then each layer's keys and values. Per hypothesis: the caches."""
-        state = self._before_prompt(memory)
-        return self._read(self.after_prompt(memory.values[:, :0]), state)[2] if len(self.prompt) else state
+        """Keep the padding bias and the source's keys and values per sentence, and caches per row."""
+        state = self._empty_state(memory)
+        return (
+            self._decode(self.prepend_prompt(memory.values[:, :0]), state)[2] if len(self.prompt) else state
+        )
 
     def step(self, vectors: Tensor, state: State) -> Step:
-        features, weights, state = self._read(vectors[:, None], state)
+        features, weights, state = self._decode(vectors[:, None], state)
         return Step(features[:, 0], state, weights.mean(dim=1).flatten(0, 1)[:, self.source_prompt :])
 
-    def _before_prompt(self, memory: Memory) -> State:
+    def _empty_state(self, memory: Memory) -> State:
         source = [x.contiguous() for layer in self.layers for x in layer.cross.keys_and_values(memory.values)]
         return State((attention_bias(memory.mask)[:, None], *source), ())
 
-    def _read(self, vectors: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
-        """Features for further positions, the second-last layer's attention, and the state after them."""
+    def _decode(self, vectors: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
+        """Return the next positions' features, the second-last layer's attention, and the new state."""
         (x, bias), (source_bias, *source) = self.with_positions(vectors, state.position), state.per_sentence
         caches: list[Tensor] = []
         attention = []
         for number, layer in enumerate(self.layers):
             own = slice(2 * number, 2 * number + 2)
-            x, cache = layer.attention.to_itself(x, bias, state.per_hypothesis[own])
-            x, weights = layer.cross.to_source(x, source[own], source_bias)
+            x, cache = layer.attention.self_attend(x, bias, state.per_hypothesis[own])
+            x, weights = layer.cross.cross_attend(x, source[own], source_bias)
             x = layer.feed_forward(x)
             caches += cache
             attention.append(weights)
@@ -193,16 +205,18 @@ class ImportedDecoder(Stack, Decoder):
 
 
 def _sinusoids(positions: Tensor, dim: int, family: Family) -> Tensor:
-    """All sines, then all cosines. M2M-100 has fairseq's, which count from 2 and end at a lower frequency."""
+    """Return all sines, then all cosines. M2M-100 has fairseq's table, whose positions start at 2."""
     half, shift = dim // 2, int(family == "m2m")
     frequencies = (torch.arange(half, device=positions.device) * (-math.log(10_000) / (half - shift))).exp()
     angles = (positions + 2 * shift)[:, None] * frequencies
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 
-def _buckets(ahead: Tensor, causal: bool) -> Tensor:
-    """Near distances have a bucket each, and far ones share them, on a logarithmic scale."""
+def _buckets(offsets: Tensor, causal: bool) -> Tensor:
+    """Return T5's position buckets: one for each short distance, and logarithmic for long ones."""
     count = BUCKETS if causal else BUCKETS // 2
-    distance, exact = ahead.abs(), count // 2
+    distance, exact = offsets.abs(), count // 2
     far = exact + ((distance / exact).log() / math.log(MAX_DISTANCE / exact) * (count - exact)).long()
-    return distance.where(distance < exact, far.clamp(max=count - 1)) + (0 if causal else count * (ahead > 0))
+    return distance.where(distance < exact, far.clamp(max=count - 1)) + (
+        0 if causal else count * (offsets > 0)
+    )

@@ -1,4 +1,4 @@
-"""What passes between a sentence encoder, a decoder and the search."""
+"""The types that encoders, decoders and the search exchange, and plain attention."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -19,10 +19,10 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class State:
-    """All that a decoder remembers between steps, as a plain value that beam search can reorder.
+    """A decoder's state between steps, as a plain value that beam search can reorder.
 
-    Hypotheses lie sentence by sentence, and every sentence has equally many. They share its
-    `per_sentence` tensors, which are not repeated for them.
+    Hypotheses are grouped by sentence, and every sentence has the same number of them. They share its
+    `per_sentence` tensors, which are not repeated.
     """
 
     per_sentence: tuple[Tensor, ...]  # each [sentences, ...]
@@ -30,7 +30,7 @@ class State:
     position: int = 0  # the number of steps taken
 
     def advanced(self, *per_hypothesis: Tensor) -> "State":
-        """The state one step later, with these tensors for its hypotheses."""
+        """Return the state one step later, with new `per_hypothesis` tensors."""
         return State(self.per_sentence, per_hypothesis, self.position + 1)
 
     def select(self, rows: Tensor, sentences: Tensor | None = None) -> "State":
@@ -51,7 +51,7 @@ class Decoder(nn.Module):
     """The base of every decoder. Implement `start` and `step`, and override `forward` only to be faster."""
 
     def start(self, memory: Memory) -> State:
-        """The state before the first token, with one hypothesis for each sentence."""
+        """Return the state before the first token, with one hypothesis for each sentence."""
         raise NotImplementedError
 
     def step(self, vectors: Tensor, state: State) -> Step:
@@ -59,7 +59,7 @@ class Decoder(nn.Module):
         raise NotImplementedError
 
     def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
-        """Whole sentences' vectors [sentences, positions, dim] to features [sentences, positions, dim]."""
+        """Decode whole sentences: vectors [sentences, positions, dim] to features of that shape."""
         state, features = self.start(memory), []
         for position in vectors.unbind(1):
             step = self.step(position, state)
@@ -69,7 +69,7 @@ class Decoder(nn.Module):
 
 
 def attention_bias(mask: Tensor) -> Tensor:
-    """[sentences, 1, positions]: minus infinity at padding, to add to attention scores."""
+    """Return a bias [sentences, 1, positions] for attention scores: minus infinity at padding."""
     return torch.where(mask, 0.0, -torch.inf)[:, None]
 
 

@@ -1,4 +1,4 @@
-"""Word vectors that share their character n-grams, so that a rare form learns from its relatives.
+"""Word vectors that share character n-grams, so that a rare form learns from related forms.
 
 After "Enriching Word Vectors with Subword Information" (fastText; Bojanowski et al., 2017).
 """
@@ -19,7 +19,7 @@ LENGTHS, MAX_NGRAMS = (3, 4, 5), 24  # of a token
 
 
 class NgramWords(nn.Module):
-    """A word table, plus the sum of each token's n-gram vectors over the root of their number."""
+    """A word table plus the sum of each token's n-gram vectors, divided by the root of their number."""
 
     ngrams: Tensor  # [vocabulary, n-grams]: rows of `bag`, and then PAD
 
@@ -39,22 +39,22 @@ class NgramWords(nn.Module):
 
 
 class NgramTable(nn.Embedding):
-    """A class of its own, since the optimiser gives it a word table's larger steps."""
+    """The n-gram vectors. The optimiser finds them by this class, to give them a word table's rate."""
 
 
 def shared_ngrams(tokens: Sequence[str]) -> Tensor:
-    """For the specials and each token, the ids of the n-grams that another token has too.
+    """Return the ids [vocabulary, n-grams] of the n-grams that each token shares with another.
 
-    Checkpoints hold a row for each of these, in this order, so never change it.
+    Checkpoints hold a vector for each id, so the numbering must never change.
     """
-    each = [_ngrams(token.lower()) for token in tokens]
-    counts = Counter(ngram for ngrams in each for ngram in ngrams)
+    by_token = [_ngrams(token.lower()) for token in tokens]
+    counts = Counter(ngram for ngrams in by_token for ngram in ngrams)
     ids = {ngram: n for n, ngram in enumerate((ngram for ngram in counts if counts[ngram] > 1), PAD + 1)}
-    rows = [[ids[ngram] for ngram in ngrams if ngram in ids][:MAX_NGRAMS] for ngrams in each]
+    rows = [[ids[ngram] for ngram in ngrams if ngram in ids][:MAX_NGRAMS] for ngrams in by_token]
     return padded([[PAD]] * len(SPECIALS) + rows)
 
 
 def _ngrams(token: str) -> list[str]:
-    """The whole token counts too, whatever its length and whether or not it starts a word."""
+    """Return a token's n-grams, and the whole token without its word-start mark."""
     parts = {token[start : start + n] for n in LENGTHS for start in range(len(token) - n + 1)}
     return [" " + token.strip("\u2581"), *sorted(parts)]

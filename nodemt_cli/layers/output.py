@@ -10,13 +10,13 @@ from nodemt_cli.layers.products import fast_linear
 
 
 class OutputLayer(nn.Linear):
-    """Features [..., dim] to logits [..., words]. It is a class of its own, as Muon leaves it to AdamW."""
+    """Maps features [..., dim] to logits [..., words]. Muon finds it by this class, and skips it."""
 
     def forward(self, features: Tensor) -> Tensor:
         return fast_linear(features, self.weight, self.bias)
 
     def only(self, words: Tensor) -> Callable[[Tensor], Tensor]:
-        """A function from features to the logits of these words alone."""
+        """Return a function from features to the logits of these words alone."""
         return partial(
             fast_linear, weight=self.weight[words], bias=None if self.bias is None else self.bias[words]
         )
@@ -30,11 +30,10 @@ class OutputLayer(nn.Linear):
         log_extra: Tensor | None = None,
         consistency: float = 0.0,
     ) -> tuple[Tensor, Tensor]:
-        """This layer and the cross-entropy of `targets` [tokens] in one step: the summed loss and NLL.
+        """Return the summed loss and NLL of `targets` [tokens], given features [tokens, dim].
 
-        With `sample`, the softmax runs over the targets and about that many other words. `log_extra`
-        [tokens] is the logarithm of a further probability for each target, which a pointer adds. With
-        `consistency`, each two rows are two passes over one token, which are held to agree.
+        With `sample`, the softmax runs over the targets and about that many other words. cross_entropy.py
+        explains `log_extra` and `consistency`.
         """
         if 0 < 2 * sample < self.out_features:
             return sampled_cross_entropy(

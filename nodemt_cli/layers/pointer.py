@@ -25,14 +25,15 @@ GAIN = 4  # on the few weights of hints and factors, so that they learn as fast 
 
 
 class Choice(NamedTuple):
-    """Probabilities that add up to 1."""
+    """The probabilities of generating and of copying each source token, which add up to 1."""
 
     generate: Tensor  # [sentences, outputs]
     copy: Tensor  # [sentences, outputs, source positions]
+    ids: Tensor  # [sentences, source positions]: the target id that each copy would write
 
 
-class Source(NamedTuple):
-    """What a pointer keeps of its sentences. Each is [sentences, source positions, ...]."""
+class CopySource(NamedTuple):
+    """The source as the pointer sees it. Each field is [sentences, source positions, ...]."""
 
     ids: Tensor  # the source's tokens as target ids
     keys: Tensor
@@ -41,11 +42,11 @@ class Source(NamedTuple):
 
 
 class Pointer(nn.Module):
-    """One more attention head, from the decoder's features to the encoder's memory.
+    """An attention head from the decoder's features to the encoder's memory, which picks tokens to copy.
 
-    Besides their content, it sees hints about source tokens. They let it copy a word of several subwords to
-    its end, and take two unknown names in turn. A sentence's outputs are its target positions in training,
-    and its hypotheses in search.
+    Besides their content, it scores three binary hints about each source token. With them it copies a word of
+    several subwords to its end, and two unknown names in order. In the shapes, "outputs" are a sentence's
+    target positions in training, and its hypotheses in search.
     """
 
     def __init__(self, word_dim: int, memory_dim: int, dim: int) -> None:
@@ -65,7 +66,7 @@ class Pointer(nn.Module):
 
     @contextmanager
     def generating_more(self, shift: float) -> Iterator[None]:
-        """Inside, the log-odds of generating a word, against copying one, are higher by `shift`."""
+        """Temporarily raise the log-odds of generating, against copying, by `shift`."""
         bias = self.queries.bias.detach()[-1]
         before = bias.clone()
         bias += shift
@@ -75,41 +76,38 @@ class Pointer(nn.Module):
             bias.copy_(before)
 
     def add_factors(self, vectors: Tensor, factors: Tensor) -> Tensor:
-        """The source's vectors [sentences, positions, dim] with their factors' embeddings added."""
+        """Add the embeddings of the source factors to vectors [sentences, positions, dim]."""
         return vectors + GAIN * self.source_factors(factors)
 
-    def read_source(self, memory: Memory, ids: Tensor, factors: Tensor) -> Source:
+    def read_source(self, memory: Memory, ids: Tensor, factors: Tensor) -> CopySource:
         keys = self.keys(memory.values)
         values = self.values(keys) + GAIN * self.copied_factors(factors)
-        return Source(ids, keys, values, (factors == INSIDE) | (factors == END))
+        return CopySource(ids, keys, values, (factors == INSIDE) | (factors == END))
 
-    def add_copied(self, vectors: Tensor, inputs: Tensor, source: Source) -> Tensor:
-        """Tell the decoder where the source has the tokens that it reads: CopyNet's selective read."""
-        places = _matches(inputs, source).to(source.values.dtype)
-        return vectors + (places / places.sum(dim=2, keepdim=True).clamp(min=1) @ source.values).view_as(
-            vectors
-        )
+    def add_copied(self, vectors: Tensor, inputs: Tensor, source: CopySource) -> Tensor:
+        """Add the values of the source positions that hold each input token: CopyNet's selective read."""
+        matches = _matches(inputs, source).to(source.values.dtype)
+        weights = matches / matches.sum(dim=2, keepdim=True).clamp(min=1)
+        return vectors + (weights @ source.values).view_as(vectors)
 
-    def forward(self, features: Tensor, inputs: Tensor, source: Source) -> Choice:
-        """For features [sentences, positions, dim] and the ids [sentences, positions] that led to them."""
+    def forward(self, features: Tensor, inputs: Tensor, source: CopySource) -> Choice:
+        """Choose at all positions, from features [sentences, positions, dim] and the decoder's input ids."""
         just_written = _matches(inputs, source)
         return self._choose(features, just_written, just_written.cumsum(dim=1) > 0, source)
 
-    def start(self, source: Source) -> State:
-        """For each hypothesis, the state has which source tokens it has written."""
+    def start(self, source: CopySource) -> State:
+        """Return the first state. It records which source tokens each hypothesis has written."""
         return State(source, (torch.zeros_like(source.continues),))
 
     def step(self, features: Tensor, inputs: Tensor, state: State) -> tuple[Choice, State]:
-        """For features [hypotheses, dim] and the ids [hypotheses] that led to them."""
-        source = Source(*state.per_sentence)
+        """Choose at one position, from features [hypotheses, dim] and the input ids [hypotheses]."""
+        source = CopySource(*state.per_sentence)
         just_written = _matches(inputs, source)
         written = state.per_hypothesis[0].view_as(just_written) | just_written
-        choice = self._choose(
-            features.view(len(source.ids), -1, features.size(1)), just_written, written, source
-        )
-        return choice, state.advanced(written.flatten(0, 1))
+        by_sentence = features.view(len(source.ids), -1, features.size(1))
+        return self._choose(by_sentence, just_written, written, source), state.advanced(written.flatten(0, 1))
 
-    def _choose(self, features: Tensor, just_written: Tensor, written: Tensor, source: Source) -> Choice:
+    def _choose(self, features: Tensor, just_written: Tensor, written: Tensor, source: CopySource) -> Choice:
         queries, query_hints, generate = self.queries(features).split([KEY_SIZE, HINTS, 1], dim=2)
         keys, key_hints = source.keys.split([KEY_SIZE, HINTS], dim=2)
         follows = nn.functional.pad(just_written[:, :, :-1], (1, 0))
@@ -118,25 +116,25 @@ class Pointer(nn.Module):
         scores = (queries @ keys.mT * KEY_SIZE**-0.5 + GAIN * hinted).float()
         scores = scores.masked_fill(((source.ids == PAD) | (source.ids == EOS))[:, None], -torch.inf)
         probabilities = torch.cat([generate.float(), scores], dim=2).softmax(dim=2)
-        return Choice(probabilities[:, :, 0], probabilities[:, :, 1:])
+        return Choice(probabilities[:, :, 0], probabilities[:, :, 1:], source.ids)
 
 
-def _matches(inputs: Tensor, source: Source) -> Tensor:
-    """[sentences, outputs, source positions]: where the source has each input token."""
+def _matches(inputs: Tensor, source: CopySource) -> Tensor:
+    """Mark where the source holds each input token: [sentences, outputs, source positions]."""
     return inputs.reshape(len(source.ids), -1, 1) == source.ids[:, None]
 
 
 def mix_in_copies(log_probs: Tensor, choice: Choice, columns: Tensor, width: int) -> Tensor:
-    """The whole distribution [hypotheses, width], from the vocabulary's `log_probs` [hypotheses, words].
+    """Mix copying into the vocabulary's `log_probs` [hypotheses, words], to give [hypotheses, width].
 
-    `columns` [sentences, source positions] say where each source token's probability goes. `log_probs` may
-    be overwritten.
+    `columns` [sentences, source positions] holds each source token's column in the result. `log_probs` may be
+    overwritten.
     """
     hypotheses, words = log_probs.shape
     mixed = log_probs if width == words else log_probs.new_empty(hypotheses, width)
     torch.add(log_probs, choice.generate.reshape(-1, 1).log(), out=mixed[:, :words])
     mixed[:, words:] = -torch.inf
-    # A token that stands twice in the source gets the sum of both places, in each of them.
+    # A token that occurs twice gets their sum at both positions, so the scatter may keep either.
     copied = (choice.copy @ (columns[:, :, None] == columns[:, None]).to(choice.copy.dtype)).flatten(0, 1)
     columns = columns.repeat_interleave(hypotheses // len(columns), dim=0)
     return mixed.scatter_(1, columns, mixed.gather(1, columns).logaddexp(copied.log().to(mixed.dtype)))

@@ -1,4 +1,4 @@
-"""Telling a Transformer where each token stands. Positions are computed, so any length works."""
+"""Sinusoidal and rotary position encodings. Both are computed, so any length works."""
 
 import math
 from functools import lru_cache
@@ -6,7 +6,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-ROTARY_BASE = 100  # sentences are short, so no channel need turn slowly
+ROTARY_BASE = 100  # sentences are short, so very low frequencies would be wasted
 
 
 def add_positions(vectors: Tensor, first: int = 0) -> Tensor:
@@ -18,10 +18,10 @@ def add_positions(vectors: Tensor, first: int = 0) -> Tensor:
 
 
 def rotate(x: Tensor, heads: int, first: int = 0) -> Tensor:
-    """Turn each pair of channels of [sentences, positions, dim] by an angle that grows with the position.
+    """Rotate each pair of channels of [sentences, positions, dim] by an angle that grows with position.
 
-    A query's product with a key then depends on their distance, as in "RoFormer: Enhanced Transformer with
-    Rotary Position Embedding" (Su et al., 2021).
+    The dot product of a query and a key then depends on their distance, as in "RoFormer: Enhanced Transformer
+    with Rotary Position Embedding" (Su et al., 2021).
     """
     _, length, dim = x.shape
     pairs = x.to(torch.promote_types(x.dtype, torch.float32)).unflatten(2, (-1, 2))
@@ -29,8 +29,8 @@ def rotate(x: Tensor, heads: int, first: int = 0) -> Tensor:
         angles = _angles(first + length, dim // heads, ROTARY_BASE, x.device).repeat(1, heads)[first:]
         (a, b), cos, sin = pairs.unbind(3), angles.cos(), angles.sin()
         return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=3).flatten(2).to(x.dtype)
-    turns = _turns(_table_size(first + length), dim, heads, x.device)[first : first + length]
-    return torch.view_as_real(torch.view_as_complex(pairs) * turns).flatten(2).to(x.dtype)
+    rotations = _rotation_table(_table_size(first + length), dim, heads, x.device)[first : first + length]
+    return torch.view_as_real(torch.view_as_complex(pairs) * rotations).flatten(2).to(x.dtype)
 
 
 def _table_size(positions: int) -> int:
@@ -46,7 +46,7 @@ def _sinusoid_table(length: int, dim: int, device: torch.device) -> Tensor:
 
 @lru_cache(maxsize=32)
 @torch.inference_mode(False)
-def _turns(length: int, dim: int, heads: int, device: torch.device) -> Tensor:
+def _rotation_table(length: int, dim: int, heads: int, device: torch.device) -> Tensor:
     angles = _angles(length, dim // heads, ROTARY_BASE, device).repeat(1, heads)
     return torch.complex(angles.cos(), angles.sin())
 
@@ -57,6 +57,6 @@ def _sinusoids(length: int, dim: int, device: torch.device) -> Tensor:
 
 
 def _angles(length: int, dim: int, base: float, device: torch.device) -> Tensor:
-    """[positions, dim / 2]"""
+    """Return the angles [positions, dim / 2]."""
     positions = torch.arange(length, device=device)[:, None]
     return positions * (torch.arange(0, dim, 2, device=device) * (-math.log(base) / dim)).exp()

@@ -1,11 +1,11 @@
 """Running GRUs and LSTMs over whole sentences.
 
-`run_recurrent(rnn, vectors, start)` gives what `rnn(vectors, start)` gives, and is all that most callers
-need. It uses torch's own kernel where that is fast, and `unroll`, a Python loop over the positions,
-where it is not. A decoder that attends at each position needs such a loop anyway.
+`run_recurrent(rnn, vectors, start)` returns what `rnn(vectors, start)` does. It uses torch's kernel where
+that is fast, and elsewhere `unroll`, a Python loop over positions, which a decoder with attention needs
+anyway.
 
-The loop saves time in one way. If a weight is used at every position, autograd forms a full gradient for
-it at every position, and adds them up. `StepwiseLinear` forms it once, from all positions together.
+In such a loop, autograd would compute a full gradient for each weight at every position. `StepwiseLinear`
+computes it once, from all positions together.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ RnnState = tuple[Tensor, ...]  # h, and for an LSTM c, each [layers, sentences, 
 
 
 def run_recurrent(rnn: nn.RNNBase, vectors: Tensor, start: RnnState = ()) -> Any:
-    """The outputs and the last state of a batch-first `rnn` for vectors [sentences, positions, dim]."""
+    """Return the outputs and last state of a batch-first `rnn` for [sentences, positions, dim]."""
     if rnn.bidirectional or not (vectors.is_cpu and isinstance(rnn, nn.GRU)):
         return run_fused(rnn, vectors, start)
     # torch has no fused kernel for a GRU on a CPU.
@@ -31,7 +31,7 @@ def run_recurrent(rnn: nn.RNNBase, vectors: Tensor, start: RnnState = ()) -> Any
 
 
 def run_fused(rnn: nn.RNNBase, inputs: Tensor | PackedSequence, start: RnnState = ()) -> Any:
-    """`rnn(inputs, start)`, outside autocast: there cuDNN takes float16, in which small gradients vanish."""
+    """Call `rnn` outside autocast, under which cuDNN would use float16 and lose small gradients."""
     weight = rnn.weight_ih_l0
     assert isinstance(weight, Tensor)
     state = tuple(part.to(weight.dtype) for part in start)
@@ -40,13 +40,15 @@ def run_fused(rnn: nn.RNNBase, inputs: Tensor | PackedSequence, start: RnnState 
 
 
 def packing(lengths: Tensor, width: int, device: torch.device) -> PackedSequence:
-    """How to pack [sentences, width, ...] of these lengths: its data are the places in the flattened rows.
+    """Return a packed sequence of indices into a flattened batch [sentences * width] of these lengths.
 
-    torch's own packing and unpacking each wait for the device.
+    Indexing with it replaces torch's packing and unpacking, which both wait for the device.
     """
-    places = torch.arange(len(lengths) * width).view(-1, width)
-    data, batch_sizes, *orders = pack_padded_sequence(places, lengths, batch_first=True, enforce_sorted=False)
-    sent = (to_device(each, device) for each in orders if each is not None)
+    indices = torch.arange(len(lengths) * width).view(-1, width)
+    data, batch_sizes, *orders = pack_padded_sequence(
+        indices, lengths, batch_first=True, enforce_sorted=False
+    )
+    sent = (to_device(order, device) for order in orders if order is not None)
     return PackedSequence(to_device(data, device), batch_sizes, *sent)
 
 
@@ -67,7 +69,7 @@ def unroll(
     w_ih, w_hh, b_ih, b_hh = zip(*rnn.all_weights, strict=True)
     from_hidden = list(map(stepwise, w_hh, b_hh))
     from_layer_below = list(map(stepwise, w_ih[1:], b_ih[1:]))
-    # The words are known in advance, so their part of the first layer's gates is one product.
+    # The words are known in advance, so their part of the first layer's gates is one multiplication.
     if attend:
         word_weight, context_weight = w_ih[0].split([dim, rnn.input_size - dim], dim=1)
         with_context = StepwiseLinear(context_weight, linear(vectors.transpose(0, 1), word_weight, b_ih[0]))
@@ -87,7 +89,7 @@ def unroll(
 
 
 def _gru_cell(from_input: Tensor, from_hidden: Tensor, hidden: Tensor) -> list[Tensor]:
-    """torch's GRU equations, given the two linear maps [sentences, 3 * dim]."""
+    """Apply torch's GRU equations to the two linear maps [sentences, 3 * dim]."""
     sizes = [2 * hidden.size(1), hidden.size(1)]
     input_gates, input_candidate = from_input.split(sizes, dim=1)
     hidden_gates, hidden_candidate = from_hidden.split(sizes, dim=1)
@@ -97,7 +99,7 @@ def _gru_cell(from_input: Tensor, from_hidden: Tensor, hidden: Tensor) -> list[T
 
 
 def _lstm_cell(from_input: Tensor, from_hidden: Tensor, hidden: Tensor, cell: Tensor) -> list[Tensor]:
-    """torch's LSTM equations, given the two linear maps [sentences, 4 * dim]."""
+    """Apply torch's LSTM equations to the two linear maps [sentences, 4 * dim]."""
     input_gate, forget_gate, candidate, output_gate = (from_input + from_hidden).chunk(4, dim=1)
     cell = torch.addcmul(forget_gate.sigmoid() * cell, input_gate.sigmoid(), candidate.tanh())
     return [output_gate.sigmoid() * cell.tanh(), cell]
@@ -121,7 +123,7 @@ class StepwiseLinear:
 
 
 class _WeightGradientAtOnce(torch.autograd.Function):
-    """Passes the biases through. Their gradient is that of the outputs, which gives the weight's too."""
+    """The identity on the biases. Their gradient is the outputs', from which the weight's follows."""
 
     @staticmethod
     def forward(ctx: Any, biases: Tensor, weight: Tensor, inputs: list[Tensor]) -> Tensor:

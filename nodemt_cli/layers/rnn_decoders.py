@@ -33,7 +33,7 @@ class RnnDecoder(Decoder):
         self.rnn = RNNS[cell](input_dim + (dim if attention else 0), dim, layers, batch_first=True)
 
     def start(self, memory: Memory) -> State:
-        """Per hypothesis: every layer's h, then, for an LSTM, every layer's c."""
+        """Keep every layer's h for each hypothesis, and then, for an LSTM, every layer's c."""
         attended = (memory.values, attention_bias(memory.mask)) if self.attention else ()
         return State(attended, tuple(layer for part in self.bridge(memory) for layer in part))
 
@@ -86,7 +86,7 @@ class InputFeedingDecoder(Decoder):
         self.dropout = Dropout(dropout)
 
     def start(self, memory: Memory) -> State:
-        """Per hypothesis: the last combined output, h and c."""
+        """Keep the last combined output, h and c for each hypothesis."""
         hidden, cell = (join_directions(final)[-1] for final in memory.final)
         hidden, cell = self.start_hidden(hidden), self.start_cell(cell)
         attended = (self.keys(memory.values), self.values(memory.values), attention_bias(memory.mask))
@@ -102,14 +102,13 @@ class InputFeedingDecoder(Decoder):
         gates = StepwiseLinear(weight, self.word_gates(self.dropout(vectors).transpose(0, 1)))
         state, features = self.start(memory), []
         for _ in range(vectors.size(1)):
-            output, state, _ = self._cell_and_attention(
-                gates(torch.cat(state.per_hypothesis[:2], dim=1)), state
-            )
+            feed_and_hidden = torch.cat(state.per_hypothesis[:2], dim=1)
+            output, state, _ = self._cell_and_attention(gates(feed_and_hidden), state)
             features.append(output)
         return torch.stack(features, dim=1)
 
     def _cell_and_attention(self, gates: Tensor, state: State) -> Step:
-        """The rest of a step, given the LSTM's gates [hypotheses, 4 * dim] before their activations."""
+        """Finish a step, given the LSTM's gates [hypotheses, 4 * dim] before their activations."""
         dim = gates.size(1) // 4
         gates, candidate = gates.split([3 * dim, dim], dim=1)
         forget_gate, input_gate, output_gate = gates.sigmoid().chunk(3, dim=1)

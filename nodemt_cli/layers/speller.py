@@ -33,14 +33,14 @@ class Speller(nn.Module):
 
         Returns the LSTM's states [characters, dim] and the characters that should follow them [characters].
         """
-        places = packing((to_host(spellings) != PAD).sum(dim=1) - 1, spellings.size(1), features.device)
-        inputs, labels = spellings.flatten()[places.data], spellings.flatten()[places.data + 1]
+        indices = packing((to_host(spellings) != PAD).sum(dim=1) - 1, spellings.size(1), features.device)
+        inputs, labels = spellings.flatten()[indices.data], spellings.flatten()[indices.data + 1]
         start = features[None]
-        states, _ = run_fused(self.lstm, places._replace(data=self.embedding(inputs)), (start, start))
+        states, _ = run_fused(self.lstm, indices._replace(data=self.embedding(inputs)), (start, start))
         return states.data, labels
 
     def spell(self, features: Tensor) -> Tensor:
-        """Greedy spellings [words, WORD_POSITIONS + 2] with BOS and EOS. None is empty."""
+        """Spell words greedily from features [words, dim]: [words, WORD_POSITIONS + 2], never empty."""
         spellings = features.new_full((len(features), WORD_POSITIONS + 2), PAD, dtype=torch.long)
         spellings[:, 0] = BOS
         rows = torch.arange(len(features), device=features.device)

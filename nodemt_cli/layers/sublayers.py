@@ -16,9 +16,9 @@ Cache = tuple[Tensor, ...]  # each [hypotheses, ...]
 
 @dataclass(frozen=True)
 class TransformerShape:
-    """What all layers of a Transformer share. States are [sentences, positions, dim] throughout.
+    """The sizes and optional parts that all layers of a Transformer share.
 
-    docs/architectures.md explains the parts that can be switched on.
+    docs/architectures.md describes the parts. States are [sentences, positions, dim] throughout.
     """
 
     dim: int
@@ -34,7 +34,7 @@ class TransformerShape:
 
 
 class Sublayer(nn.Module):
-    """The pre-norm residual frame of attention and feed-forward: x + dropout(out(f(into(norm(x)))))."""
+    """The base of attention and feed-forward blocks: x + dropout(out(f(into(norm(x)))))."""
 
     def __init__(self, shape: TransformerShape, width_in: int, width_out: int) -> None:
         super().__init__()
@@ -51,7 +51,7 @@ class Sublayer(nn.Module):
         return x + self.dropout(self.out(result))
 
     def split_heads(self, x: Tensor) -> Tensor:
-        """[sentences, positions, dim] to [sentences, heads, positions, dim / heads]."""
+        """Reshape [sentences, positions, dim] to [sentences, heads, positions, dim / heads]."""
         return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
     def join_heads(self, x: Tensor) -> Tensor:
@@ -59,7 +59,7 @@ class Sublayer(nn.Module):
 
 
 class FeedForward(Sublayer):
-    """With a ReLU, or with the SwiGLU of "GLU Variants Improve Transformer" (Shazeer, 2020)."""
+    """A feed-forward block with a ReLU, or a SwiGLU ("GLU Variants Improve Transformer", Shazeer)."""
 
     def __init__(self, shape: TransformerShape) -> None:
         super().__init__(shape, shape.ffn_dim * (2 if shape.gated else 1), shape.ffn_dim)
@@ -73,10 +73,10 @@ class FeedForward(Sublayer):
         return self.add_residual(x, silu(gate) * value)
 
 
-class Neighbours(nn.Module):
-    """Adds two nearby positions to each one, with a weight for each channel: a depthwise convolution.
+class DepthwiseConv(nn.Module):
+    """A depthwise convolution of width 3 with a centre weight of 1, for the option `neighbours`.
 
-    Attention then compares short phrases from its first update, as in "Primer: Searching for Efficient
+    It lets attention compare short phrases from the first update, as in "Primer: Searching for Efficient
     Transformers for Language Modeling" (So et al., 2021).
     """
 
@@ -85,45 +85,45 @@ class Neighbours(nn.Module):
         self.previous = nn.Parameter(0.4 * torch.randn(dim))
         self.other = nn.Parameter(0.3 * torch.randn(dim))
 
-    def around(self, x: Tensor, mask: Tensor) -> Tensor:
-        """The positions before and after. `mask` [sentences, positions, 1] is 0 at padding."""
+    def centred(self, x: Tensor, mask: Tensor) -> Tensor:
+        """Mix in the previous and the next position. `mask` [sentences, positions, 1] is 0 at padding."""
         padded = pad(x * mask, (0, 0, 1, 1))
         return x.addcmul(padded[:, :-2], self.previous).addcmul(padded[:, 2:], self.other)
 
-    def behind(self, padded: Tensor) -> Tensor:
-        """The two positions before. `padded` has two in front, which the result lacks."""
+    def causal(self, padded: Tensor) -> Tensor:
+        """Mix in the two previous positions: [sentences, 2 + positions, dim] loses its first two."""
         return padded[:, 2:].addcmul(padded[:, 1:-1], self.previous).addcmul(padded[:, :-2], self.other)
 
 
 class SelfAttention(Sublayer):
     def __init__(self, shape: TransformerShape) -> None:
         super().__init__(shape, 3 * shape.dim, shape.dim)
-        self.neighbours = Neighbours(shape.dim) if shape.neighbours else None
+        self.neighbours = DepthwiseConv(shape.dim) if shape.neighbours else None
         self.rotary = shape.rotary
 
     def forward(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        """`bias` [sentences, 1, 1, positions] masks the padding. Without one, attention is causal."""
+        """Attend within x. `bias` [sentences, 1, 1, positions] masks padding; None makes it causal."""
         normed = self.norm(x)
         if self.neighbours and bias is None:
-            normed = self.neighbours.behind(pad(normed, (0, 0, 2, 0)))
+            normed = self.neighbours.causal(pad(normed, (0, 0, 2, 0)))
         elif self.neighbours and bias is not None:
-            normed = self.neighbours.around(normed, bias[:, 0].mT == 0)
+            normed = self.neighbours.centred(normed, bias[:, 0].mT == 0)
         queries, keys, values = map(self.split_heads, self._project(normed, 0))
         attended = scaled_dot_product_attention(queries, keys, values, bias, is_causal=bias is None)
         return self.add_residual(x, self.join_heads(attended))
 
     def start(self, like: Tensor) -> Cache:
-        """The cache for sentences `like` [sentences, ...]: no keys and values, and two blank neighbours."""
+        """Return an empty cache for the rows of `like`, with zeros as the convolution's history."""
         dim = self.out.out_features
         past = like.new_empty(len(like), 0, 2 * dim)
         return (past, like.new_zeros(len(like), 2, dim)) if self.neighbours else (past,)
 
     def step(self, x: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
-        """One position [hypotheses, 1, dim], given earlier keys and values [hypotheses, past, 2 * dim]."""
+        """Attend from x [hypotheses, 1, dim] to cached keys and values [hypotheses, past, 2 * dim]."""
         (past, *recent), normed = cache, self.norm(x)
         if self.neighbours:
             window = torch.cat([*recent, normed], dim=1)
-            normed, recent = self.neighbours.behind(window), [window[:, 1:]]
+            normed, recent = self.neighbours.causal(window), [window[:, 1:]]
         queries, *latest = self._project(normed, past.size(1))
         past = torch.cat([past, torch.cat(latest, dim=2)], dim=1)
         keys, values = map(self.split_heads, past.chunk(2, dim=2))
@@ -131,7 +131,7 @@ class SelfAttention(Sublayer):
         return self.add_residual(x, self.join_heads(attended)), (past, *recent)
 
     def _project(self, normed: Tensor, first: int) -> tuple[Tensor, ...]:
-        """Queries, keys and values, each [sentences, positions, dim], for positions from `first` on."""
+        """Return queries, keys and values [sentences, positions, dim], with positions from `first`."""
         queries, keys, values = self.into(normed).chunk(3, dim=-1)
         if self.rotary:
             queries, keys = rotate(queries, self.heads, first), rotate(keys, self.heads, first)
@@ -139,10 +139,10 @@ class SelfAttention(Sublayer):
 
 
 class CrossAttention(Sublayer):
-    """With shortcuts, its values also hold the source's embeddings, which deep encoders otherwise carry.
+    """Attention from the target to the encoder's memory.
 
-    After "Widening the Representation Bottleneck in Neural Machine Translation with Lexical Shortcuts"
-    (Emelin et al., 2019).
+    With `shortcuts`, the source's embeddings are added to the values, as in "Widening the Representation
+    Bottleneck in Neural Machine Translation with Lexical Shortcuts" (Emelin et al., 2019).
     """
 
     def __init__(self, shape: TransformerShape) -> None:
@@ -161,9 +161,9 @@ class CrossAttention(Sublayer):
         return self.add_residual(x, self.join_heads(attended))
 
     def step(self, x: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        """One position [hypotheses, 1, dim], and its weights [sentences, heads, beam, source positions].
+        """Attend from x [hypotheses, 1, dim]. Also return weights [sentences, heads, beam, positions].
 
-        A sentence's hypotheses attend together, as its positions do in training.
+        A sentence's hypotheses share its keys and values, as its target positions do in training.
         """
         queries = self.split_heads(self.project_in(x).view(len(keys), -1, x.size(2)))
         weights = torch.add(bias, queries @ keys.mT, alpha=keys.size(3) ** -0.5).softmax(dim=-1)

@@ -15,10 +15,10 @@ Integrator = Literal["euler", "rk2", "rk2-gated", "rk4"]
 
 
 def first_half_step(shape: TransformerShape) -> nn.Module:
-    """Macaron's feed-forward before the attention, which makes a layer a Strang splitting of its ODE.
+    """Return Macaron's extra feed-forward block before the attention, or the identity.
 
-    From "Understanding and Improving Transformer From a Multi-Particle Dynamic System Point of View"
-    (Lu et al., 2019).
+    It makes a layer a Strang splitting of its ODE, as in "Understanding and Improving Transformer From a
+    Multi-Particle Dynamic System Point of View" (Lu et al., 2019).
     """
     return FeedForward(shape) if shape.macaron else nn.Identity()
 
@@ -86,7 +86,7 @@ class DecoderLayer(nn.Module):
 
 
 class TransformerDecoder(Decoder):
-    """The matching decoder. When it steps, it caches each layer's keys and values."""
+    """The pre-norm Transformer decoder. `step` caches each layer's keys and values."""
 
     layers: list[DecoderLayer]
 
@@ -105,7 +105,7 @@ class TransformerDecoder(Decoder):
         return self.norm(x)
 
     def start(self, memory: Memory) -> State:
-        """Per sentence: the padding bias, then each layer's keys and values. Per hypothesis: the caches."""
+        """Keep the padding bias and the source's keys and values per sentence, and caches per row."""
         attended = [x.contiguous() for layer in self.layers for x in layer.cross.keys_and_values(memory)]
         caches = tuple(x for layer in self.layers for x in layer.attention.start(attended[0]))
         return State((attention_bias(memory.mask)[:, None], *attended), caches)

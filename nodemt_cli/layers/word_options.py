@@ -1,4 +1,4 @@
-"""The choice of word encoder, and of a pointer, for the architectures that offer them."""
+"""The options that choose a word encoder and a pointer."""
 
 from dataclasses import dataclass
 from typing import Literal

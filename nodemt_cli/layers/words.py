@@ -16,12 +16,12 @@ Lookup = Callable[[Tokens], Tensor]
 
 
 def frozen(encoder: nn.Module) -> Lookup:
-    """A word encoder for decoding, when its weights no longer change. Its `frozen()` may offer a cache."""
+    """Return a word encoder for decoding: the cache that its `frozen()` method offers, or else itself."""
     return cache(encoder) if callable(cache := getattr(type(encoder), "frozen", None)) else encoder
 
 
 class WordTable(nn.Module):
-    """An embedding table, drawn from N(0, std²) and multiplied by `scale`. Rare words share one row."""
+    """An embedding table, drawn from N(0, std²) and multiplied by `scale`. Rare words are <unk>."""
 
     def __init__(self, language: Language, dim: int, std: float = 1.0, scale: float = 1.0) -> None:
         super().__init__()
@@ -33,15 +33,12 @@ class WordTable(nn.Module):
         vectors = self.table(tokens.known_ids(self.table.num_embeddings))
         return vectors if self.scale == 1 else vectors * self.scale
 
-    def frozen(self) -> Lookup:
-        return self
-
 
 class CharacterCnn(nn.Module):
-    """Spellings [words, positions] to vectors [words, dim]: convolution, ReLU, max over positions.
+    """Maps spellings [words, positions] to vectors [words, dim]: convolution, ReLU, max pooling.
 
-    Windows of nothing but padding are left out. They are most of the work, and would give every
-    word the same floor.
+    Windows of pure padding are skipped. They would be most of the work, and would give every word's features
+    the same lower bound.
     """
 
     def __init__(self, characters: int, character_dim: int, dim: int, width: int = 5) -> None:
@@ -99,7 +96,7 @@ class CharacterWords(nn.Module):
         return nn.functional.embedding(rows, self.block(starts))
 
     def distinct_starts(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
-        """The CNN's output [distinct words, dim], and each token's row in it."""
+        """Return the CNN's output [distinct words, dim], which is h(0), and each token's row in it."""
         distinct, rows = to_host(tokens.ids).unique(return_inverse=True)
         size = len(self.spellings)
         known, rare = distinct[distinct < size], distinct[distinct >= size] - size  # sorted, so in this order
@@ -107,16 +104,16 @@ class CharacterWords(nn.Module):
         return self.cnn(spellings), to_device(rows, spellings.device)
 
     def frequent_starts(self) -> Tensor:
-        """The CNN's output [words, dim] for the most frequent words: a sample that no input can change."""
+        """Return the CNN's output [words, dim] for the most frequent words, as a fixed sample."""
         return self.cnn(self.spellings[:256])
 
     def frozen(self) -> Lookup:
-        """A cache, unless a subclass has changed what `forward` computes."""
+        """Return a cache, unless a subclass has changed what `forward` computes."""
         return WordCache(self) if type(self).forward is CharacterWords.forward else self
 
 
 class WordCache:
-    """Gives what a `CharacterWords` gives, and computes only the words that it has not met before.
+    """A `CharacterWords` for decoding, which computes each word only once.
 
     An adaptive solver takes the same steps for every word, so that a vector depends on its spelling alone.
     """
@@ -138,10 +135,10 @@ class WordCache:
         known = tokens.with_ids(ids).known_ids(size)
         self._fill(known[~self.filled[known]].unique())
         vectors = take_rows(self.table, known)
-        if len(tokens.rare) and len(places := true_rows(ids >= size)):
-            used, rows = (ids[places] - size).unique(return_inverse=True)
+        if len(tokens.rare) and len(positions := true_rows(ids >= size)):
+            used, rows = (ids[positions] - size).unique(return_inverse=True)
             rare = take_rows(self._rare_vectors(take_rows(tokens.rare, used)), rows)
-            vectors.index_copy_(0, to_device(places, vectors.device), rare)
+            vectors.index_copy_(0, to_device(positions, vectors.device), rare)
         return vectors.view(*tokens.ids.shape, vectors.size(1))
 
     def _compute(self, spellings: Tensor) -> Tensor:
@@ -150,7 +147,7 @@ class WordCache:
 
     def _fill(self, missing: Tensor) -> None:
         if len(missing):
-            # A solve's fixed cost is that of dozens of words, so take the next most frequent ones along.
+            # A solve's fixed cost is that of dozens of words, so add the next most frequent ones.
             ids = torch.cat([missing, true_rows(~self.filled)[:64]]).unique()
             vectors = self._compute(take_rows(self.encoder.spellings, ids))
             self.table.index_copy_(0, to_device(ids, vectors.device), vectors)

@@ -14,12 +14,10 @@ from torchdiffeq import odeint
 from nodemt_cli.core.devices import full_precision
 from nodemt_cli.core.errors import SolverDiverged
 from nodemt_cli.ode.adjoint import with_adjoint
-from nodemt_cli.ode.dynamics import Dynamics
 from nodemt_cli.ode.fields import FIELDS
 from nodemt_cli.ode.options import OdeOptions
-from nodemt_cli.ode.solution import Solution, Statistics, Times, hand_in
-from nodemt_cli.ode.steps import solve_in_steps
-from nodemt_cli.ode.tableaux import TABLEAUX
+from nodemt_cli.ode.runge_kutta import TABLEAUX, Dynamics, solve_in_steps
+from nodemt_cli.ode.solution import Solution, Statistics, Times, record_solution
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -36,17 +34,17 @@ class OdeBlock(nn.Module):
 
     @classmethod
     def from_options(cls, dim: int, options: OdeOptions) -> Self:
-        """The block over the field that `--ode-field` names."""
+        """Build the block with the field that `--ode-field` names."""
         return cls(FIELDS.get(options.ode_field)(dim, options), options)
 
     def forward(self, start: Tensor) -> Tensor:
-        """h(0) [..., dim] to h(1). The rest of the solution goes to the loss and the log."""
+        """Map h(0) [..., dim] to h(1). The penalty and the statistics go to `collect_solutions`."""
         solution = self.solve(start)
-        hand_in(solution)
+        record_solution(solution)
         return solution.end
 
     def solve(self, start: Tensor) -> Solution:
-        """h(1) for h(0) [..., dim], with the solver's statistics and the kinetic penalty."""
+        """Solve from h(0) [..., dim], and return h(1), the statistics and the kinetic penalty."""
         options, statistics = self.options, Statistics()
         penalised = self.training and options.ode_kinetic_penalty > 0
         by_adjoint = options.adjoint and torch.is_grad_enabled()
@@ -61,18 +59,18 @@ class OdeBlock(nn.Module):
         return Solution(end[:, : start.size(-1)].view(start.shape), statistics, penalty)
 
     def choose_grid(self, sample: Tensor) -> Tensor:
-        """The times, from 0 to 1, between which the solver steps when it solves `sample` [words, dim]."""
+        """Return the times, from 0 to 1, at which the solver steps for `sample` [words, dim]."""
         if not self.options.adaptive:
             return self._even_grid()
         starts = self.solve(sample).statistics.accepted.tolist()
         return torch.tensor([*starts, 1.0], dtype=_time_type(sample.device), device=sample.device)
 
     def solve_on_grid(self, start: Tensor, grid: Tensor) -> Tensor:
-        """The states at the grid's last time. On a given grid, no word's result depends on the others."""
+        """Solve with the given steps, so that no word's result depends on the others."""
         return self._integrate(Dynamics(self.field, Times()), _at_least_float32(start), grid)
 
     def path(self, start: Tensor, times: Sequence[float], grid: Tensor) -> Tensor:
-        """The states [words, times, dim]. Each is solved on the grid, with its last step cut short."""
+        """Return the states [words, times, dim]. Each is solved on the grid, cut off at its time."""
         states = [
             self.solve_on_grid(start, torch.cat([grid[grid < t], t[None]])) if t > 0 else start
             for t in grid.new_tensor(times)
@@ -80,12 +78,12 @@ class OdeBlock(nn.Module):
         return torch.stack(states, dim=1)
 
     def fine_path(self, start: Tensor, steps: int) -> Tensor:
-        """The states [words, steps + 1, dim] at evenly spaced times, always by rk4."""
+        """Return the states [words, steps + 1, dim] at evenly spaced times, solved by rk4."""
         times = torch.linspace(0, 1, steps + 1, device=start.device)
         return odeint(Dynamics(self.field, Times()), start.float(), times, method="rk4").transpose(0, 1)
 
     def relative_error(self, start: Tensor, end: Tensor) -> float:
-        """How far `end` lies from the h(1) of a much finer solve."""
+        """Return the relative distance of `end` from the h(1) of a much finer solve."""
         fine = self.fine_path(start, max(REFERENCE_STEPS, 4 * self.options.ode_steps))[:, -1]
         return float((end - fine).norm() / fine.norm().clamp(min=1e-12))
 
@@ -113,7 +111,7 @@ class OdeBlock(nn.Module):
             return odeint(dynamics, start, span, method=solver, **self._settings(start.device, grid))[-1]
 
     def _settings(self, device: torch.device, grid: Tensor | None = None) -> dict[str, Any]:
-        """torchdiffeq's arguments for an adaptive solver. Without a grid, it chooses its own steps."""
+        """Return torchdiffeq's arguments for an adaptive solver, which follows `grid` if given."""
         options = self.options
         control: dict[str, Any] = {"dtype": _time_type(device)}
         if grid is not None:
@@ -127,12 +125,8 @@ class OdeBlock(nn.Module):
         return {"rtol": options.ode_rtol, "atol": options.ode_atol, "options": control}
 
 
-def ode_blocks(network: nn.Module) -> list[OdeBlock]:
-    return [module for module in network.modules() if isinstance(module, OdeBlock)]
-
-
 def with_solver(network: Network, **changes: Any) -> Network:
-    """A copy of the network that shares its weights, and whose ODE blocks have these options changed."""
+    """Return a copy of the network that shares its weights, with other options in its ODE blocks."""
     clone = copy(network)
     clone._modules = {
         name: None if child is None else with_solver(child, **changes)
@@ -152,7 +146,7 @@ def _time_type(device: torch.device) -> torch.dtype:
 
 
 def _divergence_check(max_steps: int) -> Callable[[Tensor, Tensor, Tensor], None]:
-    """To call before each adaptive step. torchdiffeq's own limits are assertions, which `python -O` drops."""
+    """Return a check for each adaptive step. torchdiffeq's are assertions, which `python -O` drops."""
     steps = itertools.count(1)
 
     def check(t: Tensor, state: Tensor, dt: Tensor) -> None:

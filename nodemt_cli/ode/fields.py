@@ -37,7 +37,7 @@ def register_field(name: str) -> Callable[[Factory], Factory]:
 
 
 def field_options(name: str) -> type[Options]:
-    """The options class that a field's constructor asks for."""
+    """Return the options class with which a field's constructor is annotated."""
     factory = FIELDS.get(name)
     parameters = list(inspect.signature(factory).parameters.values())
     annotation = parameters[1].annotation if len(parameters) > 1 else None
@@ -55,7 +55,7 @@ def field_options(name: str) -> type[Options]:
 
 
 def with_time(t: Tensor, x: Tensor) -> Tensor:
-    """[t|x]: the states with t as a first column."""
+    """Return [t|x]: the states with t as a first column."""
     return torch.cat([t.expand(len(x), 1), x], dim=1)
 
 
@@ -110,7 +110,7 @@ class Deep(nn.Module):
         return x
 
     def activity(self, t: Tensor, index: int) -> Tensor:
-        """A layer's weight at time t, from 0 to 1. It is smooth, as a jump would stall an adaptive solver."""
+        """Return a layer's weight at time t, from 0 to 1. A jump would stall an adaptive solver."""
         grown = t if self.schedule == "grow" else 1 - t
         ramp = (1 + grown * (len(self.layers) - 1) - index).clamp(0, 1)
         return ramp * ramp * (3 - 2 * ramp)

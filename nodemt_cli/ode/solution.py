@@ -1,4 +1,4 @@
-"""What a solve returns, and how that reaches the loss from anywhere inside a network."""
+"""The result of a solve, and its collection for the loss from anywhere inside a network."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ class Times:
 
 @dataclass(frozen=True)
 class Statistics:
-    """The work of one solve."""
+    """The times at which one solve evaluated the field and took its steps."""
 
     forward: Times = field(default_factory=Times)  # at which the field was evaluated
     backward: Times = field(default_factory=Times)  # the same for the adjoint, once backward() has run
@@ -62,7 +62,7 @@ def collect_solutions() -> Iterator[list[Solution]]:
         _collected.reset(token)
 
 
-def hand_in(solution: Solution) -> None:
+def record_solution(solution: Solution) -> None:
     """Add a solution to the innermost `collect_solutions`, if there is one."""
     if (solutions := _collected.get()) is not None:
         solutions.append(solution)

@@ -1,1 +1,1 @@
-"""Search over anything that can step. It knows no architecture."""
+"""Beam search and sampling, over any model that can step."""

@@ -1,4 +1,4 @@
-"""Which tokens may come next, in beam search and in sampling alike."""
+"""Constraints on the next token, for beam search and sampling: lengths, prefixes and repeats."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ EARLY_EOS_SCORE = -1e9
 
 
 class Bounds(NamedTuple):
-    """What each sentence's translation must keep to, on the host."""
+    """Each sentence's length limit and forced prefix, on the host."""
 
     max_lengths: Tensor  # [sentences]
     prefixes: Tensor | None = None  # [sentences, positions]: the tokens that it starts with, then PAD
@@ -24,27 +24,26 @@ class Bounds(NamedTuple):
 
 
 def apply_constraints(log_probs: Tensor, tokens: Tensor, bounds: Bounds, options: SearchOptions) -> None:
-    """In `log_probs` [hypotheses, words], rule out what may not follow `tokens` [hypotheses, length].
+    """Mask `log_probs` [hypotheses, words] in place, given the `tokens` [hypotheses, length] so far.
 
-    The tokens are on the host. Every sentence has equally many hypotheses. Within its prefix, only the
-    prefix's token is left.
+    The tokens are on the host. Within a prefix, every token but the prefix's is masked.
     """
     length, width = tokens.size(1), len(tokens) // len(bounds.max_lengths)
     if bounds.prefixes is None or length >= bounds.prefixes.size(1):
-        _rule_out(log_probs, tokens, bounds.max_lengths.repeat_interleave(width), options)
+        _mask(log_probs, tokens, bounds.max_lengths.repeat_interleave(width), options)
         return
     forced = bounds.prefixes[:, length].repeat_interleave(width)
     rows = true_rows(forced != PAD)
     rows, words = to_device(rows, log_probs.device), to_device(forced[rows], log_probs.device)
-    # A given word that the model could not write at all costs nothing.
+    # A forced token of probability 0 is scored as certain, or its hypothesis would be dropped.
     scores = log_probs[rows, words].nan_to_num(nan=torch.nan, neginf=0)
-    _rule_out(log_probs, tokens, bounds.max_lengths.repeat_interleave(width), options)
+    _mask(log_probs, tokens, bounds.max_lengths.repeat_interleave(width), options)
     log_probs.index_fill_(0, rows, -torch.inf)
     log_probs[rows, words] = scores
 
 
-def _rule_out(log_probs: Tensor, tokens: Tensor, max_lengths: Tensor, options: SearchOptions) -> None:
-    """PAD and BOS, a repeated n-gram, EOS too early, and all but EOS at `max_lengths` [hypotheses]."""
+def _mask(log_probs: Tensor, tokens: Tensor, max_lengths: Tensor, options: SearchOptions) -> None:
+    """Mask PAD, BOS, repeated n-grams, an early EOS, and all but EOS at `max_lengths` [hypotheses]."""
     length, size = tokens.size(1), options.no_repeat_ngram_size
     eos_scores = log_probs[:, EOS].clone()
     log_probs[:, PAD] = log_probs[:, BOS] = -torch.inf

@@ -1,4 +1,4 @@
-"""What beam search and sampling ask of a model, and what they return."""
+"""The protocol that a model offers to beam search and sampling, and their result."""
 
 from typing import NamedTuple, Protocol, Self, TypeVar
 

@@ -1,4 +1,4 @@
-"""How to search. These need no torch, so that `--help` can show them."""
+"""The options of the search. They need no torch, so that `--help` can show them."""
 
 from dataclasses import dataclass
 
@@ -52,7 +52,7 @@ class SearchOptions(SamplingOptions):
             raise UsageError("--sampling-topk and --sampling-topp only apply with --sampling. Add it.")
 
     def unused(self, scoring: bool = False) -> Unused:
-        """The options that the others leave without effect, in a search or in `scoring` references."""
+        """Yield the options that have no effect, in a search or when `scoring` references."""
         if scoring:
             used = {"temperature", "lenpen", "print_alignment", "batch_size"}
             yield sorted(SearchOptions.names() - used), "is for translating, not for scoring references"
@@ -65,11 +65,11 @@ class SearchOptions(SamplingOptions):
 
     @property
     def width(self) -> int:
-        """Hypotheses for each sentence."""
+        """The number of hypotheses for each sentence."""
         return self.nbest if self.sampling else self.beam
 
     def max_length(self, source_length: int) -> int:
-        """The most tokens in a translation, not counting EOS."""
+        """Return the most tokens that a translation may have, not counting EOS."""
         default_a = 2 if self.max_len_b is None else 0
         a = default_a if self.max_len_a is None else self.max_len_a
         b = 10 if self.max_len_b is None else self.max_len_b
@@ -77,5 +77,5 @@ class SearchOptions(SamplingOptions):
 
 
 def length_normalised(token_scores: list[float], lenpen: float) -> float:
-    """A hypothesis's score: its log-probability over its length to the power `lenpen`."""
+    """Return a hypothesis's log-probability, divided by its length to the power `lenpen`."""
     return sum(token_scores) / len(token_scores) ** lenpen if token_scores else 0.0

@@ -1,4 +1,4 @@
-"""Random translations. Each sentence draws from its own seed, so its batch changes nothing."""
+"""Sampling translations. Each sentence has its own seed, so its batch does not affect it."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from nodemt_cli.search.options import SearchOptions
 
 
 def draw(log_probs: Tensor, uniform: Tensor, options: SearchOptions) -> Tensor:
-    """A token for each row of [hypotheses, words], by inverting its distribution at `uniform`, in [0, 1)."""
+    """Draw a token for each row of [hypotheses, words], by inverting its CDF at `uniform` in [0, 1)."""
     log_probs, ids = log_probs.topk(min(options.sampling_topk or log_probs.size(1), log_probs.size(1)))
     probs = log_probs.softmax(dim=1)
     if options.sampling_topp is not None:
@@ -26,7 +26,7 @@ def draw(log_probs: Tensor, uniform: Tensor, options: SearchOptions) -> Tensor:
 def sample(
     stepper: Stepper[S], state: S, bounds: Bounds, options: SearchOptions, seeds: Sequence[Sequence[int]]
 ) -> list[list[FinishedHypothesis]]:
-    """`nbest` independent samples for each sentence, likeliest first."""
+    """Return `nbest` independent samples for each sentence, likeliest first."""
     width, device = options.nbest, stepper.device
     generators = [np.random.default_rng([options.seed, *seed]) for seed in seeds]
     rows = torch.arange(len(seeds)).repeat_interleave(width)

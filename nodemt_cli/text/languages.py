@@ -1,4 +1,4 @@
-"""Matching languages to a file's labels, which may be tags or names. Babel parses and knows both."""
+"""Language tags, and matching them to a file's labels, which may be tags or names. Babel knows both."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -41,7 +41,7 @@ class Tag:
         return parse_locale(full)[2] if full else None
 
     def matches(self, other: "Tag") -> bool:
-        """Whether nothing that both tags say differs. `zh` fits any script, but `zh-TW` is not `zh-Hans`."""
+        """Return whether the tags agree in all that both say. `zh` fits any script; `zh-TW` does not."""
         if self.language != other.language or len({self.region, other.region} - {None}) > 1:
             return False
         return len({tag.likely_script for tag in (self, other) if tag.script or tag.region} - {None}) < 2
@@ -58,21 +58,21 @@ class Direction:
         return f"{self.source} to {self.target}"
 
     def is_among(self, labels: Sequence[str]) -> bool:
-        source, target = _places(self.source, tuple(labels)), _places(self.target, tuple(labels))
+        source, target = (_matching_indices(code, tuple(labels)) for code in (self.source, self.target))
         return bool(source and target) and len({*source, *target}) > 1
 
     def matches(self, other: "Direction") -> bool:
         return same_language(self.source, other.source) and same_language(self.target, other.target)
 
     def locate(self, labels: Sequence[str], where: str) -> tuple[int, int] | None:
-        """The places of the source's and the target's labels, if both are there."""
+        """Return the indices of the source's and the target's labels, if both are there."""
         if not self.is_among(labels):
             return None
-        matches = [_places(code, tuple(labels)) for code in (self.source, self.target)]
-        for code, places in zip((self.source, self.target), matches, strict=True):
-            if len(places) > 1:
+        matches = [_matching_indices(code, tuple(labels)) for code in (self.source, self.target)]
+        for code, indices in zip((self.source, self.target), matches, strict=True):
+            if len(indices) > 1:
                 raise InputError(
-                    f"{where}: {code} could be {' or '.join(repr(labels[place]) for place in places)}. "
+                    f"{where}: {code} could be {' or '.join(repr(labels[index]) for index in indices)}. "
                     "Give its exact code to -s or -t, or choose a table's columns with --columns."
                 )
         return matches[0][0], matches[1][0]
@@ -88,28 +88,28 @@ class Direction:
 
 
 def is_generic(label: str) -> bool:
-    """Whether this is a heading such as "source text", which names no language."""
+    """Return whether this is a heading such as "source text", which names no language."""
     words = _words(label)
     return not label.strip().isdigit() and bool(words) and all(map(_GENERIC_WORD.fullmatch, words))
 
 
 def same_language(code: str, label: str) -> bool:
-    return bool(_places(code, (label,)))
+    return bool(_matching_indices(code, (label,)))
 
 
 def script_of(label: str) -> str | None:
-    """The ISO 15924 code of the script in which a label's language is written, such as `Cyrl`."""
+    """Return the ISO 15924 code of the script of a label's language, such as `Cyrl`."""
     return tag.likely_script if (tag := tag_of(label)) else None
 
 
 def language_of(label: str) -> str | None:
-    """The code of the language that a label names."""
+    """Return the code of the language that a label names."""
     return tag.language if (tag := tag_of(label)) else None
 
 
 @lru_cache(maxsize=1024)
 def tag_of(label: str) -> Tag | None:
-    """The tag in a label such as `spa_Latn`, `es-419`, `Spanish (Mexico)`, `Español` or `text_es`."""
+    """Parse a label such as `spa_Latn`, `es-419`, `Spanish (Mexico)`, `Español` or `text_es`."""
     if len(label) > 60 or label.rstrip().endswith((".", "!", "?")):
         return None
     outside, inside = re.sub(r"\(.*?\)", "", label), " ".join(re.findall(r"\((.*?)\)", label))
@@ -119,12 +119,12 @@ def tag_of(label: str) -> Tag | None:
 
 
 @lru_cache(maxsize=1024)
-def _places(code: str, labels: tuple[str, ...]) -> list[int]:
-    """The places of the labels that are spelled as `code`, or else of those whose tags match its tag."""
-    exact = [place for place, label in enumerate(labels) if code and _words(label) == _words(code)]
+def _matching_indices(code: str, labels: tuple[str, ...]) -> list[int]:
+    """Return the indices of the labels spelled as `code`, or else of those whose tags match its tag."""
+    exact = [index for index, label in enumerate(labels) if code and _words(label) == _words(code)]
     if exact or not (wanted := tag_of(code)):
         return exact
-    return [place for place, label in enumerate(labels) if (tag := tag_of(label)) and wanted.matches(tag)]
+    return [index for index, label in enumerate(labels) if (tag := tag_of(label)) and wanted.matches(tag)]
 
 
 def _parse_tag(text: str) -> Tag | None:
@@ -146,14 +146,14 @@ def _canonical(code: str) -> str:
 
 
 def _narrowed(tag: Tag, words: list[str]) -> Tag:
-    """The tag with the script or region that these words name, as in `Chinese (Simplified)`."""
+    """Add the script or region that these words name, as in `Chinese (Simplified)`."""
     for name in ("-".join(words), *words):
         tag = replace(tag, **_qualifiers().get(name, {}))
     return tag
 
 
 def _name_and_script(key: str) -> Tag | None:
-    """The tag of a label such as `Chinese Simplified`."""
+    """Parse a label such as `Chinese Simplified`."""
     name, _, rest = key.partition("-")
     tag = _english_names().get(name)
     return replace(tag, **_qualifiers()[rest]) if tag and "script" in _qualifiers().get(rest, {}) else None
@@ -168,7 +168,7 @@ def _qualifiers() -> dict[str, dict[str, str]]:
 
 @cache
 def _english_names() -> dict[str, Tag]:
-    """Some names are those of a script or a region too, as `Brazilian Portuguese` is."""
+    """Map English names to tags. Some name a script or a region too, as `Brazilian Portuguese` does."""
     tags = {name: parse_locale(code) for code, name in Locale("en").languages.items()}
     return {"-".join(_words(name)): Tag(_canonical(tag[0]), tag[2], tag[1]) for name, tag in tags.items()}
 

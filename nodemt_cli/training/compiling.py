@@ -1,6 +1,7 @@
-"""Compiled Transformers. On a GPU a small model mostly waits for its many short kernels to be launched.
+"""Training a Transformer through torch.compile, for --compile.
 
-A CUDA graph launches them all at once, but serves one shape only. So batches are padded to a few shapes.
+On a GPU, a small model spends most of its time launching short kernels. A CUDA graph launches them all at
+once, but serves only one shape, so batches are padded to a few shapes.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,13 +19,13 @@ from nodemt_cli.layers.transformer import TransformerDecoder, TransformerEncoder
 
 
 def can_compile(network: Seq2Seq) -> bool:
-    """Recurrent layers would be unrolled, and compiled again, for every length."""
+    """Return whether it is a Transformer. An RNN would be compiled again for every length."""
     return isinstance(network.encoder, TransformerEncoder) and isinstance(network.decoder, TransformerDecoder)
 
 
 @contextmanager
 def compiled(network: Seq2Seq, graphs: bool) -> Iterator[None]:
-    """Inside, the network trains through compiled code. Validation and checkpoints see no change."""
+    """Temporarily train through compiled code. Validation and checkpoints are not affected."""
     from torch.fx.experimental import _config
 
     build = partial(torch.compile, dynamic=True, mode="reduce-overhead" if graphs else None)
@@ -34,7 +35,7 @@ def compiled(network: Seq2Seq, graphs: bool) -> Iterator[None]:
     def encode(vectors: Tensor, mask: Tensor) -> Memory:
         torch.compiler.cudagraph_mark_step_begin()
         values, _, final = fast_encoder(_bucketed(vectors), _bucketed_mask(mask))
-        return Memory(_cut(values, mask), mask, tuple(_cut(each, mask) for each in final))
+        return Memory(_cut(values, mask), mask, tuple(_cut(part, mask) for part in final))
 
     def decode(vectors: Tensor, memory: Memory) -> Tensor:
         values, mask, final = memory
@@ -57,20 +58,20 @@ def _training_through(module: nn.Module, fast: Callable[..., Any]) -> Iterator[N
         del vars(module)["forward"]
 
 
-def _missing(size: int) -> int:
-    """To one of four sizes between each power of two and the next."""
+def _padding(size: int) -> int:
+    """Return the padding that brings a size to one of four buckets between two powers of two."""
     return -size % max(4, 2 ** size.bit_length() // 8)
 
 
 def _bucketed(vectors: Tensor) -> Tensor:
     sentences, positions, _ = vectors.shape
-    return pad(vectors, (0, 0, 0, _missing(positions), 0, _missing(sentences))).contiguous()
+    return pad(vectors, (0, 0, 0, _padding(positions), 0, _padding(sentences))).contiguous()
 
 
 def _bucketed_mask(mask: Tensor) -> Tensor:
-    """An added sentence is all words, as attention to nothing is not a number."""
+    """Pad a mask. Added sentences are unmasked, since attention over nothing gives NaN."""
     sentences, positions = mask.shape
-    return pad(pad(mask, (0, _missing(positions))), (0, 0, 0, _missing(sentences)), value=True)
+    return pad(pad(mask, (0, _padding(positions))), (0, 0, 0, _padding(sentences)), value=True)
 
 
 def _cut(vectors: Tensor, like: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The loss that training lowers."""
+"""The training loss: cross-entropy, with the terms of the pointer, the character decoder and the ODEs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from nodemt_cli.data.batching import Batch
 from nodemt_cli.data.tokens import Tokens
 from nodemt_cli.data.vocabulary import EOS, SPECIALS
 from nodemt_cli.layers.interfaces import Memory
-from nodemt_cli.layers.seq2seq import Seq2Seq
+from nodemt_cli.layers.seq2seq import EncodedSource, Seq2Seq
 from nodemt_cli.layers.speller import Speller
 from nodemt_cli.ode.solution import Statistics, collect_solutions
 
@@ -30,9 +30,9 @@ class Loss(NamedTuple):
 
 @dataclass(frozen=True)
 class Criterion:
-    """With its defaults, and a network in eval mode, the loss is the plain negative log-likelihood.
+    """Computes a batch's loss. With the defaults and a network in eval mode, it is the plain NLL.
 
-    The words to score stay on the host, where picking some of them need not wait for a device.
+    The labels stay on the host, so that selecting among them never waits for the device.
     """
 
     label_smoothing: float = 0.0
@@ -41,7 +41,7 @@ class Criterion:
     consistency: float = 0.0
 
     def __call__(self, network: Seq2Seq, batch: Batch) -> Loss:
-        """With a consistency term, the loss is the mean of two passes, each with its own dropout."""
+        """Return the loss. With `consistency`, it is the mean of two passes with different dropout."""
         passes = 2 if self.consistency else 1
         batch = batch.twice() if self.consistency else batch
         target, device = batch.target.on_host(), batch.target.ids.device
@@ -49,25 +49,19 @@ class Criterion:
         labels = target.with_ids(target.ids[:, 1:])
         scored = labels.mask
         with collect_solutions() as solutions:
-            memory = network.encode(batch.source)
+            source = network.read_source(batch.source, batch.copy_ids)
             if self.teacher_forcing < 1:
-                inputs, scored = _run_free(network, inputs, scored, memory, self.teacher_forcing)
+                inputs, scored = _run_free(network, inputs, scored, source.memory, self.teacher_forcing)
                 torch.clear_autocast_cache()  # it may hold casts of the weights that carry no gradient
-            copyable = None
-            if network.pointer:
-                assert batch.copy_ids is not None
-                assert batch.source.factors is not None
-                copyable = network.pointer.read_source(memory, batch.copy_ids, batch.source.factors)
-            features = network.decode(inputs, memory, copyable)
+            features, choice = network.teacher_force(inputs, source)
 
         positions = scored.flatten().nonzero().view(passes, -1).T.flatten()  # a token's passes side by side
         words = labels.with_ids(labels.ids.flatten()[positions])  # [tokens]
         scored_features = take_rows(features.flatten(0, 1), positions)  # [tokens, dim]
-        if network.pointer and copyable:
-            choice = network.pointer(features, inputs.ids, copyable)
-            is_label = labels.ids[:, :, None] == to_host(copyable.ids)[:, None]
+        if choice:
+            is_label = labels.ids[:, :, None] == to_host(choice.ids)[:, None]
             copied = (choice.copy * to_device(is_label, device)).sum(dim=2)
-            generate, copy = (take_rows(each.flatten(), positions) for each in (choice.generate, copied))
+            generate, copy = (take_rows(p.flatten(), positions) for p in (choice.generate, copied))
             in_source = is_label.any(dim=2).flatten()[positions]
             total, nll = self._mixture_loss(network, scored_features, words, generate, copy, in_source)
         else:
@@ -81,15 +75,10 @@ class Criterion:
     def _generation_loss(
         self, network: Seq2Seq, features: Tensor, words: Tokens, log_extra: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """The loss and NLL of choosing words [tokens] from the vocabulary, and of spelling the rare ones."""
+        """Return the loss and NLL of generating `words` [tokens], and of spelling the rare ones."""
         targets = to_device(words.known_ids(network.output.out_features), features.device)
         total, nll = network.output.loss(
-            features,
-            targets,
-            self.label_smoothing,
-            self.softmax_sample,
-            log_extra,
-            self.consistency,
+            features, targets, self.label_smoothing, self.softmax_sample, log_extra, self.consistency
         )
         if network.speller and network.training:
             total = total + spelling_loss(network.speller, features, words)
@@ -104,12 +93,12 @@ class Criterion:
         copy: Tensor,
         in_source: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        """The same with a pointer, which generates or copies each word with these probabilities [tokens].
+        """Return the loss and NLL when a pointer generates or copies with these probabilities [tokens].
 
-        A rare word that the source has can only be copied. For the others the likelihood is
-        generate · p + copy, which is generate · (p + copy / generate).
+        A rare word that occurs in the source can only be copied. For the others the likelihood is generate ·
+        p + copy, which is generate · (p + copy / generate).
         """
-        log_generate, log_copy = (each.clamp(min=TINY).log() for each in (generate, copy))
+        log_generate, log_copy = (p.clamp(min=TINY).log() for p in (generate, copy))
         only_copied = in_source & (words.ids >= network.output.out_features)
         pointer_nll = -log_copy.where(to_device(only_copied, features.device), log_generate).sum()
         rows = true_rows(~only_copied)
@@ -123,7 +112,7 @@ class Criterion:
 
 
 def spelling_loss(speller: Speller, features: Tensor, words: Tokens) -> Tensor:
-    """The character decoder's loss on every rare word [words], and on a sample of the known ones."""
+    """Return the character decoder's loss on every rare word [words] and a sample of the known ones."""
     words, size = words.on_host(), len(speller.spellings)
     is_known = (words.ids >= len(SPECIALS)) & (words.ids < size)
     sampled = true_rows(is_known & (torch.rand(len(words.ids)) < speller.sample))
@@ -141,18 +130,19 @@ def spelling_loss(speller: Speller, features: Tensor, words: Tokens) -> Tensor:
 def _run_free(
     network: Seq2Seq, inputs: Tokens, scored: Tensor, memory: Memory, teacher_forcing: float
 ) -> tuple[Tokens, Tensor]:
-    """The decoder's inputs and the positions to score, both [sentences, positions], without full forcing.
+    """Return the decoder's inputs and the positions to score, both [sentences, positions].
 
-    Each pair is teacher-forced with the given probability. The others read the model's own greedy output,
-    and are scored until that ends. No gradient passes an argmax, so that output can be found in advance.
+    Each pair is teacher-forced with probability `teacher_forcing`. The others read the greedy output of the
+    decoder without its pointer, and are scored until that ends. No gradient passes an argmax, so that output
+    can be computed in advance.
     """
     free = true_rows(torch.rand(len(scored)) >= teacher_forcing)
     if not len(free):
         return inputs, scored
     rows = to_device(free, inputs.ids.device)
-    state, written = network.decoder.start(memory).select(rows, rows), [inputs.ids[rows, 0]]
+    state, written = network.start(EncodedSource(memory)).select(rows, rows), [inputs.ids[rows, 0]]
     for _ in range(1, scored.size(1)):
-        step = network.decoder.step(network.target_words(inputs.with_ids(written[-1])), state)
+        step = network.step(written[-1], network.target_words(inputs.with_ids(written[-1])), state)
         state = step.state
         written.append(network.output(step.features).argmax(dim=1))
     ids, scored = to_host(inputs.ids).clone(), scored.clone()

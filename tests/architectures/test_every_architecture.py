@@ -79,7 +79,7 @@ def test_beam_1_equals_greedy(model, device):
 
 def test_padding_and_batch_mates_change_nothing(model):
     together, alone = (
-        [each.hypotheses for each in toy.translator([model], options).translate(map(Request, LINES))]
+        [result.hypotheses for result in toy.translator([model], options).translate(map(Request, LINES))]
         for options in (TranslationOptions(beam=2, nbest=2, max_len_b=4, batch_size=size) for size in (64, 1))
     )
     for first, second in zip(sum(together, []), sum(alone, []), strict=True):

@@ -50,10 +50,12 @@ def rotated(x):
 
 def plain_features(weights, on, source, read):
     def embed(tokens):
-        return weights["target_words.table.weight"][[index(LANGUAGE.words, each) for each in tokens]]
+        return weights["target_words.table.weight"][[index(LANGUAGE.words, token) for token in tokens]]
 
     def ngram_sum(token):
-        shared = [each for each, n in Counter(g for word in WORDS for g in ngrams_of(word)).items() if n > 1]
+        shared = [
+            ngram for ngram, n in Counter(g for word in WORDS for g in ngrams_of(word)).items() if n > 1
+        ]
         own = [shared.index(g) + 1 for g in ngrams_of(token) if g in shared and token not in MARKS]
         return weights["source_words.bag.weight"][own].sum(dim=0) / max(1, len(own)) ** 0.5
 

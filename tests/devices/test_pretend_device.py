@@ -74,7 +74,7 @@ def test_every_architecture_trains_resumes_and_decodes_with_few_waits(train, nod
             watching(beam, "beam_search", waits, searches),
         ):
             there = nodemt("interactive", "--path", toy.LAST, *SHORT, stdin=LINES)
-    assert [len(each) <= 2 for each in updates] == [True, True], updates
+    assert [len(update) <= 2 for update in updates] == [True, True], updates
     assert 0 < len(sum(searches, [])) <= len(steps), searches
     assert [record["update"] for record in toy.records(toy.VALID)] == [1, 2]
     assert there.code == 0

@@ -59,7 +59,7 @@ def plain_loss(model, source, target, smoothing):
     for position, feature in enumerate(plain_features(network, batch, memory, source, target)):
         word = [*target, None][position]
         generate, *copy = plain_choice(network.pointer, feature, memory.values[0], source, target[:position])
-        copied = sum(each for each, token in zip(copy, source, strict=True) if token == word)
+        copied = sum(p for p, token in zip(copy, source, strict=True) if token == word)
         log_probs, id_ = (
             network.output(feature).log_softmax(dim=0),
             model.target.words.index(word) if word else EOS,

@@ -7,11 +7,10 @@ import torch
 
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD
 from nodemt_cli.layers.interfaces import State
-from nodemt_cli.search.beam import beam_search
+from nodemt_cli.search.beam import beam_search, best_continuations
 from nodemt_cli.search.constraints import Bounds
 from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.search.sampling import draw, sample
-from nodemt_cli.search.topk import best_continuations
 
 
 class RandomModel:

@@ -1,1 +1,1 @@
-"""A trained model, as a small checkpoint or for CTranslate2."""
+"""Exporting a trained model, as a small checkpoint or for CTranslate2."""

@@ -1,4 +1,4 @@
-"""A checkpoint with only what translating needs."""
+"""Exporting to a compressed checkpoint without the training state."""
 
 import io
 import zipfile
@@ -27,7 +27,7 @@ def is_export(path: Path) -> bool:
 
 
 def _compressed(stored: io.BytesIO) -> bytes:
-    """torch reads a compressed zip too. Its folder's name is then all that shows the format."""
+    """Deflate the zip, which torch can still read. Only its folder's name then shows the format."""
     with zipfile.ZipFile(stored) as plain, zipfile.ZipFile(result := io.BytesIO(), "w") as archive:
         for name in plain.namelist():
             entry = zipfile.ZipInfo(f"{CHECKPOINT_FORMAT}/{name.partition('/')[2]}")

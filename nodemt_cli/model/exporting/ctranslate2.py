@@ -1,4 +1,4 @@
-"""A folder that CTranslate2 runs, with the tokenizers and a script that shows how."""
+"""Exporting to a folder that CTranslate2 runs, with the tokenizers and a script that translates."""
 
 import shutil
 from collections.abc import Iterator
@@ -104,6 +104,6 @@ def _prompt(stack: Any) -> list[str]:
 
 
 def _table(words: Any, language: Language, stack: Any) -> Any:
-    """Each token's whole vector, with its scale and its n-grams."""
+    """Return each token's final vector, with its scale and its n-grams, and then the prompt's."""
     vectors: Tensor = words(Tokens.from_ids([list(range(len(language.words)))]))[0]
     return array(torch.cat([vectors, getattr(stack, "prompt", vectors[:0])]))

@@ -1,4 +1,4 @@
-"""An encoder's or a decoder's layers, in CTranslate2's terms."""
+"""Converting an encoder's or a decoder's layers to CTranslate2's specifications."""
 
 from typing import Any
 
@@ -73,17 +73,17 @@ def _imported(stack: Any) -> Any:
                 theirs.attention, cross, [cross.queries], [cross.keys, cross.values], scale=cross.scale
             )
         inputs = filter(None, (layer.feed_forward.into, layer.feed_forward.gated))
-        _feed_forward(theirs.ffn, layer.feed_forward, [(each.weight, each.bias) for each in inputs])
+        _feed_forward(theirs.ffn, layer.feed_forward, [(part.weight, part.bias) for part in inputs])
     return spec
 
 
 def _attention(spec: Any, sublayer: Any, *groups: list[Any], scale: float | None = None) -> None:
-    """Each group of projections becomes one."""
+    """Fill an attention block's specification. Each group of projections is fused into one."""
     _norm(spec.layer_norm, sublayer.norm)
     for theirs, group in zip(spec.linear, [*groups, [sublayer.out]], strict=True):
-        biases = [torch.zeros(len(each.weight)) if each.bias is None else each.bias for each in group]
-        has_bias = any(each.bias is not None for each in group)
-        linear(theirs, torch.cat([each.weight for each in group]), torch.cat(biases) if has_bias else None)
+        biases = [torch.zeros(len(part.weight)) if part.bias is None else part.bias for part in group]
+        has_bias = any(part.bias is not None for part in group)
+        linear(theirs, torch.cat([part.weight for part in group]), torch.cat(biases) if has_bias else None)
     if scale:
         spec.queries_scale = scale
 

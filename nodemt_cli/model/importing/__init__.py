@@ -55,7 +55,7 @@ def _check_same_function(
 
     inputs = batch.target.with_ids(batch.target.ids[:, :-1])
     target_ids = task.target_prompt + target.ids[inputs.known_ids(len(target.ids))[0]].tolist()
-    ours = network.output(network.decode(inputs, network.encode(batch.source)))[0]
+    ours = network.output(network.decoder(network.target_words(inputs), network.encode(batch.source)))[0]
     theirs = pretrained.model(
         input_ids=torch.tensor([source_ids]), decoder_input_ids=torch.tensor([target_ids]), use_cache=False
     ).logits[0, len(task.target_prompt) :, target.ids]
