@@ -5,10 +5,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 import uvicorn
-from scripted import make_translator, scripted, word_by_word
+from scripted import ScriptedBackend, translator_for
 
-from nodemt_cli.decoding.backend import Hypothesis
-from nodemt_cli.decoding.batch_decoder import BatchDecoder
 from nodemt_cli.serving.app import create_app
 from nodemt_cli.serving.options import ServerOptions
 from nodemt_cli.serving.server import listen
@@ -17,17 +15,19 @@ from nodemt_cli.serving.server import listen
 @pytest.fixture
 def start(monkeypatch):
     """Starts a server on loopback, with a scripted model for each direction, and returns a client for it."""
-    plain = scripted(word_by_word, [])
+    others = [lambda tokens, text=text: [(text, 0)] for text in ("Other", "Other", "<Third>", "Last")]
 
-    def search(backend, segments):
-        start.on_batch([" ".join(segment.tokens) for segment in segments])
-        others = [Hypothesis(text, [text], -1, [-1], [0]) for text in ("Other", "Other", "<Third>", "Last")]
-        return [(best + others)[: backend.options.nbest] for best in plain(backend, segments)]
+    def on_search(sentences):
+        start.on_batch([" ".join(tokens) for tokens in sentences])
 
     def start(*directions, **settings):
         options = ServerOptions(port=0, **settings)
         listener = stack.enter_context(listen(options))
-        app = create_app([make_translator(True, codes) for codes in directions or [("es", "en")]], options)
+        backends = [
+            ScriptedBackend(alternatives=others, codes=codes, on_search=on_search)
+            for codes in directions or [("es", "en")]
+        ]
+        app = create_app(list(map(translator_for, backends)), options)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
         (thread := threading.Thread(target=server.run, args=([listener],))).start()
         stack.callback(thread.join)
@@ -40,7 +40,6 @@ def start(monkeypatch):
         )
 
     start.on_batch = lambda sentences: None
-    monkeypatch.setattr(BatchDecoder, "search", search)
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     with ExitStack() as stack:
         yield start
