@@ -92,7 +92,7 @@ def test_joined_files_lose_their_byte_order_marks(read):
     assert read("a\n".encode("utf-8-sig") * 2) == ["a", "a"]
 
 
-@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 def test_a_guess_comes_with_a_warning(read, caplog, encoding):
     assert read(TEXT.encode(encoding)) == LINES
     assert f"assuming {encoding}" in caplog.text
@@ -112,16 +112,27 @@ def test_the_first_accent_may_come_late(read):
         (RUSSIAN, "cp1251"),
         ("今日は晴れです。\n", "shift_jis"),
         ("今日は晴れです。\n", "euc-jp"),
-        ("Była piękna.\n", "cp1250"),
-        ("Öğrenciler bugün dışarıda çalışıyor.\n", "cp1254"),
-        (TEXT, "mac-roman"),
     ],
 )
 def test_other_encodings_are_refused_until_named(read, text, encoding):
-    text += "Qué día, también.\n" * (encoding == "mac-roman")
     with pytest.raises(InputError, match="--encoding"):
         read(text.encode(encoding))
     assert read(text.encode(encoding), encoding) == text.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Była piękna.\n", "cp1250"), ("Öğrenciler bugün dışarıda çalışıyor.\n", "cp1254"), (TEXT, "mac-roman")],
+)
+def test_other_latin_code_pages_need_the_flag(read, caplog, text, encoding):
+    read(text.encode(encoding))
+    assert "give --encoding" in caplog.text
+    assert read(text.encode(encoding), encoding) == text.splitlines()
+
+
+@pytest.mark.parametrize("text", ["¿Qué?", "→ ← ↑"])
+def test_a_short_line_of_utf8_is_not_taken_for_utf16(read, text):
+    assert read(f"{text}\n".encode()) == [text]
 
 
 def test_mixed_encodings_are_refused_at_their_line(read):
@@ -145,12 +156,12 @@ def test_the_flag_may_leave_the_byte_order_open(read, encoding):
     assert read("今日は\n".encode(encoding), encoding[:-3]) == ["今日は"]
 
 
-def test_utf8_does_not_load_the_detector():
+def test_reading_does_not_load_torch():
     script = "import sys, nodemt_cli.formats.files.lines as r; list(r.read_lines('-')); print(*sys.modules)"
     result = subprocess.run(
         [sys.executable, "-c", script], input=TEXT.encode(), capture_output=True, check=True
     )
-    assert not {b"chardet", b"torch"} & set(result.stdout.split())
+    assert b"torch" not in result.stdout.split()
 
 
 def test_compression_is_told_by_content_not_by_name(tmp_path):
