@@ -1,4 +1,4 @@
-"""`nodemt preprocess`, for Python."""
+"""The Python API of `nodemt preprocess`."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ from nodemt_cli.preprocessing.options import GROUPS, Recipe
 def preprocess(*, config: str | os.PathLike[str] | None = None, **options: Any) -> dict[str, Any]:
     """Write a data folder, and return the report that `nodemt preprocess --json` prints.
 
-    `options` are the command's flags, with underscores. They come before those of `config`, which is
+    `options` are the command's flags, with underscores. They override those in `config`, which is
     nodemt.toml if that exists.
     """
     *recipe, output = Schema(GROUPS).resolve(

@@ -69,12 +69,12 @@ def _summary(report: dict[str, Any], destdir: Path) -> Iterator[str]:
         )
         yield f"{name}: kept {split['kept']:,} of {split['read']:,} pairs ({tokens})"
         for reason, count in split["dropped"].items():
-            places = _places(split["dropped_lines"][reason], count)
-            yield f"  dropped {count:,}, {reason.replace('_', ' ')}: {places}"
+            locations = _locations(split["dropped_lines"][reason], count)
+            yield f"  dropped {count:,}, {reason.replace('_', ' ')}: {locations}"
         for number, corpus in enumerate(split.get("corpora", []), 1):
             yield f"  corpus {number}: {corpus['kept']:,} from {corpus['name']}"
         if "mended" in split:
-            yield f"  mended the mojibake of {split['mended']:,}"
+            yield f"  fixed mojibake in {split['mended']:,}"
         if "overlap" in split:
             shares = (f"{count / split['kept']:.1%} of {part}s" for part, count in split["overlap"].items())
             yield f"  also in the training data: {', '.join(shares)}"
@@ -85,9 +85,9 @@ def _summary(report: dict[str, Any], destdir: Path) -> Iterator[str]:
     yield f"Wrote {destdir}{listed}."
 
 
-def _places(lines_by_file: dict[str, list[int]], count: int) -> str:
-    places = "; ".join(
+def _locations(lines_by_file: dict[str, list[int]], count: int) -> str:
+    locations = "; ".join(
         f"{file}, line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
         for file, lines in lines_by_file.items()
     )
-    return places + (", ..." if count > sum(map(len, lines_by_file.values())) else "")
+    return locations + (", ..." if count > sum(map(len, lines_by_file.values())) else "")

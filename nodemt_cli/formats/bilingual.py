@@ -32,9 +32,8 @@ _HEAD_CHARACTERS = 1 << 16
 _XML = re.compile(r"\s*<(\?xml\s|!--|!DOCTYPE\s|(\w+:)?(tmx|xliff)[\s>])", re.I)
 _JSON_OBJECT = r'\s*\{\s*"[^"\n]*"\s*:'
 _JSON_ARRAY = re.compile(rf"\s*\[{_JSON_OBJECT}")
-_JSON_LINES = re.compile(
-    rf"(\s*(#|//|```).*\n)*+(\s*\[)?{_JSON_OBJECT}"
-)  # a comment is then refused as bad JSON
+# Leading comments match too, so that they are reported as invalid JSON.
+_JSON_LINES = re.compile(rf"(\s*(#|//|```).*\n)*+(\s*\[)?{_JSON_OBJECT}")
 _FORMAT_SUFFIX = re.compile(r"\.(txt|srt|vtt)$", re.I)
 _ONE_LANGUAGE = "Give files of one language each to --trainpref, --validpref or --testpref."
 _PO = re.compile(r'(\s*#.*\n)*+\s*msg(id|ctxt)\s+"')
@@ -53,11 +52,11 @@ def read_bilingual(
         if path / "xl" / "workbook.xml" in files:
             _warn_if_given(name, "a workbook", delimiter=delimiter, encoding=encoding)
             return workbook_pairs(path, direction, columns)
-        # As OPUS packs a corpus: one file for each language.
+        # OPUS packs a corpus as one file for each language.
         languages = [Path(_FORMAT_SUFFIX.sub("", file.name)).suffix for file in files]
-        if places := direction.locate(languages, name):
+        if indices := direction.locate(languages, name):
             _warn_if_given(name, "a zip of two files", delimiter=delimiter, columns=columns)
-            return read_parallel(files[places[0]], files[places[1]], encoding)
+            return read_parallel(files[indices[0]], files[indices[1]], encoding)
     if is_parquet(path):
         _warn_if_given(name, "Parquet", delimiter=delimiter, encoding=encoding)
         return json_pairs(parquet_records(path), direction, columns, name)

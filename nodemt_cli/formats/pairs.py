@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS, too_long
 from nodemt_cli.text.languages import Direction
 
-# Line number, source, target, and why the pair cannot be used ("" if it can). Of two files, the line is the
-# source's; a negative number is a line of the target's.
+# Line number, source, target, and the reason for dropping the pair ("" to keep it). With two files, the line
+# is in the source file, or in the target file if the number is negative.
 Pair = tuple[int, str, str, str]
-# Line number, the text under each language label, and why the unit cannot be used.
+# Line number, the text under each language label, and the reason for dropping the unit.
 Unit = tuple[int, dict[str, str], str]
 
 
@@ -19,14 +19,14 @@ def pairs_of_units(
     seen: dict[str, None] = {}
     found = False
     labels: tuple[str, ...] = ()
-    places = None
+    indices = None
     for number, texts, problem in units:
         if tuple(texts) != labels:
             labels = tuple(texts)
-            places = direction.locate(labels, f"{name}, line {number}")
-        if places:
+            indices = direction.locate(labels, f"{name}, line {number}")
+        if indices:
             found = True
-            source, target = texts[labels[places[0]]], texts[labels[places[1]]]
+            source, target = texts[labels[indices[0]]], texts[labels[indices[1]]]
             if len(source) > MAX_LINE_CHARACTERS or len(target) > MAX_LINE_CHARACTERS:
                 raise too_long(name, number)
             yield (number, "", "", problem) if problem else (number, source, target, "")

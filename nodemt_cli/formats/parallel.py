@@ -39,7 +39,7 @@ def read_parallel(source: Path, target: Path, encoding: str | None = None) -> It
 
 
 def _pair_lines(sources: Iterator[str], targets: Iterator[str], source: Path, target: Path) -> Iterator[Pair]:
-    """Blank lines past the end of the other file are ignored."""
+    """Pair the lines of two files of equal length, ignoring extra blank lines at the end."""
     shorter = last_text = 0
     source_is_longer = False
     for number, (left, right) in enumerate(zip_longest(sources, targets), 1):

@@ -1,4 +1,4 @@
-"""The files given to `score`, which may be subtitles, or WMT's XML with several texts in it.
+"""Reading the files given to `score`: text, subtitles, or WMT's XML, which holds several texts.
 
 `test.xml#ref:A` names one of those texts.
 """
@@ -17,7 +17,7 @@ _PART = re.compile(r"(.+)#((?:src|ref|hyp)(?::.*)?)")
 
 
 def name_parts(paths: Iterable[Path], kind: str, encoding: str | None) -> tuple[Path, ...]:
-    """The paths, with each WMT file replaced by all its parts of one kind: `src`, `ref` or `hyp`."""
+    """Replace each WMT file in `paths` by all its parts of one kind: `src`, `ref` or `hyp`."""
     named: list[Path] = []
     for path in paths:
         if wmt_xml.is_wmt_xml(path):
@@ -29,7 +29,7 @@ def name_parts(paths: Iterable[Path], kind: str, encoding: str | None) -> tuple[
 
 
 def read_scored(encodings: Mapping[Path, str | None]) -> dict[Path, list[str]]:
-    """Each file's sentences. Subtitles give their cues' text, and must have the same cues."""
+    """Return each file's sentences. Subtitles give the text of their cues, whose times must match."""
     texts: dict[Path, list[str]] = {}
     test_sets: dict[str, wmt_xml.TestSet] = {}
     subtitles: dict[Path, list[Cue]] = {}
@@ -49,7 +49,7 @@ def read_scored(encodings: Mapping[Path, str | None]) -> dict[Path, list[str]]:
 
 
 def _cue_texts(subtitles: Mapping[Path, list[Cue]], first: Path, path: Path) -> list[str]:
-    """A file's cues, in the order of the first file's."""
+    """Return the text of a file's cues, in the order of the first file's."""
     pairs = pair_cues(subtitles[first], subtitles[path], f"{first} and {path}")
     for line, _, _, problem in pairs:
         if problem:

@@ -1,6 +1,6 @@
-"""The segments of WMT's SGML and IWSLT's XML.
+"""Reading the segments of WMT's SGML and IWSLT's XML.
 
-Neither is reliably well formed (bare `&` and `<` are common), so they are scanned and not parsed.
+Neither is reliably well formed (bare `&` and `<` are common), so they are scanned rather than parsed.
 """
 
 import re

@@ -1,26 +1,29 @@
-"""When preprocess needs --force. What it may replace even then is decided in core/replacing.py."""
+"""Where preprocess writes, and when it needs --force. core/replacing.py decides what may be replaced."""
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import astuple
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.errors import FormatError, UsageError
-from nodemt_cli.core.files import real_path
+from nodemt_cli.core.files import atomic_write, real_path
 from nodemt_cli.core.folders import DATA
 from nodemt_cli.core.replacing import HIDDEN, Claim, refuse_overwriting
-from nodemt_cli.data.corpus import MANIFEST
+from nodemt_cli.data.corpus import MANIFEST, SPLITS
 from nodemt_cli.data.migrations import read_record
 from nodemt_cli.formats.files.archives import file_on_disk
+from nodemt_cli.preprocessing.spool import Rows, Spool
 from nodemt_cli.text.languages import Direction
 
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 
 class Destination:
-    """Without --force, it must be empty, or hold only the same data or the result of the same inputs."""
+    """The data folder. Without --force it must be empty, or hold the same data or that of the same inputs."""
 
     def __init__(self, path: Path, force: bool, direction: Direction, inputs: Sequence[Path]) -> None:
         self.path, self._force = path, force
@@ -36,13 +39,14 @@ class Destination:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """An empty folder, whose files take the earlier data's place at the end."""
+        """Yield an empty folder, whose files replace the earlier data on success."""
         with Claim(self.path, DATA) as claim:
             self._earlier = None if self._force else self._manifest()
             yield claim.staging()
             claim.commit()
 
     def confirm(self, fingerprint: str) -> None:
+        """Refuse to replace earlier data that has both other inputs and other content."""
         earlier = self._earlier
         if earlier and earlier.get("origin") != self.origin and earlier.get("fingerprint") != fingerprint:
             raise self._refusal("holds data made from other inputs", "replace that data")
@@ -59,3 +63,44 @@ class Destination:
 
     def _refusal(self, problem: str, effect: str) -> UsageError:
         return UsageError(f"{self.path} {problem}. Name another --destdir, or add --force to {effect}.")
+
+
+class TextFiles:
+    """The files of --write-text. Without --force, an existing file must already hold the same lines."""
+
+    def __init__(self, folder: Path, force: bool, direction: Direction, inputs: Sequence[Path]) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise UsageError(f"--write-text {folder} is a file. Name a folder.")
+        self._force = force
+        self._paths = {split: [folder / f"{split}.{code}" for code in astuple(direction)] for split in SPLITS}
+        refuse_overwriting(sum(self._paths.values(), []), map(file_on_disk, inputs))
+
+    def write(self, spool: Spool, splits: Mapping[str, Rows]) -> None:
+        files = [
+            (path, side, rows)
+            for split, rows in splits.items()
+            for path, side in zip(self._paths[split], spool.sides, strict=True)
+        ]
+        for path, side, rows in files:
+            if path.exists() and not (self._force or _holds(path, side.raw(rows))):
+                raise UsageError(f"{path} holds other text. Name another --write-text, or add --force.")
+        # The pairs of a split that no longer exists may now be in another split.
+        stale = [
+            path for split in self._paths.keys() - splits for path in self._paths[split] if path.exists()
+        ]
+        if stale and not self._force:
+            raise UsageError(
+                f"{min(stale)} is not a split of this data. Name another --write-text, or add --force."
+            )
+        with ExitStack() as stack:  # no file is replaced until all are written
+            for path, side, rows in files:
+                file = stack.enter_context(atomic_write(path, "wb"))
+                file.writelines(side.raw(rows))
+                file.flush()
+        for path in stale:
+            path.unlink()
+
+
+def _holds(path: Path, lines: Iterator[bytes]) -> bool:
+    with path.open("rb") as file:
+        return all(old == new for old, new in zip_longest(file, lines))

@@ -1,4 +1,4 @@
-"""Dropping training pairs by length, and for being repeated or held out."""
+"""Dropping training pairs by length, as duplicates, or for overlapping a held-out split."""
 
 import logging
 import re
@@ -12,7 +12,7 @@ from nodemt_cli.preprocessing.spool import Mask, Rows, Side, Spool
 
 logger = logging.getLogger(__name__)
 
-# The scripts that put no spaces between words, by how many characters make a word.
+# Scripts without spaces between words. About two characters make a word in the first, and four in the second.
 _HAN_OR_KANA = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 _SOUTHEAST_ASIAN = re.compile("[\u0e00-\u109f\u1780-\u17ff]")  # Thai, Lao, Tibetan, Burmese and Khmer
 
@@ -21,7 +21,7 @@ def drop_by_length(
     spool: Spool, rows: Rows, lengths: list[NDArray[np.int64]], options: FilterOptions
 ) -> Rows:
     shorter, longer = np.minimum(*lengths), np.maximum(*lengths)
-    ratio = min(options.max_ratio, MAX_LINE_CHARACTERS)  # no pair has more, and a larger one could overflow
+    ratio = min(options.max_ratio, MAX_LINE_CHARACTERS)  # a larger ratio could overflow
     tests = {
         "too_short": shorter < options.min_len,
         "too_long": longer > options.max_len,
@@ -40,7 +40,7 @@ def drop_by_length(
 
 
 def word_lengths(side: Side, rows: Rows) -> NDArray[np.int64]:
-    """Lengths before there are subwords to count. In a script without spaces, words are estimated."""
+    """Return each sentence's length in words, which is an estimate for a script without spaces."""
     words = [1 if chunk.isascii() else _words_in(chunk) for chunk in side.chunks]
     return side.lengths(rows, np.array(words, np.int64))
 
@@ -49,14 +49,14 @@ def _words_in(chunk: str) -> int:
     return max(1, len(_HAN_OR_KANA.findall(chunk)) // 2 + len(_SOUTHEAST_ASIAN.findall(chunk)) // 4)
 
 
-def drop_repeats(spool: Spool, rows: Rows) -> Rows:
+def drop_duplicates(spool: Spool, rows: Rows) -> Rows:
     repeated = np.ones(len(rows), bool)
     repeated[np.unique(pair_hashes(spool)[rows], return_index=True)[1]] = False
     return spool.drop(rows, repeated, "duplicate")
 
 
 def overlap(spool: Spool, rows: Rows, others: Rows) -> dict[str, Mask]:
-    """For each row, whether its source, its target and the whole pair also stand among the others."""
+    """Return, for each row, whether its source, its target and the whole pair also occur in `others`."""
     hashes = {"source": spool.source.hashes, "target": spool.target.hashes, "pair": pair_hashes(spool)}
     return {part: np.isin(values[rows], values[others]) for part, values in hashes.items()}
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from nodemt_cli.core.options import Options, option
 
-VOCAB_SIZE, THRESHOLD, MOST_WORDS = 8000, 2, 50000
+VOCAB_SIZE, THRESHOLD, MAX_WORDS = 8000, 2, 50000
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class InputOptions(Options):
         (),
         "A TSV, CSV, xlsx, JSON Lines, Parquet, TMX, XLIFF, PO or WMT XML file. Repeat it to join corpora.",
     )
-    valid_corpus: Path | None = option(None, "Such a file, for validation.")
-    test_corpus: Path | None = option(None, "Such a file, for testing.")
+    valid_corpus: Path | None = option(None, "A file with both languages, for validation.")
+    test_corpus: Path | None = option(None, "A file with both languages, for testing.")
     columns: str | None = option(
         None, "A table's languages in column order, such as en,fr; - skips a column."
     )
@@ -36,7 +36,7 @@ class TextOptions(Options):
     """Text"""
 
     tokenizer: Literal["moses", "space", "sentencepiece"] | None = option(
-        None, "How to cut text into tokens. Default: moses, or sentencepiece for a script without spaces."
+        None, "How to split text into tokens. Default: moses, or sentencepiece for a script without spaces."
     )
     vocab_size: int | None = option(
         None, f"Subwords that sentencepiece learns. Default: {VOCAB_SIZE}.", minimum=1, maximum=1_000_000
@@ -58,15 +58,15 @@ class FilterOptions(Options):
     """Filters, for training pairs"""
 
     clean: bool = option(
-        False, "Mend mojibake, and drop copies, junk, other languages, near-duplicates and misaligned pairs."
+        False, "Fix mojibake, and drop copies, junk, other languages, near-duplicates and misaligned pairs."
     )
-    min_len: int = option(1, "Drop pairs with a side of fewer tokens.", minimum=0)
-    max_len: int = option(250, "Drop pairs with a side of more tokens.", minimum=1)
-    max_ratio: float = option(9.0, "Drop pairs with one side more than this many times the other.", minimum=1)
+    min_len: int = option(1, "Drop pairs in which a side has fewer tokens.", minimum=0)
+    max_len: int = option(250, "Drop pairs in which a side has more tokens.", minimum=1)
+    max_ratio: float = option(9.0, "Drop pairs whose ratio of lengths is above this.", minimum=1)
     target_prefixes: str | None = option(
         None, 'Keep only targets that start with one of these: "i am,he is".'
     )
-    dedupe: bool = option(False, "Drop repeats of a pair.")
+    dedupe: bool = option(False, "Drop duplicate pairs.")
     drop_overlap: bool = option(False, "Drop pairs whose source or target is also held out.")
 
 
@@ -76,15 +76,15 @@ class SplitOptions(Options):
 
     valid_size: float | None = option(
         None,
-        "Pairs to cut for validation: a count, a fraction, or 0. "
+        "Pairs to hold out for validation: a count, a fraction, or 0. "
         "Default: 5%, at most 2,000, if no held-out file is given.",
         minimum=0,
     )
-    test_size: float | None = option(None, "Pairs to cut for testing, likewise.", minimum=0)
+    test_size: float | None = option(None, "Pairs to hold out for testing, as for --valid-size.", minimum=0)
     split: Literal["grouped", "random"] = option(
         "grouped", "grouped keeps pairs that share a source or a target in one split."
     )
-    seed: int = option(1, "Seed of the cut.", minimum=0)
+    seed: int = option(1, "Seed for choosing the held-out pairs.", minimum=0)
 
 
 @dataclass(frozen=True)
@@ -96,20 +96,20 @@ class VocabularyOptions(Options):
     )
     thresholdtgt: int | None = option(None, "The same for target words.", minimum=0)
     nwordssrc: int | None = option(
-        None, f"Keep at most this many source words; -1 keeps all. Default: {MOST_WORDS}.", minimum=-1
+        None, f"Keep at most this many source words; -1 keeps all. Default: {MAX_WORDS}.", minimum=-1
     )
     nwordstgt: int | None = option(None, "The same for target words.", minimum=-1)
     srcdict: Path | None = option(None, "Reuse this source dictionary.")
     tgtdict: Path | None = option(None, "Reuse this target dictionary.")
     joined_dictionary: bool = option(False, "One vocabulary for both languages.")
-    vocab_before_split: bool = option(False, "Count words before the held-out splits are cut.")
+    vocab_before_split: bool = option(False, "Count words before pairs are held out.")
 
     def limits(self) -> list[tuple[int, int]]:
-        """Each side's threshold and most words. A joined dictionary is under the source's."""
+        """Return each side's count threshold and size limit. A joined dictionary uses the source's."""
         source, target = (self.thresholdsrc, self.nwordssrc), (self.thresholdtgt, self.nwordstgt)
         return [
-            (THRESHOLD if threshold is None else threshold, MOST_WORDS if most is None else most)
-            for threshold, most in (source, source if self.joined_dictionary else target)
+            (THRESHOLD if threshold is None else threshold, MAX_WORDS if size is None else size)
+            for threshold, size in (source, source if self.joined_dictionary else target)
         ]
 
 
@@ -119,8 +119,8 @@ class OutputOptions(Options):
 
     destdir: Path = option(Path("data-bin"), "Folder to write.")
     write_text: Path | None = option(None, "Also write each split's pairs into this folder, as SPLIT.LANG.")
-    force: bool = option(False, "Replace other data or text there, or write beside other files.")
-    workers: int = option(1, "The most processes that tokenise.", minimum=1)
+    force: bool = option(False, "Replace other data or text, or write into a folder with other files.")
+    workers: int = option(1, "Tokenise in up to this many processes.", minimum=1)
     json: bool = option(False, "Print the report as JSON.")
 
 

@@ -1,9 +1,9 @@
-"""The steps from input files to a data folder, in order."""
+"""The preprocessing steps in order: read, check, clean, filter, split, tokenise and write."""
 
 import logging
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +12,21 @@ import numpy as np
 from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.data.corpus import SPLITS
 from nodemt_cli.preprocessing import (
+    checks,
     cleaning,
     dictionaries,
     filters,
-    like,
     report,
-    shifts,
     splits,
-    tokenised,
     tokenizers,
     unused,
     writer,
 )
-from nodemt_cli.preprocessing.destination import Destination
+from nodemt_cli.preprocessing.destination import Destination, TextFiles
 from nodemt_cli.preprocessing.dictionaries import Dictionary
 from nodemt_cli.preprocessing.options import OutputOptions, Recipe
 from nodemt_cli.preprocessing.sources import Source, find_direction, find_sources
-from nodemt_cli.preprocessing.spool import Rows, Spool
-from nodemt_cli.preprocessing.text_files import TextFiles
-from nodemt_cli.preprocessing.tokens import TokenizedSide
+from nodemt_cli.preprocessing.spool import Rows, Spool, TokenizedSide
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.pipeline import TextPipeline
 
@@ -40,43 +36,45 @@ Show = Callable[[str], None]
 
 
 def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: None) -> dict[str, Any]:
-    """Write a data folder and return the report. `show` is told of each step."""
+    """Write a data folder and return the report. `show` is called with the name of each step."""
     if recipe.filters.min_len > recipe.filters.max_len:
         raise UsageError("--min-len is above --max-len, so no pair could be kept. Lower it.")
-    recipe, given = like.as_for_model(recipe) if recipe.text.like else _with_dictionaries(recipe)
+    recipe, reused = dictionaries.reuse(recipe)
     direction = find_direction(recipe.inputs)
     sources = find_sources(recipe.inputs, direction)
-    required = tokenizers.required_tokenizer(recipe.text.tokenizer, given)
+    required = tokenizers.required_tokenizer(recipe.text.tokenizer, reused)
     inputs = [path for source in sources for path in source.files]
     inputs += filter(None, (recipe.vocabulary.srcdict, recipe.vocabulary.tgtdict, recipe.text.like))
     destination = Destination(output.destdir, output.force, direction, inputs)
     text_files = output.write_text and TextFiles(output.write_text, output.force, direction, inputs)
 
-    # The scratch files lie beside the result: the system's temporary folder may be held in memory.
+    # Scratch files go beside the result, because the system's temporary folder may be in memory.
     with destination.staging() as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
         spool = _read(sources, direction, recipe, Path(scratch), show)
-        shifts.warn_of_shifts(spool)
-        pipelines = tokenizers.choose_pipelines(spool.sides, required, given)
+        checks.warn_if_swapped(spool)
+        checks.warn_of_shifts(spool)
+        pipelines = tokenizers.choose_pipelines(spool.sides, required, reused)
         if pipelines[0].tokenizer != "space":
-            tokenised.warn_if_tokenised(spool)
-        unused.warn(recipe, output, unused.for_tokens(recipe, pipelines[0].tokenizer, given))
+            checks.warn_if_tokenised(spool)
+        unused.warn(recipe, output, unused.for_tokens(recipe, pipelines[0].tokenizer, reused))
         if recipe.filters.clean:
             cleaning.clean(spool, show)
         else:
             cleaning.warn_if_dirty(spool)
         show("Tokenising")
-        sides, rows, counted = _select(spool, pipelines, recipe, given, output.workers)
+        sides, rows, vocabulary_rows = _filter_and_tokenize(spool, pipelines, recipe, reused, output.workers)
         read = {source.split for source in sources} - {"train"}
         unused.warn(recipe, output, unused.for_splits(read, rows.keys() - read - {"train"}))
-        counts = [side.counts(counted) for side in sides]
+        counts = [side.counts(vocabulary_rows) for side in sides]
         if recipe.vocabulary.joined_dictionary:
             counts = [counts[0] + counts[1]] * 2
         languages = dictionaries.build_languages(
-            [side.pipeline for side in sides], counts, recipe.vocabulary, given
+            [side.pipeline for side in sides], counts, recipe.vocabulary, reused
         )
-        # Files are named as the user spelled the languages, whatever code the tokenizer knows them by.
+        # Files are named with the user's language codes, which may differ from the tokenizer's.
         languages = [
-            replace(each, code=code) for each, code in zip(languages, astuple(direction), strict=True)
+            replace(languages[0], code=direction.source),
+            replace(languages[1], code=direction.target),
         ]
 
         show(f"Writing {output.destdir}")
@@ -90,14 +88,6 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
         return report.build_report(spool, sides, languages, rows)
 
 
-def _with_dictionaries(recipe: Recipe) -> tuple[Recipe, list[Dictionary | None]]:
-    """A data folder's dictionary brings its symbols too."""
-    given = dictionaries.read_dictionaries(recipe)
-    theirs = [symbol for each in given if each and each.origin for symbol in each.origin.pipeline.symbols]
-    symbols = ",".join([*theirs, *recipe.text.symbol_list]) or None
-    return replace(recipe, text=replace(recipe.text, symbols=symbols)), given
-
-
 def _read(
     sources: Sequence[Source], direction: Direction, recipe: Recipe, scratch: Path, show: Show
 ) -> Spool:
@@ -107,7 +97,7 @@ def _read(
         for code in (direction.source, direction.target)
     )
     spool = Spool(
-        source_pipeline, target_pipeline, scratch, cleaning.mender() if recipe.filters.clean else None
+        source_pipeline, target_pipeline, scratch, cleaning.mojibake_fixer() if recipe.filters.clean else None
     )
     prefixes = _prefixes(recipe.filters.target_prefixes or "", target_pipeline)
     for source in sources:
@@ -118,7 +108,7 @@ def _read(
 
 
 def _prefixes(listed: str, pipeline: TextPipeline) -> tuple[str, ...]:
-    """Normalised as the text is. A space at the end is kept, as it asks for a whole word."""
+    """Parse --target-prefixes and normalise them. A trailing space is kept, to match a whole word."""
     prefixes = tuple(
         normalized + " " * prefix.endswith(" ")
         for prefix in listed.split(",")
@@ -129,16 +119,16 @@ def _prefixes(listed: str, pipeline: TextPipeline) -> tuple[str, ...]:
     return prefixes
 
 
-def _select(
+def _filter_and_tokenize(
     spool: Spool,
     pipelines: Sequence[TextPipeline],
     recipe: Recipe,
-    given: Sequence[Dictionary | None],
+    reused: Sequence[Dictionary | None],
     workers: int,
 ) -> tuple[list[TokenizedSide], dict[str, Rows], Rows]:
-    """Filter, cut and tokenise. Returns the sides, each split's rows, and the vocabulary's rows.
+    """Filter, split and tokenise. Return the sides, each split's rows, and the rows for the vocabulary.
 
-    Subwords are learned from the training split, so until it is cut the filters count words.
+    Subwords are learned from the training split, so the filters that run before it exists count words.
     """
     learns_subwords = pipelines[0].subwords
     pool = spool.rows("train")
@@ -149,17 +139,17 @@ def _select(
         lengths = [side.lengths(pool) for side in sides]
     pool = filters.drop_by_length(spool, pool, lengths, recipe.filters)
     if recipe.filters.dedupe:
-        pool = filters.drop_repeats(spool, pool)
-    rows = _split(spool, _not_empty(spool, pool), recipe)
-    counted = pool if recipe.vocabulary.vocab_before_split else rows["train"]
+        pool = filters.drop_duplicates(spool, pool)
+    rows = _split(spool, _require_pairs(spool, pool), recipe)
+    vocabulary_rows = pool if recipe.vocabulary.vocab_before_split else rows["train"]
     if learns_subwords:
-        pipelines = dictionaries.learn_subwords(spool.sides, pipelines, counted, recipe, given)
+        pipelines = dictionaries.learn_subwords(spool.sides, pipelines, vocabulary_rows, recipe, reused)
         sides = [TokenizedSide(*pair, workers) for pair in zip(spool.sides, pipelines, strict=True)]
         longer = np.maximum(*(side.lengths(rows["train"]) for side in sides))
-        rows["train"] = _not_empty(
+        rows["train"] = _require_pairs(
             spool, spool.drop(rows["train"], longer > recipe.filters.max_len, "too_long")
         )
-    return sides, rows, counted[spool.verdicts[counted] == 0]
+    return sides, rows, vocabulary_rows[spool.reason_ids[vocabulary_rows] == 0]
 
 
 def _split(spool: Spool, pool: Rows, recipe: Recipe) -> dict[str, Rows]:
@@ -172,11 +162,12 @@ def _split(spool: Spool, pool: Rows, recipe: Recipe) -> dict[str, Rows]:
     if recipe.filters.drop_overlap:
         for split in SPLITS[1:]:
             rows["train"] = filters.drop_overlap(spool, rows["train"], rows.get(split, pool[:0]))
-    _not_empty(spool, rows["train"])
+    _require_pairs(spool, rows["train"])
     return {split: rows[split] for split in SPLITS if len(rows.get(split, ()))}
 
 
-def _not_empty(spool: Spool, train: Rows) -> Rows:
+def _require_pairs(spool: Spool, train: Rows) -> Rows:
+    """Return the training rows, or raise an error that says why there are none."""
     if len(train):
         return train
     names = ", ".join(span.source.name for span in spool.spans if span.source.split == "train")

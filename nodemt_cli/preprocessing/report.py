@@ -1,4 +1,4 @@
-"""What was read, kept and dropped."""
+"""The report of what preprocess read, kept and dropped."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -7,8 +7,7 @@ import numpy as np
 
 from nodemt_cli.data.language import Language
 from nodemt_cli.preprocessing.filters import overlap
-from nodemt_cli.preprocessing.spool import Rows, Spool
-from nodemt_cli.preprocessing.tokens import TokenizedSide
+from nodemt_cli.preprocessing.spool import Rows, Spool, TokenizedSide
 
 DROPPED_FILE = "dropped.txt"
 _LINES_SHOWN = 10
@@ -17,7 +16,7 @@ _LINES_SHOWN = 10
 def build_report(
     spool: Spool, sides: Sequence[TokenizedSide], languages: Sequence[Language], splits: Mapping[str, Rows]
 ) -> dict[str, Any]:
-    """A dropped pair counts as read for its file's split, and a pair cut from training for its own."""
+    """Build the report. A dropped pair counts for its file's split, and a held-out pair for its new one."""
     report: dict[str, Any] = {"splits": {}, "vocabulary": {}}
     for split, rows in splits.items():
         dropped = dropped_counts(spool, split)
@@ -28,8 +27,8 @@ def build_report(
         }
         if split == "train" or dropped:
             entry["dropped_lines"] = {reason: _first_lines(spool, split, reason) for reason in dropped}
-        if mended := int(np.isin(spool.mended, rows).sum()):
-            entry["mended"] = mended
+        if fixed := int(np.isin(spool.fixed, rows).sum()):
+            entry["mended"] = fixed
         if split == "train" and (corpora := spool.corpora(rows))[1:]:
             entry["corpora"] = [{"name": name, "kept": pairs} for name, pairs in corpora]
         if split != "train":
@@ -51,23 +50,23 @@ def build_report(
 
 
 def dropped_counts(spool: Spool, split: str = "train") -> dict[str, int]:
-    counts = np.bincount(spool.verdicts[spool.rows_read(split)], minlength=len(spool.reasons)).tolist()
+    counts = np.bincount(spool.reason_ids[spool.rows_read(split)], minlength=len(spool.reasons)).tolist()
     return {reason: count for reason, count in zip(spool.reasons, counts, strict=True) if reason and count}
 
 
 def dropped_lines(spool: Spool) -> Iterator[str]:
-    verdicts = spool.verdicts
+    reason_ids = spool.reason_ids
     for span in spool.spans:
-        for row in span.start + np.flatnonzero(verdicts[span.start : span.stop]):
+        for row in span.start + np.flatnonzero(reason_ids[span.start : span.stop]):
             file, line = spool.origin(int(row), span)
-            yield f"{file}:{line}: {spool.reasons[verdicts[row]]}"
+            yield f"{file}:{line}: {spool.reasons[reason_ids[row]]}"
 
 
 def _first_lines(spool: Spool, split: str, reason: str) -> dict[str, list[int]]:
-    """The first few line numbers dropped for a reason, by file."""
+    """Return the first few line numbers that were dropped for a reason, by file."""
     lines: dict[str, list[int]] = {}
     rows = spool.rows_read(split)
-    for row in rows[spool.verdicts[rows] == spool.reasons.index(reason)][:_LINES_SHOWN]:
+    for row in rows[spool.reason_ids[rows] == spool.reasons.index(reason)][:_LINES_SHOWN]:
         file, line = spool.origin(row, next(span for span in spool.spans if row < span.stop))
         lines.setdefault(str(file), []).append(line)
     return lines

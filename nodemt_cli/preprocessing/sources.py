@@ -1,4 +1,4 @@
-"""Which files hold each split."""
+"""Finding the input files of each split, from prefixes, corpus files or the default names."""
 
 import logging
 import re
@@ -9,12 +9,14 @@ from itertools import islice
 from pathlib import Path
 
 from nodemt_cli.core.errors import InputError, UsageError
+from nodemt_cli.core.files import check_path
 from nodemt_cli.formats.bilingual import read_bilingual
+from nodemt_cli.formats.files.archives import files_in
 from nodemt_cli.formats.pairs import Pair
 from nodemt_cli.formats.parallel import read_parallel
+from nodemt_cli.formats.wmt_xml import is_wmt_xml
 from nodemt_cli.preprocessing.options import InputOptions
-from nodemt_cli.preprocessing.prefixes import files_of, labelled_files, wmt_file
-from nodemt_cli.text.languages import Direction, LanguagesNotFoundError
+from nodemt_cli.text.languages import Direction, LanguagesNotFoundError, language_of
 from nodemt_cli.text.normalize import tidy
 
 logger = logging.getLogger(__name__)
@@ -22,10 +24,16 @@ logger = logging.getLogger(__name__)
 _DEFAULT_FOLDERS = (Path(), Path("data"))
 _DEFAULT_NAMES = {"valid": ("dev", "valid", "val"), "test": ("test",)}
 
+_CODE = r"[a-z]{2,3}(?:_[a-z]+)?"
+_ENDING = r"(?i:(?:\.(?:sgml?|xml|txt|srt|vtt))?(?:\.(?:gz|bz2|xz|zstd?|zip))?)"  # a format, a compression
+_LABEL = r"(?P<label>[\w-]+?)"
+# Between a prefix and its language: WMT's -src or -ref, or a language pair.
+_INFIX = rf"(?i:-src|-ref|\.(?P<pair>{_CODE}-{_CODE}))??"
+
 
 @dataclass(frozen=True)
 class Source:
-    """A pair of files, or one file with both languages."""
+    """One input: a pair of files, or one file with both languages."""
 
     split: str
     files: tuple[Path, ...]
@@ -59,7 +67,7 @@ def find_direction(options: InputOptions) -> Direction:
 
 
 def find_sources(options: InputOptions, direction: Direction) -> list[Source]:
-    """The training sources, then the held-out ones."""
+    """Return the training sources, followed by the held-out ones."""
     columns = _columns(options)
     prefixes = {"valid": options.validpref, "test": options.testpref}
     corpora = {"valid": options.valid_corpus, "test": options.test_corpus}
@@ -76,14 +84,14 @@ def find_sources(options: InputOptions, direction: Direction) -> list[Source]:
         )
 
     def parallel(split: str, prefix: Path) -> Source:
-        if test_set := wmt_file(prefix, direction):
+        if test_set := _wmt_file(prefix, direction):
             return bilingual(split, test_set)
-        files = files_of(prefix, direction, split)
+        files = _parallel_files(prefix, direction, split)
         return Source(split, files, partial(read_parallel, *files, options.encoding))
 
     def bilingual(split: str, path: Path) -> Source:
         read = partial(read_bilingual, path, direction, columns, options.delimiter, options.encoding)
-        return Source(split, (path,), read if split == "train" else lambda: _without_gaps(read()))
+        return Source(split, (path,), read if split == "train" else lambda: _drop_untranslated(read()))
 
     sources = [parallel("train", Path(prefix)) for prefix in options.trainpref]
     sources += [bilingual("train", path) for path in options.corpus]
@@ -103,8 +111,8 @@ def find_sources(options: InputOptions, direction: Direction) -> list[Source]:
     return sources
 
 
-def _without_gaps(pairs: Iterator[Pair]) -> Iterator[Pair]:
-    """A row that has not been translated is no reference. Unlike two files' lines, no other depends on it."""
+def _drop_untranslated(pairs: Iterator[Pair]) -> Iterator[Pair]:
+    """Drop a held-out table's untranslated rows. Unlike lines of two files, rows are independent."""
     for number, source, target, problem in pairs:
         yield number, source, target, problem or ("" if tidy(source) and tidy(target) else "empty")
 
@@ -114,7 +122,7 @@ def _columns(options: InputOptions) -> list[str]:
 
 
 def _default_folder(direction: Direction) -> Path:
-    labels = {folder: list(labelled_files(folder / "train").values()) for folder in _DEFAULT_FOLDERS}
+    labels = {folder: list(_labelled_files(folder / "train").values()) for folder in _DEFAULT_FOLDERS}
     folders = [folder for folder in labels if direction.is_among(labels[folder])]
     folders += [folder for folder in labels if labels[folder]]
     if not folders:
@@ -126,8 +134,8 @@ def _default_folder(direction: Direction) -> Path:
 
 
 def _default_held_out(folder: Path, direction: Direction) -> dict[str, Path]:
-    def has_a_side(prefix: Path) -> bool:  # one side alone is then reported, not passed over
-        labels = list(labelled_files(prefix).values())
+    def has_a_side(prefix: Path) -> bool:  # so that a missing side is reported, not ignored
+        labels = list(_labelled_files(prefix).values())
         return any(direction.is_among([*labels, code]) for code in (direction.source, direction.target))
 
     return {
@@ -138,19 +146,85 @@ def _default_held_out(folder: Path, direction: Direction) -> dict[str, Path]:
 
 
 def _languages_found(options: InputOptions) -> list[str]:
+    """List the languages of the input, for the message that asks for -s and -t."""
     found = [column for column in _columns(options) if column != "-"]
     for path in () if found else options.corpus:
         try:
-            list(
-                islice(
-                    read_bilingual(path, Direction("", ""), (), options.delimiter, options.encoding), 100_000
-                )
-            )
+            pairs = read_bilingual(path, Direction("", ""), (), options.delimiter, options.encoding)
+            list(islice(pairs, 100_000))
         except LanguagesNotFoundError as error:
             found += error.found
     defaults = [] if options.corpus else [folder / "train" for folder in _DEFAULT_FOLDERS]
     for prefix in list(map(Path, options.trainpref)) or defaults:
         found += [
-            label for label in labelled_files(prefix).values() if label not in ("py", "sh", "log", "txt")
+            label for label in _labelled_files(prefix).values() if label not in ("py", "sh", "log", "txt")
         ]
     return list(dict.fromkeys(found))
+
+
+def _labelled_files(prefix: Path, direction: Direction | None = None) -> dict[Path, str]:
+    """Map the files that a prefix may refer to onto their language labels, shortest names first.
+
+    If no language follows the prefix, it may be a folder or a suffix, as in FLORES's `dev/eng_Latn.dev`.
+    """
+    name = re.escape(prefix.name.removesuffix("."))
+    usual, reverse = rf"{name}{_INFIX}\.{_LABEL}", rf"{_LABEL}\.{name}"
+    beside = _matching(prefix.parent, usual, direction)
+    if any(map(language_of, beside.values())):
+        return beside
+    for folder, pattern in [(prefix, reverse), (prefix, usual), (prefix, _LABEL), (prefix.parent, reverse)]:
+        files = _matching(folder, pattern, direction)
+        if found := {path: label for path, label in files.items() if language_of(label)}:
+            return found
+    return beside
+
+
+def _parallel_files(prefix: Path, direction: Direction, split: str) -> tuple[Path, Path]:
+    """Return the source and target files of a prefix."""
+    source, target = Path(f"{prefix}.{direction.source}"), Path(f"{prefix}.{direction.target}")
+    for path in (source, target):
+        check_path(path)
+    if source.exists() and target.exists():
+        return source, target
+    files = _labelled_files(prefix, direction)
+    labels = list(dict.fromkeys(files.values()))
+    indices = direction.locate(labels, f"{prefix}.*")
+    if indices is None:
+        missing = " and ".join(str(path) for path in (source, target) if not path.exists())
+        raise InputError(f"Cannot find {missing}. {_remedy(prefix, split)}")
+    source, target = (next(path for path in files if files[path] == labels[index]) for index in indices)
+    return source, target
+
+
+def _wmt_file(prefix: Path, direction: Direction) -> Path | None:
+    """Return the bilingual WMT test set that a prefix refers to, unless each language has its own file."""
+    found = [path for path in (prefix, Path(f"{prefix}.xml")) if path.is_file() and is_wmt_xml(path)]
+    return found[0] if found and not direction.is_among(list(_labelled_files(prefix).values())) else None
+
+
+def _matching(folder: Path, pattern: str, direction: Direction | None) -> dict[Path, str]:
+    paths = sorted(files_in(folder), key=lambda path: (len(path.name), path.name))
+    return {
+        path: match["label"]
+        for path in paths
+        if (match := re.fullmatch(pattern + _ENDING, path.name)) and _has_pair(match, direction)
+    }
+
+
+def _has_pair(match: re.Match[str], direction: Direction | None) -> bool:
+    """Check the language pair in a file's name, so `train.de-en.en` is not paired with `train.fr-en.fr`."""
+    pair = match.groupdict().get("pair")
+    return not (pair and direction) or direction.is_among(pair.split("-"))
+
+
+def _remedy(prefix: Path, split: str) -> str:
+    corpus_flag = "--corpus" if split == "train" else f"--{split}-corpus"
+    files = list(_labelled_files(prefix))
+    if prefix.is_file():
+        return f"{prefix} is a file: leave its language off the prefix, or give it to {corpus_flag}."
+    if files:
+        names = ", ".join(path.name for path in files[:20]) + ", ..." * (len(files) > 20)
+        return f"That prefix has {names}. Check -s and -t, or give a file with both to {corpus_flag}."
+    if prefix.is_dir():
+        return f"{prefix} is a folder: add the name that the files share, as in {prefix / split}."
+    return "A prefix is the files' path without .LANG: data/train for data/train.en."

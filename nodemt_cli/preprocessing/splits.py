@@ -1,4 +1,4 @@
-"""Cutting held-out splits from the training pairs."""
+"""Holding out validation and test splits from the training pairs."""
 
 import logging
 from collections.abc import Sequence
@@ -13,17 +13,18 @@ from nodemt_cli.preprocessing.spool import Mask, Rows, Spool
 
 logger = logging.getLogger(__name__)
 
-_DEFAULT_FRACTION, _DEFAULT_MOST = 0.05, 2000
+_DEFAULT_FRACTION, _DEFAULT_MAX = 0.05, 2000
 
 
 def hold_out(spool: Spool, rows: Rows, given: Sequence[str], options: SplitOptions) -> dict[str, Rows]:
-    """Cut the held-out splits that no file gives.
+    """Create the held-out splits that are not `given` as files.
 
-    A corpus may be given several times, for weight. Its pairs then train that often, but are held out once.
+    A corpus may be given several times, to weight it. Its pairs are then repeated in training, but held out
+    only once.
     """
     repeated = _repeats_of_earlier_corpora(spool, rows)
     firsts, repeats = rows[~repeated], rows[repeated]
-    splits = cut(spool, firsts, cut_sizes(options, given, len(firsts)), options)
+    splits = _assign(spool, firsts, split_sizes(options, given, len(firsts)), options)
     for split in [split for split in splits if split != "train"]:
         _warn_of_repeats(spool, split, splits[split])
         if len(repeats):
@@ -31,14 +32,14 @@ def hold_out(spool: Spool, rows: Rows, given: Sequence[str], options: SplitOptio
     return splits | {"train": np.sort(np.concatenate([splits["train"], repeats]))}
 
 
-def cut_sizes(options: SplitOptions, given: Sequence[str], pairs: int) -> dict[str, int]:
-    """How many pairs to cut for each held-out split that no file gives."""
+def split_sizes(options: SplitOptions, given: Sequence[str], pairs: int) -> dict[str, int]:
+    """Return the number of pairs to hold out for each split that is not `given` as files."""
     sizes = {}
     for split, size in (("test", options.test_size), ("valid", options.valid_size)):
         if split in given:
             continue
         if size is None:
-            sizes[split] = 0 if given else min(int(_DEFAULT_FRACTION * pairs), _DEFAULT_MOST)
+            sizes[split] = 0 if given else min(int(_DEFAULT_FRACTION * pairs), _DEFAULT_MAX)
         elif size >= 1 and not float(size).is_integer():
             raise UsageError(
                 f"--{split}-size {size} is neither a count nor a fraction below 1. Give one of those."
@@ -53,8 +54,8 @@ def cut_sizes(options: SplitOptions, given: Sequence[str], pairs: int) -> dict[s
     return {split: size for split, size in sizes.items() if size}
 
 
-def cut(spool: Spool, rows: Rows, sizes: dict[str, int], options: SplitOptions) -> dict[str, Rows]:
-    """Deal whole groups, in a seeded order, to each split that has room for them. The rest train."""
+def _assign(spool: Spool, rows: Rows, sizes: dict[str, int], options: SplitOptions) -> dict[str, Rows]:
+    """Assign whole groups of pairs, in a seeded order, to each held-out split until it is full."""
     if not sizes:
         return {"train": rows}
     keys = [side.hashes[rows] for side in spool.sides]
@@ -62,25 +63,25 @@ def cut(spool: Spool, rows: Rows, sizes: dict[str, int], options: SplitOptions) 
     group_sizes = np.bincount(groups)
     # NumPy promises that RandomState, unlike its newer generators, gives the same numbers in every release.
     order = np.random.RandomState(options.seed % 2**32).permutation(np.flatnonzero(group_sizes))
-    owner = np.zeros(len(group_sizes), np.int8)
+    split_of_group = np.zeros(len(group_sizes), np.int8)
     for number, (split, size) in enumerate(sizes.items(), 1):
         room = size
-        for group in order[owner[order] == 0]:
+        for group in order[split_of_group[order] == 0]:
             if group_sizes[group] <= room:
-                owner[group] = number
+                split_of_group[group] = number
                 room -= group_sizes[group]
                 if not room:
                     break
         if room:
             logger.warning(
                 f"The {split} split has {size - room:,} pairs, not {size:,}: the other pairs share sentences "
-                "in groups too large to fit. --split random cuts without regard to that."
+                "in groups too large to fit. --split random ignores those groups."
             )
-    return {split: rows[owner[groups] == number] for number, split in enumerate(["train", *sizes])}
+    return {split: rows[split_of_group[groups] == number] for number, split in enumerate(["train", *sizes])}
 
 
 def connected_groups(keys: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
-    """Label each item with the first item that a chain of shared keys ties it to."""
+    """Find connected components: label each item with the first item that shared keys link it to."""
     labels = np.arange(len(keys[0]))
     firsts = []
     for key in keys:
@@ -88,8 +89,8 @@ def connected_groups(keys: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
         firsts.append(first[inverse])
     while not all(np.array_equal(labels, labels[first]) for first in firsts):
         for first in firsts:
-            ours, theirs = labels.copy(), labels[first]
-            np.minimum.at(labels, np.maximum(ours, theirs), np.minimum(ours, theirs))
+            left, right = labels.copy(), labels[first]
+            np.minimum.at(labels, np.maximum(left, right), np.minimum(left, right))
             while not np.array_equal(labels, labels[labels]):
                 labels = labels[labels]
     return labels

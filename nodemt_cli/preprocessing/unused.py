@@ -1,4 +1,4 @@
-"""Naming the options that were given, but that the others leave nothing to do."""
+"""Warning of options that have no effect, given the other options."""
 
 from collections.abc import Collection, Sequence
 
@@ -38,7 +38,7 @@ def for_tokens(recipe: Recipe, tokenizer: Tokenizer, given: Sequence[Dictionary 
 
 
 def for_splits(read: Collection[str], cut: Collection[str]) -> Unused:
-    """`read` are the held-out splits that files give, and `cut` those cut from the training pairs."""
+    """`read` names the held-out splits that come from files, and `cut` those from the training pairs."""
     for split in read:
         yield [f"{split}_size"], f"is for cutting a {split} split, and files give it"
     if not cut:

@@ -13,13 +13,13 @@ from nodemt_cli.data.language import Language
 from nodemt_cli.data.migrations import header
 from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.preprocessing.dictionaries import by_frequency
-from nodemt_cli.preprocessing.spool import Rows, Spool
-from nodemt_cli.preprocessing.tokens import TokenizedSide
+from nodemt_cli.preprocessing.spool import Rows, Spool, TokenizedSide
 
 
 def write_side(
     folder: Path, side: TokenizedSide, language: Language, counts: Counter[str], splits: Mapping[str, Rows]
 ) -> None:
+    """Write one language's dictionary, rare words, token ids and held-out text."""
     code, words = language.code, language.words
     used = side.counts(np.sort(np.concatenate(list(splits.values()))))
     rare = by_frequency((token for token in used if token not in words), counts)
@@ -43,12 +43,12 @@ def write_side(
 
 
 def write_corpora(folder: Path, spool: Spool, train: Rows) -> None:
-    """The training pairs lie corpus by corpus, so counts are enough to tell each one's."""
+    """Write each corpus's number of training pairs. The pairs are stored in corpus order."""
     write_lines(folder / CORPORA, (f"{pairs} {name}" for name, pairs in spool.corpora(train)))
 
 
 def write_manifest(folder: Path, languages: Sequence[Language], splits: list[str], origin: str) -> str:
-    """Returns the fingerprint."""
+    """Write the manifest, and return the folder's fingerprint."""
     content = {"source": languages[0].to_dict(), "target": languages[1].to_dict(), "splits": splits}
     model_input = [f"rare.{language.code}.txt" for language in languages]
     model_input += sorted(path.name for path in folder.iterdir() if path.suffix in (".ids", ".offsets"))

@@ -1,7 +1,7 @@
-"""Moses tokenisation that can be undone exactly.
+"""Reversible Moses tokenisation.
 
-sacremoses finds the cuts. A cut where the text had no space is marked by a joiner on the side of the
-punctuation or clitic, so a word has one spelling wherever it stands: `¿￭ Dónde está ￭?`.
+sacremoses finds the token boundaries. A boundary where the text had no space is marked by a joiner on the
+side of the punctuation or clitic, so a word is the same token in every context: `¿￭ Dónde está ￭?`.
 """
 
 import re
@@ -14,22 +14,22 @@ from typing import Any
 from nodemt_cli.text.languages import language_of
 
 JOINER = "\uffed"
-_LITERAL_JOINER = "\x1a"  # stands for a joiner in the text itself; tidy text holds no control characters
+_LITERAL_JOINER = "\x1a"  # escapes a joiner in the input; `tidy` has removed all control characters
 _WORD_AND_STOP = re.compile("[A-Za-zÀ-ÖØ-öø-ſА-я][a-zß-öø-ſа-я]*[.,;:!?]")
 _JOINT = re.compile(f" ?{JOINER} ?")
 
 
 def code_for_rules(label: str) -> str:
-    """A code under which sacremoses finds this language's rules: `fr` for `fra_Latn`.
+    """Return the code under which sacremoses finds a language's rules, such as `fr` for `fra_Latn`.
 
-    It is settled once, when the data is made, so a stored model goes on cutting text as it was trained to.
+    The result is stored with the data, so a model keeps the tokenisation that it was trained with.
     """
     language = language_of(label)
     return language if language and language != _first_subtag(label) else label
 
 
 def split(chunk: str, lang: str) -> list[str]:
-    """The tokens of one run of text without spaces."""
+    """Tokenise a chunk, which is a run of text without spaces."""
     if chunk.isalpha():
         return [chunk]
     if _WORD_AND_STOP.fullmatch(chunk) and chunk not in _abbreviations(lang):
@@ -38,7 +38,7 @@ def split(chunk: str, lang: str) -> list[str]:
 
 
 def split_by_rules(chunk: str, lang: str) -> list[str]:
-    """`split` without its short cuts."""
+    """Tokenise a chunk with sacremoses, without the fast paths of `split`."""
     pieces = [piece.replace(JOINER, _LITERAL_JOINER) for piece in _pieces(chunk, lang)]
     first_word = next((i for i, piece in enumerate(pieces) if piece[0].isalnum()), 0)
     tokens = pieces[:1]
@@ -56,7 +56,7 @@ def join(tokens: Sequence[str]) -> str:
 
 
 def _pieces(chunk: str, lang: str) -> list[str]:
-    # Moses looks at a word's neighbours. Fixed ones make the cuts depend on the chunk alone.
+    # Moses looks at a word's neighbours. Fixed neighbours make the result depend on the chunk alone.
     pieces = _tokenizer(lang).tokenize(f"X {chunk} X", escape=False)[1:-1]
     if "".join(pieces) != chunk:  # sacremoses rewrites text that looks like its own placeholders
         return [chunk]
@@ -65,7 +65,7 @@ def _pieces(chunk: str, lang: str) -> list[str]:
 
 
 def _inside_word(before: str, after: str) -> bool:
-    """sacremoses takes some combining marks, and letters newer than its tables, for punctuation."""
+    """Return whether a boundary is inside a word: sacremoses takes some marks and letters for punctuation."""
     return _is_mark(after) or ((_is_mark(before) or before.isalpha()) and after.isalpha())
 
 
@@ -87,7 +87,7 @@ def _tokenizer(lang: str) -> Any:
     from sacremoses import MosesTokenizer
 
     tokenizer = MosesTokenizer(lang=_first_subtag(lang))
-    # sacremoses builds these sets anew at every full stop, which takes most of its time.
+    # sacremoses rebuilds these sets at every full stop, which takes most of its time.
     lower, letters = frozenset(tokenizer.IsLower), frozenset(tokenizer.IsAlpha)
     tokenizer.islower = lower.issuperset
     tokenizer.isanyalpha = lambda text: not letters.isdisjoint(text)

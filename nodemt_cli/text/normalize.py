@@ -1,4 +1,4 @@
-"""Making equal text look equal."""
+"""Normalising whitespace, invisible characters, Unicode forms and accents."""
 
 import re
 import unicodedata
@@ -10,11 +10,11 @@ import regex
 
 Normalization = Literal["unicode", "ascii", "drop-non-ascii", "none"]
 
-MAX_MARK_RUN = 500  # combining marks in a row that are put in order together, which takes quadratic time
+MAX_MARK_RUN = 500  # Unicode normalisation sorts each run of combining marks, in quadratic time
 _MARK_RUN = regex.compile(rf"(?<!\p{{M}})\p{{M}}{{{MAX_MARK_RUN + 1},}}+")
 
 # Terminal colour codes, controls, soft hyphens, zero-width spaces, direction marks and byte-order marks.
-# The zero-width joiner and non-joiner stay: Persian, Indic scripts and emoji spell with them.
+# The zero-width joiner and non-joiner stay: Persian, Indic scripts and emoji need them.
 _INVISIBLE = re.compile(
     "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u180e\u200b\u200e\u200f"
     "\u202a-\u202e\u2060-\u2064\u2066-\u2069\ud800-\udfff\ufeff]"
@@ -25,7 +25,7 @@ _NOT_LETTER_OR_STOP = re.compile(r"[^a-zA-Z.!?]+")
 
 
 def tidy(line: str) -> str:
-    """Remove invisible marks, and leave one plain space between words and none at the ends."""
+    """Remove invisible characters, collapse whitespace to single spaces, and strip the ends."""
     if not line.isprintable():
         line = _INVISIBLE.sub("", line)
     elif "  " not in line:
@@ -34,7 +34,7 @@ def tidy(line: str) -> str:
 
 
 def normalize_unicode(line: str, form: Literal["NFC", "NFD"] = "NFC") -> str:
-    """`unicodedata.normalize` in linear time: a run of marks that no writing has is taken in pieces."""
+    """Apply `unicodedata.normalize` in linear time, by splitting any very long run of combining marks."""
     if len(line) <= MAX_MARK_RUN:
         return unicodedata.normalize(form, line)
     cuts = [
@@ -61,7 +61,7 @@ def _unless_accent(match: re.Match[str]) -> str:
 
 
 def drop_non_ascii(line: str) -> str:
-    """Delete whole letters, as the CS224N data does: "niños" becomes "nios"."""
+    """Delete non-ASCII characters, as the CS224N data does: "niños" becomes "nios"."""
     return tidy(_NON_ASCII.sub("", normalize_unicode(line)))
 
 

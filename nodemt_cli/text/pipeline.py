@@ -1,4 +1,4 @@
-"""From a raw line to tokens and back. It travels in data folders and checkpoints."""
+"""Converting a raw line to tokens and back. The pipeline is stored in data folders and checkpoints."""
 
 import base64
 import re
@@ -12,19 +12,19 @@ from nodemt_cli.text.normalize import NORMALIZERS, Normalization, tidy
 
 Tokenizer = Literal["moses", "space", "sentencepiece"]
 
-_LONGEST_CACHED = 40  # characters; longer chunks seldom come twice, and would unbound the cache's memory
+_MAX_CACHED = 40  # characters; longer chunks rarely repeat, and would make the cache's memory unbounded
 
 
 @dataclass(frozen=True)
 class TextPipeline:
-    """Tidy, normalise, tokenise. `decode(encode(line)) == normalize(line)` under every tokenizer."""
+    """Normalises and tokenises one language. `decode(encode(line)) == normalize(line)` always holds."""
 
     lang: str
     tokenizer: Tokenizer = "moses"
     normalization: Normalization = "unicode"
     lowercase: bool = False
     subword_model: bytes = field(default=b"", repr=False)
-    symbols: tuple[str, ...] = ()  # tags such as <bt>, which stay whole and as they are
+    symbols: tuple[str, ...] = ()  # tags such as <bt>, which are neither split nor normalised
 
     @property
     def subwords(self) -> bool:
@@ -34,19 +34,19 @@ class TextPipeline:
         line = tidy(line)
         if not self.symbols:
             return self._normalized(line)
-        parts = _any_of(self.symbols).split(line)
+        parts = _symbol_pattern(self.symbols).split(line)
         parts[::2] = (self._normalized(part).strip() for part in parts[::2])
         return " ".join(filter(None, parts))
 
     def leading_symbols(self, line: str) -> tuple[str, str]:
-        """The symbols that a line starts with, and the rest of it."""
+        """Split a line into the symbols that it starts with and the rest."""
         rest = line
-        while self.symbols and (match := _any_of(self.symbols).match(rest.lstrip())):
+        while self.symbols and (match := _symbol_pattern(self.symbols).match(rest.lstrip())):
             rest = rest.lstrip()[match.end() :].lstrip(" ")
         return line[: len(line) - len(rest)], rest
 
     def split(self, chunk: str) -> list[str]:
-        """The tokens of one space-free chunk of normalised text. They never depend on its neighbours."""
+        """Tokenise one chunk of normalised text without spaces. The result never depends on context."""
         if chunk in self.symbols:
             return [subwords.SPACE + chunk if self.subwords else chunk]
         if self.tokenizer == "moses":
@@ -56,7 +56,7 @@ class TextPipeline:
     def encode(self, line: str) -> list[str]:
         tokens: list[str] = []
         for chunk in self.normalize(line).split():
-            tokens += _cached_split(self, chunk) if len(chunk) <= _LONGEST_CACHED else self.split(chunk)
+            tokens += _cached_split(self, chunk) if len(chunk) <= _MAX_CACHED else self.split(chunk)
         return tokens
 
     def decode(self, tokens: Sequence[str]) -> str:
@@ -79,8 +79,8 @@ class TextPipeline:
 
 
 @lru_cache(maxsize=8)
-def _any_of(symbols: tuple[str, ...]) -> re.Pattern[str]:
-    """A symbol may touch its neighbours, but it is never part of a longer word."""
+def _symbol_pattern(symbols: tuple[str, ...]) -> re.Pattern[str]:
+    """Return a pattern that matches any symbol, except as part of a longer word."""
     choices = "|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))
     return re.compile(rf"(?:(?<!\w)|(?!\w))({choices})(?:(?<!\w)|(?!\w))")
 

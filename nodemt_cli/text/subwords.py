@@ -1,4 +1,4 @@
-"""Byte-pair subwords, through sentencepiece."""
+"""Learning and applying BPE subwords with sentencepiece."""
 
 import io
 import re
@@ -11,17 +11,17 @@ from nodemt_cli.core.errors import UsageError
 RESERVED = 4 + 256  # pieces for the specials and the bytes
 SPACE = "\u2581"
 
-_LITERAL_SPACE = "\x1a"  # stands for that sign in the text itself; tidy text holds no control characters
+_LITERAL_SPACE = "\x1a"  # escapes that sign in the input; `tidy` has removed all control characters
 _BYTE = re.compile("<0x([0-9A-F]{2})>")
-_LONGEST_LEARNED = 1000  # characters; sentencepiece skips longer entries
+_MAX_ENTRY = 1000  # characters; sentencepiece skips longer entries
 
 
 def learn(counts: Mapping[str, int], size: int) -> bytes:
-    """A model of at most `size` pieces, four specials and 256 bytes included, from counts of chunks."""
+    """Learn a model from chunk counts. `size` is an upper limit, and includes the specials and bytes."""
     entries = (
-        f"{chunk[start : start + _LONGEST_LEARNED].replace(SPACE, _LITERAL_SPACE)}\t{count}"
+        f"{chunk[start : start + _MAX_ENTRY].replace(SPACE, _LITERAL_SPACE)}\t{count}"
         for chunk, count in sorted(counts.items())
-        for start in range(0, len(chunk), _LONGEST_LEARNED)
+        for start in range(0, len(chunk), _MAX_ENTRY)
     )
     model = io.BytesIO()
     try:
@@ -30,7 +30,7 @@ def learn(counts: Mapping[str, int], size: int) -> bytes:
             input_format="tsv",
             model_writer=model,
             model_type="bpe",
-            vocab_size=max(size, RESERVED),  # with less, it fails before it says what the text needs
+            vocab_size=max(size, RESERVED),  # a smaller size fails without reporting the size needed
             hard_vocab_limit=False,
             byte_fallback=True,
             character_coverage=0.9999,
@@ -50,7 +50,7 @@ def learn(counts: Mapping[str, int], size: int) -> bytes:
 
 
 def pieces(model: bytes) -> list[str]:
-    """Every piece that `split` can give."""
+    """Return every piece that `split` can produce."""
     processor = _processor(model)
     ids = range(processor.get_piece_size())
     return [processor.id_to_piece(i) for i in ids if not (processor.is_control(i) or processor.is_unknown(i))]
@@ -67,7 +67,7 @@ def split(text: str, model: bytes) -> list[str]:
 
 
 def join(tokens: Sequence[str]) -> str:
-    """Bytes that make no character, which a model may well emit, are left out."""
+    """Join pieces into text, dropping byte pieces that form no valid character."""
     data = b"".join(
         bytes.fromhex(byte[1]) if (byte := _BYTE.fullmatch(token)) else token.encode() for token in tokens
     )
@@ -75,11 +75,12 @@ def join(tokens: Sequence[str]) -> str:
 
 
 def continues_word(piece: str) -> bool:
-    """Whether a piece is letters or digits with no space before them. A byte counts as a letter."""
+    """Return whether a piece continues the word before it. A byte piece counts as a letter."""
     return piece[0].isalnum() or piece.startswith("<0x")
 
 
 def may_be_continued(piece: str) -> bool:
+    """Return whether the next piece could belong to the same word."""
     return piece[-1].isalnum() or piece == SPACE or piece.startswith("<0x")
 
 

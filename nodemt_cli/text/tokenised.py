@@ -1,16 +1,16 @@
-"""Telling that text has already been through a tokenizer."""
+"""Detecting text that is already tokenised."""
 
 import re
 from collections.abc import Sequence
 
 _SUBWORD_MARK = re.compile(r"\w@@ \w|▁\w|\w ##\w")
 _MOSES_ESCAPE = re.compile(r" &apos;\w|\w&apos; | &quot; |^&quot; | @-@ ")
-# Only the full stop tells: French puts a space before ? and !, and some styles space an ellipsis.
+# Only the full stop is evidence: French puts a space before ? and !, and some styles space an ellipsis.
 _DETACHED_STOP = re.compile(r"[^.\s] \.$")
 
 
 def sign_of_tokenizing(lines: Sequence[str]) -> tuple[str, list[int]] | None:
-    """What shows it, as in "holds subword marks", and the places of the lines that do."""
+    """Return the evidence, such as "holds subword marks", and the indices of the lines that show it."""
     stripped = [line.rstrip() for line in lines]
     with_text = sum(map(bool, stripped))
     with_stop = sum(line.endswith(".") for line in stripped)
@@ -19,7 +19,7 @@ def sign_of_tokenizing(lines: Sequence[str]) -> tuple[str, list[int]] | None:
         (_DETACHED_STOP, 0.5 * with_stop, "has a space before its full stop"),
         (_MOSES_ESCAPE, 0.05 * with_text, "holds a tokenizer's escapes"),
     ):
-        places = [place for place, line in enumerate(stripped) if pattern.search(line)]
-        if places and len(places) >= threshold:
-            return sign, places
+        indices = [index for index, line in enumerate(stripped) if pattern.search(line)]
+        if indices and len(indices) >= threshold:
+            return sign, indices
     return None

@@ -52,7 +52,7 @@ def test_each_kind_of_bad_pair_is_dropped_under_its_reason(nodemt):
     assert report["dropped"] == Counter(BAD.values())
 
 
-def test_mojibake_is_mended_but_a_held_out_file_is_left_alone(nodemt):
+def test_mojibake_is_fixed_but_a_held_out_file_is_left_alone(nodemt):
     pair = ("¿Compra el niño una lámpara?", "Does the boy buy a lamp?")
     garbled = pair[0].encode().decode("cp1252")
     Path("dev.es").write_text(garbled, encoding="utf-8"), Path("dev.en").write_text(pair[1])
@@ -85,8 +85,8 @@ def test_the_rules_keep_pairs_that_only_look_wrong(pair):
 
 
 def test_a_question_is_no_duplicate_of_its_statement():
-    assert rules.likeness("¿Vienes?", "You come?") != rules.likeness("Vienes.", "You come.")
-    assert rules.likeness("vienes", "you  come") == rules.likeness("Vienes.", "You come!")
+    assert rules.duplicate_key("¿Vienes?", "You come?") != rules.duplicate_key("Vienes.", "You come.")
+    assert rules.duplicate_key("vienes", "you  come") == rules.duplicate_key("Vienes.", "You come!")
 
 
 @pytest.mark.parametrize("code", ["gn", "qqq"])
@@ -135,7 +135,11 @@ def test_on_a_real_corpus_with_known_faults(nodemt, shared_data):
 
 @pytest.mark.parametrize(("one", "other"), [("1.5 mg", "15 mg"), ("-20 °C", "20 °C"), ("a < 18", "a > 18")])
 def test_signs_that_change_the_meaning_make_no_near_duplicates(one, other):
-    assert rules.likeness(one, "a") != rules.likeness(other, "a") == rules.likeness(f"{other}.", "A!")
+    assert (
+        rules.duplicate_key(one, "a")
+        != rules.duplicate_key(other, "a")
+        == rules.duplicate_key(f"{other}.", "A!")
+    )
 
 
 def test_a_corpus_that_is_given_twice_counts_twice(nodemt):

@@ -44,8 +44,8 @@ def test_the_same_as_clean(nodemt, clean, arguments):
     assert Path("data-bin/dict.es.txt").read_bytes() == Path("clean/dict.es.txt").read_bytes()
 
 
-def test_windows_1252_is_assumed_aloud(nodemt, clean):
-    assert "assuming windows-1252" in nodemt(*ES_EN, *prefix("windows-1252")).err
+def test_windows_1252_is_assumed_with_a_warning(nodemt, clean):
+    assert "assuming cp1252" in nodemt(*ES_EN, *prefix("windows-1252")).err
     assert Corpus("data-bin").fingerprint == clean.fingerprint
 
 

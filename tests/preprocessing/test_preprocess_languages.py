@@ -29,7 +29,7 @@ def test_another_script_is_refused_as_another_region_is(nodemt):
     assert "zh-Hant" in result.err
 
 
-@pytest.mark.parametrize("flags", [(), *(("--validpref", each) for each in ("dev", "dev/", "dev/dev"))])
+@pytest.mark.parametrize("flags", [(), *(("--validpref", dev) for dev in ("dev", "dev/", "dev/dev"))])
 @pytest.mark.parametrize("codes", [("en", "es"), ("eng_Latn", "Spanish")])
 def test_flores_names_are_found_by_any_code(nodemt, codes, flags):
     shutil.copytree(CASES / "flores-names", ".", dirs_exist_ok=True)
@@ -95,7 +95,7 @@ def test_a_script_without_spaces_gets_subwords_and_loses_no_pair(nodemt, codes):
     assert corpus.target.pipeline.subwords
 
 
-def test_a_word_tokenizer_is_doubted_unless_the_text_was_cut_into_words(nodemt):
+def test_a_word_tokenizer_gets_a_warning_unless_the_text_was_cut_into_words(nodemt):
     shutil.copytree(CHINESE, ".", dirs_exist_ok=True)
     assert "takes whole clauses" in preprocess("en", "zh", "--tokenizer", "space").err
     lines = Path("train.zh").read_text("utf-8").splitlines()

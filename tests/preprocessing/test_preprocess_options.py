@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.preprocessing import tokens
+from nodemt_cli.preprocessing import spool
 from nodemt_cli.preprocessing.splits import connected_groups
 
 NUMBERED = [(f"uno s{i // 2}", f"one t{i // 3}" if i % 6 < 4 else f"one u{i}") for i in range(300)]
@@ -171,7 +171,7 @@ def test_subword_lengths_are_limited_and_unspaced_scripts_pass_the_ratio(prepare
 
 
 def test_workers_change_nothing(prepare, monkeypatch):
-    monkeypatch.setattr(tokens, "_CHUNKS_PER_TASK", 40)
+    monkeypatch.setattr(spool, "_CHUNKS_PER_TASK", 40)
     fingerprints = set()
     for workers in (1, 2):
         prepare(NUMBERED, f"--tokenizer sentencepiece --workers {workers}")

@@ -1,4 +1,4 @@
-"""Held-out corpora, and what preprocess says of input and options that it doubts."""
+"""Held-out corpora, and the warnings of preprocess about its input and options."""
 
 import json
 from pathlib import Path
@@ -73,7 +73,7 @@ def test_a_dictionary_from_fairseq_is_refused_under_moses(nodemt, pairs):
     Path("dict.txt").write_text(". 9\nI 9\nhave 9\ncats 9\n&apos;t 2\nmadeupword0000 0\n")
     result = nodemt(*ES_EN, "--tgtdict", "dict.txt")
     assert result.code == 2
-    assert "another tokenizer's" in result.err
+    assert "another tokenizer" in result.err
     assert "--tokenizer space" in result.err
     assert (
         "lacks 50% of the en tokens" in succeed(*ES_EN, "--tgtdict", "dict.txt", "--tokenizer", "space").err

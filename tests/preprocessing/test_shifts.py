@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from nodemt_cli.formats.files.lines import read_lines
-from nodemt_cli.preprocessing.shifts import find_shift
+from nodemt_cli.preprocessing.checks import find_shift
 
 
 def synthetic_lengths(count):

@@ -151,6 +151,6 @@ def test_write_text_leaves_no_split_of_earlier_data(nodemt):
     flags = (*PREPROCESS, "--valid-size", 0, "--write-text", "text", "--test-size")
     succeed(*flags, 3)
     Path("text/train.es").unlink(), Path("text/train.en").unlink()
-    assert "test.en is no split of this data" in nodemt(*flags, 0).err
+    assert "test.en is not a split of this data" in nodemt(*flags, 0).err
     succeed(*flags, 0, "--force")
     assert sorted(path.name for path in Path("text").iterdir()) == ["train.en", "train.es"]

@@ -1,4 +1,4 @@
-"""Paths that may lead into a zip: `corpus.zip/train.en` names a member of `corpus.zip`."""
+"""Opening files, including members of a zip: `corpus.zip/train.en` is a member of `corpus.zip`."""
 
 import re
 import zipfile
@@ -11,17 +11,17 @@ from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats.files.limits import MAX_EXPANSION, max_expanded
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-_CLUTTER = re.compile(r"(^|/)(__MACOSX/|[._][^/]*$|(readme|licen[cs]e|thumbs\.db|desktop\.ini)[^/]*$)", re.I)
+_NOT_DATA = re.compile(r"(^|/)(__MACOSX/|[._][^/]*$|(readme|licen[cs]e|thumbs\.db|desktop\.ini)[^/]*$)", re.I)
 
 
 def open_file(path: Path | str) -> IO[bytes]:
     """Open a file, a member of a zip, or the only data file in a zip."""
     path = _only_member(Path(path)) if is_zip(Path(path)) else Path(path)
-    holder = file_on_disk(path)
-    if holder == path or not is_zip(holder):
+    container = file_on_disk(path)
+    if container == path or not is_zip(container):
         return path.open("rb")
-    with _open_zip(holder) as archive:  # an open member outlives its ZipFile
-        names = {holder / name.lstrip("/"): name for name in archive.namelist()}
+    with _open_zip(container) as archive:  # an open member outlives its ZipFile
+        names = {container / name.lstrip("/"): name for name in archive.namelist()}
         if path not in names:
             raise FileNotFoundError(path)
         try:
@@ -31,7 +31,7 @@ def open_file(path: Path | str) -> IO[bytes]:
 
 
 def file_on_disk(path: Path) -> Path:
-    """The file that holds `path`: itself, or the zip of which it is a member."""
+    """Return `path` itself, or the zip that it is a member of."""
     return next((parent for parent in path.parents if parent.is_file()), path)
 
 
@@ -43,17 +43,17 @@ def is_zip(path: Path) -> bool:
 
 
 def members(archive: Path) -> list[Path]:
-    """The files in a zip, without read-me files and the clutter that operating systems add."""
+    """List the files in a zip, leaving out read-me files and those that operating systems add."""
     with _open_zip(archive) as opened:
         names = [entry.filename for entry in opened.infolist() if not entry.is_dir()]
-    return [archive / name.lstrip("/") for name in names if not _CLUTTER.search(name)]
+    return [archive / name.lstrip("/") for name in names if not _NOT_DATA.search(name)]
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The files directly in a folder, which may lie inside a zip."""
-    holder = file_on_disk(folder / "any")
-    if is_zip(holder):
-        return [member for member in members(holder) if member.parent == folder]
+    """List the files directly in a folder, which may be inside a zip."""
+    container = file_on_disk(folder / "any")
+    if is_zip(container):
+        return [member for member in members(container) if member.parent == folder]
     with explain_errors(str(folder)):
         return sorted(path for path in folder.iterdir() if not path.is_dir()) if folder.is_dir() else []
 
@@ -83,6 +83,7 @@ def _open_zip(archive: Path) -> Iterator[zipfile.ZipFile]:
 
 
 def bomb_error(name: str) -> InputError:
+    """Return the error for a decompression bomb."""
     return InputError(
         f"{name} expands to more than {MAX_EXPANSION} times its size, which real text does not. "
         "If you trust it, unpack it first."
@@ -91,7 +92,7 @@ def bomb_error(name: str) -> InputError:
 
 @contextmanager
 def explain_errors(name: str) -> Iterator[None]:
-    """Turn a failure to open or decompress a file into an error that names its remedy."""
+    """Turn a failure to open or decompress a file into an `InputError` that says what to do."""
     try:
         yield
     except (InputError, MemoryError):

@@ -1,4 +1,4 @@
-"""Reading a file as lines. preprocess, generate and score all use this reader."""
+"""Reading a file as lines, for preprocess, generate and score."""
 
 import logging
 import re
@@ -15,8 +15,8 @@ from nodemt_cli.formats.xml_stream import root_tag
 
 logger = logging.getLogger(__name__)
 
-HEAD_LINES = 20  # enough to tell a format by
-_LINE_ENDS = "\n\r\x85\u2028\u2029"  # by precedence
+HEAD_LINES = 20  # enough to detect a format
+_LINE_ENDS = "\n\r\x85\u2028\u2029"  # in order of precedence
 _BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
@@ -29,7 +29,7 @@ def read_lines(path: Path | str, encoding: str | None = None, part: str | None =
     lines = physical_lines(path, encoding)
     first = next(lines, None)
     blank = 0
-    while first == "" and str(path) != "-":  # markup may follow; a pipe cannot wait to see
+    while first == "" and str(path) != "-":  # look for markup, unless reading ahead would block
         first, blank = next(lines, None), blank + 1
     lines = chain(repeat("", blank), [] if first is None else [first], lines)
     if first and sgml.is_sgml(first):
@@ -48,7 +48,7 @@ def _segments(lines: Iterator[str], part: str | None, name: str) -> Iterator[str
 
 
 def peek_lines(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
-    """The first few lines, and then all of them."""
+    """Return the first few lines, and an iterator over all the lines."""
     head = list(islice(lines, HEAD_LINES))
     return head, chain(head, lines)
 
@@ -94,8 +94,9 @@ def _line_end(text: str, name: str) -> str:
 
 
 def refuse_zeros(text: str, name: str, first_line: int, zeros: str = "\0\0") -> None:
-    if (place := text.find(zeros)) >= 0:
-        number = first_line + text.count("\n", 0, place)
+    """Raise an error if the text has zero bytes, a sign of a binary or damaged file."""
+    if (position := text.find(zeros)) >= 0:
+        number = first_line + text.count("\n", 0, position)
         raise InputError(
             f"{name}, line {number}: zero bytes, so the file is binary or damaged. "
             "If it is UTF-16 or UTF-32 text, give --encoding."

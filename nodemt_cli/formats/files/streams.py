@@ -1,4 +1,4 @@
-"""The bytes of a file, of standard input or of a zip's member, decompressed by xopen as they are read."""
+"""Reading the bytes of a file, a zip member or standard input, with streaming decompression by xopen."""
 
 import io
 import re
@@ -32,7 +32,7 @@ def display_name(path: Path | str) -> str:
 
 
 def read_blocks(path: Path | str) -> Iterator[bytes]:
-    """Yield the content as it arrives. "-" is standard input."""
+    """Yield a file's decompressed bytes as they arrive. "-" is standard input."""
     name = display_name(path)
     with explain_errors(name), nullcontext(sys.stdin.buffer) if str(path) == "-" else open_file(path) as file:
         blocks = _decompress(_CountingReader(_blocks(file)), name)
@@ -43,13 +43,14 @@ def read_blocks(path: Path | str) -> Iterator[bytes]:
 
 
 def refuse_binary(head: bytes, name: str) -> None:
+    """Raise an error if these first bytes belong to a known binary format."""
     for magic, problem in _NOT_TEXT.items():
         if re.match(magic, head):
             raise InputError(f"{name} is not text: it is {problem}.")
 
 
 class _CountingReader(io.BufferedIOBase):
-    """A file that counts the bytes read from it. It has no name, so xopen goes by its content."""
+    """A file that counts the bytes read from it. It has no name, so xopen detects its type by content."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self.blocks, self.pending, self.count = blocks, _head(blocks), 0
@@ -64,7 +65,7 @@ class _CountingReader(io.BufferedIOBase):
         return data
 
     def read(self, size: Any = _BLOCK_BYTES) -> bytes:
-        """Decompressors get little at a time, so that the count stays close to what they have used."""
+        """Return small reads, so that the count stays close to what the decompressor has used."""
         return self.read1(min(size, io.DEFAULT_BUFFER_SIZE))
 
     def readable(self) -> bool:
@@ -91,7 +92,7 @@ def _blocks(file: Any) -> Iterator[bytes]:
 
 
 def _head(blocks: Iterator[bytes]) -> bytes:
-    """Enough bytes to tell a format by, without waiting for more than one line."""
+    """Read enough bytes to detect a format, without waiting for more than one line."""
     head = b""
     for block in blocks:
         head += block

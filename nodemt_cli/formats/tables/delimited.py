@@ -23,6 +23,7 @@ _OPEN_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]|"")*+\Z')
 def delimited_rows(
     lines: Iterator[str], delimiter: str | None, direction: Direction, columns: Sequence[str], name: str
 ) -> Iterator[Row]:
+    """Parse lines into rows of cells, detecting the delimiter and the quoting unless they are given."""
     sample = list(_sample(lines))
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         delimiter, sample[0] = delimiter or hint[1], ""
@@ -35,7 +36,7 @@ def delimited_rows(
 
 
 def _sample(lines: Iterator[str]) -> Iterator[str]:
-    """The first rows, and fewer if they are long."""
+    """Yield the first lines, and fewer of them if they are long."""
     characters = 0
     for line in islice(lines, SAMPLE_ROWS):
         yield line
@@ -47,7 +48,7 @@ def _rows(lines: Iterable[str], delimiter: str, sample: Sequence[str], name: str
     quoted: bool | None = True
     if delimiter in "\t|":
         text = "\n".join(sample).replace(delimiter, "\t")
-        quoted = _is_quoted(_OPEN_CELL.sub("x", text)) or _is_quoted(text)  # it may end inside a cell
+        quoted = _is_quoted(_OPEN_CELL.sub("x", text)) or _is_quoted(text)  # the sample may be cut short
     if quoted:
         return _quoted_rows(lines, delimiter, name)
     rows = ((number, line.split(delimiter)) for number, line in enumerate(lines, 1))
@@ -59,15 +60,15 @@ def _rows(lines: Iterable[str], delimiter: str, sample: Sequence[str], name: str
 
 
 def _is_quoted(text: str) -> bool | None:
-    """Whether a TSV quotes its cells as spreadsheets do, or None if the sample does not show.
+    """Return whether a TSV quotes its cells as spreadsheets do, or None if the sample does not show.
 
-    In most TSV a quote is an ordinary character. csv.Sniffer cannot tell the two kinds apart.
+    In most TSV files a quote is an ordinary character. csv.Sniffer cannot tell the two kinds apart.
     """
     if '"' in _QUOTED_CELL.sub("", text):
         return False
     quoted = [cell[1:-1] for cell in _QUOTED_CELL.findall(text)]
     inside = "".join(quoted)
-    if "\t" in inside or "\n" in inside:  # truly inside a cell only if the lines are ragged without quotes
+    if "\t" in inside or "\n" in inside:  # real quoting would make the lines differ in width
         return len({line.count("\t") for line in text.split("\n") if line}) > 1
     return True if '"' in inside or 2 * len(quoted) > len(re.findall(r"[^\t\n]+", text)) else None
 
@@ -94,7 +95,7 @@ def _quoted_rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Ro
 
 
 def _find_delimiter(sample: list[str], direction: Direction, columns: Sequence[str], name: str) -> str:
-    """The separator that shows a header, else the one that half the lines have. csv.Sniffer settles a tie."""
+    """Return the delimiter that reveals a header, else one that half the lines have equally often."""
     for delimiter in _DELIMITERS:
         rows: list[Row] = []
         with suppress(InputError):  # the wrong separator, or a sample that ends inside a cell
@@ -104,8 +105,8 @@ def _find_delimiter(sample: list[str], direction: Direction, columns: Sequence[s
     lines = [line for line in sample if line.strip()]
     if 2 * sum("\t" in line for line in lines) >= len(lines):
         return "\t"
-    # Sniffer takes the apostrophes and quotes in sentences for CSV quoting, so it sees no cell's text.
-    outline = _CELL.sub("x", "\n".join(lines)).removeprefix("x\n")  # less a title
+    # Sniffer takes the apostrophes and quotes in sentences for CSV quoting, so the cells' text is masked.
+    outline = _CELL.sub("x", "\n".join(lines)).removeprefix("x\n")  # skip a title
     found = [delimiter for delimiter in _DELIMITERS if _is_regular(outline.split("\n"), delimiter)]
     if len(found) > 1:
         found = [delimiter for delimiter in found if _sniffs(outline, delimiter)]
@@ -114,11 +115,11 @@ def _find_delimiter(sample: list[str], direction: Direction, columns: Sequence[s
     commonest = max(_DELIMITERS, key=outline.count)
     if columns and commonest in outline:
         raise InputError(f"{name} has no header, and its separator is not clear. Name it with --delimiter.")
-    return commonest  # no pair can be read, but the refusal can then list the table's columns
+    return commonest  # no pair can be read, but the error can then list the table's columns
 
 
 def _is_regular(lines: list[str], delimiter: str) -> bool:
-    """Whether half the lines have this separator equally often."""
+    """Return whether half the lines have this delimiter equally often."""
     counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
     return 2 * max(counts.values(), default=0) >= len(lines)
 

@@ -1,4 +1,4 @@
-"""Pairs from JSON Lines or a JSON array: flat objects, or the Hugging Face layout with its "translation"."""
+"""Reading pairs from JSON Lines or a JSON array: flat objects, or Hugging Face's "translation" layout."""
 
 import json
 import re
@@ -38,7 +38,7 @@ def line_records(lines: Iterable[str], name: str) -> Iterator[Record]:
 
 
 def array_records(text: str, name: str) -> Iterator[Record]:
-    """The items of an array, decoded one by one so that each has its line number."""
+    """Yield the items of an array, decoded one by one so that each has its line number."""
     refuse_zeros(text, name, 1)
     number, start, end = 1, 0, text.index("[") + 1
     while True:
@@ -49,7 +49,7 @@ def array_records(text: str, name: str) -> Iterator[Record]:
         try:
             record, end = _DECODER.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            raise _invalid(name, number, error, "Mend that item, or export the file again") from error
+            raise _invalid(name, number, error, "Fix that item, or export the file again") from error
         yield number, record
 
 
@@ -70,8 +70,8 @@ def _units(
     languages = language_labels(header, rows, direction)
     ids = {key for key, label in zip(header, languages, strict=True) if key != label}
     named = direction.is_among(languages)
-    if places := direction.locate(languages if named else columns[: len(header)], name):
-        check_columns(rows, places, named, direction, name)
+    if indices := direction.locate(languages if named else columns[: len(header)], name):
+        check_columns(rows, indices, named, direction, name)
     keys: dict[str, str] = {}  # by language
     for number, texts in chain(sample, flat):
         labels = tuple(texts)

@@ -1,4 +1,4 @@
-"""A number or a date as a spreadsheet's format shows it, by way of Babel's similar patterns."""
+"""Formatting a number or a date as a spreadsheet shows it, by converting its format to Babel's patterns."""
 
 import datetime
 import decimal
@@ -25,11 +25,11 @@ _Token = tuple[bool, str]  # whether it is a code, and its text
 def as_shown(
     value: float | datetime.date | datetime.time | datetime.timedelta, number_format: str
 ) -> str | None:
-    """The text of a cell, with English separators. None if the format is not one of the common kinds."""
+    """Return a cell's text, with English separators, or None if its format is not supported."""
     if isinstance(value, datetime.timedelta) or len(number_format) > _MAX_FORMAT_CHARACTERS:
         return None
     if isinstance(value, datetime.date | datetime.time):
-        return None if _REGIONAL.match(number_format) else _moment(value, _sections(number_format)[0])
+        return None if _REGIONAL.match(number_format) else _datetime(value, _sections(number_format)[0])
     if number_format.lower() in ("general", "@"):
         return f"{value:.15g}" if isinstance(value, float) else str(value)
     return _number(decimal.Decimal(f"{value:.15g}"), _sections(number_format))
@@ -37,7 +37,7 @@ def as_shown(
 
 @lru_cache(maxsize=256)
 def _sections(number_format: str) -> list[list[_Token]]:
-    """The parts for positive numbers, negative numbers and zero."""
+    """Split a format into its sections for positive numbers, negative numbers and zero."""
     sections: list[list[_Token]] = [[]]
     for match in _TOKEN.finditer(number_format):
         if match["code"] == ";":
@@ -48,8 +48,8 @@ def _sections(number_format: str) -> list[list[_Token]]:
 
 
 def _number(value: decimal.Decimal, sections: list[list[_Token]]) -> str | None:
-    place = 1 if value < 0 else 2 if value == 0 else 0
-    tokens = sections[place if place < len(sections) else 0]
+    index = 1 if value < 0 else 2 if value == 0 else 0
+    tokens = sections[index if index < len(sections) else 0]
     codes = [text for is_code, text in tokens if is_code and text != "%"]
     if len(codes) != 1 or not _DIGITS.fullmatch(codes[0]) or not value.is_finite():
         return None
@@ -59,7 +59,7 @@ def _number(value: decimal.Decimal, sections: list[list[_Token]]) -> str | None:
     return sign + "".join(digits if token == (True, codes[0]) else token[1] for token in tokens)
 
 
-def _moment(value: datetime.date | datetime.time, tokens: list[_Token]) -> str | None:
+def _datetime(value: datetime.date | datetime.time, tokens: list[_Token]) -> str | None:
     codes = [text.lower() for is_code, text in tokens if is_code]
     fields = []
     for before, code, after in zip(["", *codes], codes, [*codes[1:], ""], strict=False):
@@ -68,7 +68,7 @@ def _moment(value: datetime.date | datetime.time, tokens: list[_Token]) -> str |
         elif code[0] not in "ymdhs" or (code[0] in "yd" and isinstance(value, datetime.time)):
             return None
         elif code[0] == "m" and not (before.startswith("h") or after.startswith("s")):
-            code = code.upper()  # a month, and no minute
+            code = code.upper()  # a month, not minutes
         elif code[0] == "h" and "am/pm" not in codes:
             code = code.upper()
         fields.append(code[:4] if code[0] == "y" else code[:2])

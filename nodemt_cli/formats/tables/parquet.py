@@ -1,4 +1,4 @@
-"""The rows of a Parquet file, as records like those of JSON Lines."""
+"""Reading the rows of a Parquet file as records, like those of JSON Lines."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from nodemt_cli.formats.tables.json_lines import Record
 
 _MAGIC = b"PAR1\x15"  # the name, then the first byte of a page's header
 _TEXT_OR_ID = re.compile(r"(dictionary<values=)?((large_)?string|u?int)")
-_BATCH_ROWS = 64  # few, as each may repeat one very long value
+_BATCH_ROWS = 64  # small, because every row may repeat one very long value
 
 
 def is_parquet(path: Path) -> bool:
@@ -23,7 +23,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def parquet_records(path: Path) -> Iterator[Record]:
-    """A row's number stands for its line."""
+    """Yield each row with its number, which messages use as its line number."""
     parquet = import_extra("pyarrow.parquet", "parquet")
     with explain_errors(str(path)), open_file(path) as stream:
         file = parquet.ParquetFile(
@@ -47,7 +47,7 @@ def parquet_records(path: Path) -> Iterator[Record]:
 
 
 def _is_wanted(field: Any) -> bool:
-    """Pictures, sound and the like are left unread."""
+    """Return whether a column may hold text or ids. Images, audio and the like are not read."""
     return field.name == "translation" or bool(_TEXT_OR_ID.match(str(field.type)))
 
 

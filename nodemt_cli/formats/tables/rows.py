@@ -1,4 +1,4 @@
-"""Pairs from rows of cells: finding the header and the two columns."""
+"""Reading pairs from rows of cells: finding the header and the two text columns."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ COLUMNS_REMEDY = (
     "Name its languages in column order with --columns, as in --columns en,fr (- skips a column)."
 )
 _HEADER_WITHIN_ROWS = 20
-# What a failed formula leaves in a cell, and so in a saved CSV file, in English and other common languages.
+# The error values of spreadsheet formulas, in English and other common languages.
 _ERRORS = {
     *("#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
     *("#N/D", "#¿NOMBRE?", "#¡VALOR!", "#¡REF!", "#NV", "#WERT!", "#BEZUG!", "#NOM?", "#VALEUR!", "#VALOR!"),
@@ -36,7 +36,7 @@ def table_pairs(
     rows: Iterator[Row], direction: Direction, columns: Sequence[str], name: str
 ) -> Iterator[Pair]:
     rows = (row for row in rows if "".join(row[1]).strip())
-    sample = [_narrow(row, name) for row in islice(rows, SAMPLE_ROWS)]
+    sample = [_limit_width(row, name) for row in islice(rows, SAMPLE_ROWS)]
     if not sample:
         return
     header = find_header(sample, direction, columns)
@@ -52,47 +52,47 @@ def table_pairs(
         return
     examples = [cells for _, cells in sample[0 if header is None else header + 1 :]]
     languages = language_labels(labels, examples, direction)
-    places = direction.locate(columns or languages, where)
-    if places is None:
+    indices = direction.locate(columns or languages, where)
+    if indices is None:
         raise direction.not_found(name, _likely_header(sample), COLUMNS_REMEDY)
     width = len(labels) or Counter(len(cells) for _, cells in sample).most_common(1)[0][0]
-    if max(places) >= max(len(cells) for _, cells in sample):
+    if max(indices) >= max(len(cells) for _, cells in sample):
         raise InputError(
-            f"{where}: --columns needs {max(places) + 1} columns, and this has {width}. "
+            f"{where}: --columns needs {max(indices) + 1} columns, and this has {width}. "
             "Correct --columns, or name the separator with --delimiter."
         )
-    if columns and _contradicts(labels, places, direction):
+    if columns and _contradicts(labels, indices, direction):
         raise InputError(
             f"{where}: the header puts the languages elsewhere than --columns. Leave --columns out."
         )
     if not (columns and direction.is_among(labels)):  # else the user has confirmed the header
-        check_columns(examples, places, not columns, direction, where)
+        check_columns(examples, indices, not columns, direction, where)
     for number, cells in sample[: header or 0]:
         # A row that fills both columns may be a pair and not a title, so it is counted as dropped.
-        if all(place < len(cells) and cells[place].strip() for place in places):
+        if all(index < len(cells) and cells[index].strip() for index in indices):
             yield number, "", "", "above_header"
-    yield from _pairs(body, places, max(width, len(columns)), labels)
+    yield from _pairs(body, indices, max(width, len(columns)), labels)
 
 
 def find_header(sample: Sequence[Row], direction: Direction, columns: Sequence[str]) -> int | None:
-    """The index of the header among the non-empty rows, if there is one. Any rows above it are a title."""
+    """Return the index of the header among the non-empty rows, or None. Rows above it are a title."""
     first_full_row = True
-    for place, (_, cells) in enumerate(sample[:_HEADER_WITHIN_ROWS]):
+    for index, (_, cells) in enumerate(sample[:_HEADER_WITHIN_ROWS]):
         labels = [tidy(cell) for cell in cells[:MAX_COLUMNS]]
         if direction.is_among(labels) or language_roles(labels):
-            return place
+            return index
         if first_full_row and sum(map(bool, labels)) > 1:
             chosen = [label for label, column in zip(labels, columns, strict=False) if column != "-"]
             if chosen and all(map(is_generic, chosen)):
-                return place
+                return index
             first_full_row = False
     return None
 
 
 def language_roles(labels: Sequence[str]) -> list[int]:
-    """The columns of source language, source text, target language and target text, if all four exist."""
-    places = [[place for place, label in enumerate(labels) if role.fullmatch(label)] for role in _ROLES]
-    return [found[0] for found in places] if all(places) else []
+    """Return the columns of source language, source text, target language and target text, if all exist."""
+    indices = [[index for index, label in enumerate(labels) if role.fullmatch(label)] for role in _ROLES]
+    return [found[0] for found in indices] if all(indices) else []
 
 
 def by_language(cells: Sequence[str], roles: Sequence[int]) -> dict[str, str]:
@@ -100,7 +100,7 @@ def by_language(cells: Sequence[str], roles: Sequence[int]) -> dict[str, str]:
     return {source_language: source, target_language: target}
 
 
-def _narrow(row: Row, name: str) -> Row:
+def _limit_width(row: Row, name: str) -> Row:
     number, cells = row
     if any(cells[MAX_COLUMNS:]):
         raise InputError(
@@ -109,8 +109,8 @@ def _narrow(row: Row, name: str) -> Row:
     return number, cells[:MAX_COLUMNS]
 
 
-def _pairs(rows: Iterator[Row], places: tuple[int, int], width: int, labels: list[str]) -> Iterator[Pair]:
-    source, target = places
+def _pairs(rows: Iterator[Row], indices: tuple[int, int], width: int, labels: list[str]) -> Iterator[Pair]:
+    source, target = indices
     for number, cells in rows:
         if len(cells) > width:
             if problem := _width_problem(cells, width):
@@ -121,17 +121,17 @@ def _pairs(rows: Iterator[Row], places: tuple[int, int], width: int, labels: lis
             yield number, _cell(cells, source), _cell(cells, target), ""
 
 
-def _cell(cells: Sequence[str], place: int) -> str:
-    return cells[place] if place < len(cells) and cells[place] not in _ERRORS else ""
+def _cell(cells: Sequence[str], index: int) -> str:
+    return cells[index] if index < len(cells) and cells[index] not in _ERRORS else ""
 
 
 def _width_problem(cells: Sequence[str], width: int) -> str:
-    """Cells past the last column show that a separator inside a sentence has moved the others."""
+    """Return a drop reason if a row has extra cells, as a delimiter inside a sentence causes."""
     return "extra_columns" if "".join(cells[width:]).strip() else ""
 
 
-def _contradicts(labels: Sequence[str], places: tuple[int, int], direction: Direction) -> bool:
-    chosen = [labels[place] for place in places if place < len(labels)]
+def _contradicts(labels: Sequence[str], indices: tuple[int, int], direction: Direction) -> bool:
+    chosen = [labels[index] for index in indices if index < len(labels)]
     return direction.is_among(labels) and direction.locate(chosen, "") != (0, 1)
 
 

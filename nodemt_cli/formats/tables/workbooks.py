@@ -1,4 +1,4 @@
-"""Pairs from the sheets of an xlsx workbook. openpyxl refuses XML entities, as defusedxml is installed."""
+"""Reading pairs from an xlsx workbook. openpyxl refuses XML entities, because defusedxml is installed."""
 
 import io
 import logging
@@ -19,24 +19,23 @@ from nodemt_cli.text.languages import Direction, LanguagesNotFoundError
 logger = logging.getLogger(__name__)
 
 # openpyxl lets through whatever its zip and XML readers raise.
-_DAMAGE = (
+_READ_ERRORS = (
     *(SyntaxError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
     *(EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error),
 )
-# Strict Open XML differs from the usual kind in its namespaces, and openpyxl finds no sheet under them.
 _STRICT = b"http://purl.oclc.org/ooxml/"
-_USUAL_NAMESPACES = {
+_TRANSITIONAL_NAMESPACES = {
     b"spreadsheetml/main": b"http://schemas.openxmlformats.org/spreadsheetml/2006/main",
     b"officeDocument/relationships": b"http://schemas.openxmlformats.org/officeDocument/2006/relationships",
 }
 
 
 class _Unformatted(str):
-    """A cell's bare value, where its format could not be followed."""
+    """The raw value of a cell whose number format is not supported."""
 
 
 def workbook_pairs(path: Path, direction: Direction, columns: Sequence[str]) -> Iterator[Pair]:
-    """Every visible sheet that has both languages is read, and the others are named in a warning."""
+    """Yield the pairs of every visible sheet that has both languages, and warn of the other sheets."""
     import openpyxl
 
     skipped: dict[str, LanguagesNotFoundError] = {}
@@ -45,7 +44,9 @@ def workbook_pairs(path: Path, direction: Direction, columns: Sequence[str]) -> 
         with path.open("rb") as file, warnings.catch_warnings():
             # openpyxl warns about styles and extensions, which do not affect the text.
             warnings.filterwarnings("ignore", module="openpyxl")
-            book = openpyxl.load_workbook(_usual(file), read_only=True, data_only=True, keep_links=False)
+            book = openpyxl.load_workbook(
+                _transitional(file), read_only=True, data_only=True, keep_links=False
+            )
             with closing(book):
                 for sheet in book.worksheets:
                     if sheet.sheet_state != "visible":
@@ -57,7 +58,7 @@ def workbook_pairs(path: Path, direction: Direction, columns: Sequence[str]) -> 
                             yield pair
                     except LanguagesNotFoundError as error:
                         skipped[sheet.title] = error
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         raise InputError(
             f"{path} is not a readable xlsx workbook ({error}). Save it again, or as CSV."
         ) from error
@@ -67,15 +68,16 @@ def workbook_pairs(path: Path, direction: Direction, columns: Sequence[str]) -> 
         logger.warning(f"{path}: the sheet {title!r} does not have both languages, and is left out.")
 
 
-def _usual(file: IO[bytes]) -> IO[bytes]:
+def _transitional(file: IO[bytes]) -> IO[bytes]:
+    """Convert a Strict Open XML workbook to the Transitional form, which openpyxl reads."""
     with zipfile.ZipFile(file) as archive:
         if _STRICT not in archive.read("xl/workbook.xml"):
             return file
         with zipfile.ZipFile(converted := io.BytesIO(), "w") as copy:
             for name in dict.fromkeys(archive.namelist()):
                 data = archive.read(name)
-                for strict, usual in _USUAL_NAMESPACES.items():
-                    data = data.replace(_STRICT + strict, usual)
+                for strict, transitional in _TRANSITIONAL_NAMESPACES.items():
+                    data = data.replace(_STRICT + strict, transitional)
                 copy.writestr(name, data)
     return converted
 
@@ -98,26 +100,21 @@ def _sheet_pairs(sheet: Any, direction: Direction, columns: Sequence[str], name:
 def _rows(sheet: Any) -> Iterator[Row]:
     from openpyxl.utils.escape import unescape
 
+    def text(cell: Any) -> str:
+        if cell.value is None:
+            return ""
+        return unescape(cell.value) if cell.data_type == "s" else _formatted(cell)
+
     sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
     for number, cells in enumerate(sheet.iter_rows(), 1):
         if number > MAX_SHEET_ROWS:
             raise ValueError(f"{sheet.title!r} has more than {MAX_SHEET_ROWS:,} rows")
         if cells:
-            yield (
-                number,
-                [
-                    ""
-                    if cell.value is None
-                    else unescape(cell.value)
-                    if cell.data_type == "s"
-                    else _text(cell)
-                    for cell in cells
-                ],
-            )
+            yield number, list(map(text, cells))
 
 
-def _text(cell: Any) -> str:
-    """Spreadsheets store some typed text as numbers, dates or booleans, and a failed formula as an error."""
+def _formatted(cell: Any) -> str:
+    """Return the text of a cell that is stored as a number, a date or a boolean. An error gives none."""
     from nodemt_cli.formats.tables.number_formats import as_shown
 
     if cell.data_type == "e":

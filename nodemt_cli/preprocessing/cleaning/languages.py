@@ -1,4 +1,4 @@
-"""Sides in the wrong language."""
+"""Dropping pairs with a side in the wrong language."""
 
 import logging
 from collections import Counter
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nodemt_cli.core.errors import import_extra
-from nodemt_cli.preprocessing.cleaning.stems import Stems, evenly_spaced, sum_by_sentence
+from nodemt_cli.preprocessing.cleaning.alignment import Stems, evenly_spaced, sum_by_sentence
 from nodemt_cli.preprocessing.spool import Mask, Rows, Side, Spool
 from nodemt_cli.text.languages import same_language
 
@@ -15,12 +15,12 @@ logger = logging.getLogger(__name__)
 
 # In nats: by how much a line must be likelier in another language than in its own.
 SWAPPED_MARGIN, ONE_SIDE_MARGIN, IDENTIFIER_MARGIN = 2, 10, 20
-SAMPLE_LINES, LEAST_RECOGNISED = 500, 0.5
-LONGEST_READ = 200  # characters
+SAMPLE_LINES, MIN_RECOGNISED = 500, 0.5
+MAX_CHARACTERS = 200  # of a line that the identifier reads
 
 
 def drop_other_sides_language(spool: Spool, rows: Rows, stems: Stems) -> Rows:
-    """The corpus itself shows which stems belong on which side, so this works for any two languages."""
+    """Drop sides written in the other side's language, by naive Bayes over the corpus's own stems."""
     if not len(rows):
         return rows
     counts = np.zeros((2, stems.size))
@@ -49,13 +49,13 @@ def drop_third_languages(spool: Spool, rows: Rows) -> Rows:
 
 
 def _in_another_language(side: Side, rows: Rows) -> Mask:
-    """The identifier is only believed on a side that it mostly gets right."""
+    """Apply the language identifier, but only to a side whose language it mostly recognises."""
     identifier = import_extra("py3langid", "clean")
     sample = Counter(
-        identifier.classify(line)[0] for line in _starts(side, evenly_spaced(rows, SAMPLE_LINES))
+        identifier.classify(line)[0] for line in _line_starts(side, evenly_spaced(rows, SAMPLE_LINES))
     )
     own = next((label for label in sample if same_language(side.pipeline.lang, label)), None)
-    if sample[own] <= LEAST_RECOGNISED * sample.total():
+    if sample[own] <= MIN_RECOGNISED * sample.total():
         logger.info(
             f"The language identifier does not recognise the {side.pipeline.lang} side, so that is only "
             "checked against the other side's language."
@@ -66,8 +66,8 @@ def _in_another_language(side: Side, rows: Rows) -> Mask:
         language, score = identifier.classify(line)
         return language != own and score - dict(identifier.rank(line))[own] > IDENTIFIER_MARGIN
 
-    return np.fromiter(map(is_other, _starts(side, rows)), bool, len(rows))
+    return np.fromiter(map(is_other, _line_starts(side, rows)), bool, len(rows))
 
 
-def _starts(side: Side, rows: Rows) -> Iterator[str]:
-    return (line[:LONGEST_READ] for line in side.text(rows))
+def _line_starts(side: Side, rows: Rows) -> Iterator[str]:
+    return (line[:MAX_CHARACTERS] for line in side.text(rows))
