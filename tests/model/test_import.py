@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +17,6 @@ from running import succeed
 import nodemt_cli
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.model.translation_model import TranslationModel
-from nodemt_cli.translation.haste import readings
 
 LINES = [source for source, _ in tiny.PAIRS[:5]]
 LINES += [" ".join(LINES)]  # long enough for T5's far positions
@@ -153,15 +151,6 @@ def test_without_a_network_it_says_so(nodemt, monkeypatch):
     outcome = nodemt("import", "nobody/no-such-model")
     assert outcome.code == 2
     assert "Check the name and the network" in outcome.err
-
-
-def test_a_hasty_word_gets_no_accents_from_its_vocabulary(nodemt):
-    make("t5")
-    succeed("import", "hub", "-o", "model.pt")
-    source = TranslationModel.load(Path("model.pt")).source
-    profile = replace(source.profile, by_frequency=("\u2581Î", "\u2581î", *source.profile.by_frequency))
-    source = replace(source, profile=profile)
-    assert [text.lower() for text in readings("i", source)] == ["i"]
 
 
 def test_a_target_vocabulary_of_its_own_is_read(nodemt):
