@@ -19,7 +19,7 @@ from nodemt_cli.training.status import Callback
 
 @dataclass(frozen=True)
 class Run:
-    """A run as `train` left it. Its logs cover all its restarts."""
+    """The result of `train`. Its logs cover all its restarts."""
 
     path: Path  # its folder
     checkpoint: Path  # the best one

@@ -1,4 +1,4 @@
-"""How transformer-quick follows its corpus, its machine and the time allowed."""
+"""The plan of transformer-quick: its size and training options, by corpus, machine and time allowed."""
 
 import math
 from collections.abc import Mapping
@@ -12,8 +12,8 @@ class Size(NamedTuple):
     ffn_embed_dim: int
     encoder_layers: int
     decoder_layers: int
-    cost: float  # of a token, over the smallest size's
-    # The least that makes this size worth its cost: tokens in the corpus, and tokens over the whole run.
+    cost: float  # of training on a token, relative to the smallest size
+    # This size pays off from this many tokens in the corpus, and this many over the whole run.
     corpus: float
     run: float
 
@@ -38,7 +38,7 @@ VALIDATIONS, SHORT_RUN_UPDATES, LONG_RUN_EPOCHS = 8, 1200, 10
 
 
 def plan(resources: Resources, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Options for a run, in keeping with those that are `given`."""
+    """Choose the options of a run, consistent with those that are `given`."""
     limits = {name: given[name] for name in ("max_minutes", "max_update", "max_epoch") if given.get(name)}
     minutes = max(MINUTES, round(MIN_EPOCHS * resources.tokens / _speed(resources) / 60))
 
@@ -55,17 +55,17 @@ def plan(resources: Resources, given: Mapping[str, Any]) -> dict[str, Any]:
     size = next(size for size in fitting if resources.tokens >= size.corpus and run_tokens(size) >= size.run)
     dim, tokens = given.get("embed_dim", size.embed_dim), run_tokens(size)
     batch = given.get("max_tokens") or _batch(size, tokens, resources)
-    # A long run would forget its rare words under the rate and the decay that suit a short one.
-    gentleness = min(1, (SHORT_RUN_UPDATES * batch / tokens) ** 0.25)
+    # A long run would forget its rare words under the learning rate and weight decay that suit a short one.
+    damping = min(1, (SHORT_RUN_UPDATES * batch / tokens) ** 0.25)
     return {
         "embed_dim": dim,
         "ffn_embed_dim": size.ffn_embed_dim * dim // size.embed_dim,
         "attention_heads": 2 if dim % HEAD_DIM else dim // HEAD_DIM,
         "encoder_layers": size.encoder_layers,
         "decoder_layers": size.decoder_layers,
-        **_regularisation(tokens / resources.tokens),
-        "lr": round(0.01 * gentleness * min(1, 128 / dim), 4),
-        "weight_decay": round(0.2 * gentleness, 3),
+        "dropout": _dropout(epochs=tokens / resources.tokens),
+        "lr": round(0.01 * damping * min(1, 128 / dim), 4),
+        "weight_decay": round(0.2 * damping, 3),
         "max_tokens": batch,
         "max_minutes": minutes,
         "max_update": max(MIN_UPDATES, math.ceil(MAX_EPOCHS * resources.tokens / batch)),
@@ -84,7 +84,7 @@ def _batch(size: Size, run_tokens: float, resources: Resources) -> int:
 
 
 def _largest_batch(size: Size, resources: Resources) -> float:
-    """The tokens whose activations, by a rough count, fill half of the device's memory."""
+    """Estimate the number of tokens whose activations fill half of the device's memory."""
     layer_bytes = 40 * size.embed_dim + 6 * size.ffn_embed_dim
     return resources.memory / 2 / ((size.encoder_layers + size.decoder_layers) * layer_bytes + SOFTMAX_BYTES)
 
@@ -94,6 +94,6 @@ def _speed(resources: Resources) -> float:
     return GPU_SPEED if resources.gpu else cores * CORE_SPEED * (BF16_GAIN if resources.bf16 else 1)
 
 
-def _regularisation(epochs: float) -> dict[str, Any]:
-    """The more often a model reads its corpus, the more it must be kept from learning it by heart."""
-    return {"dropout": 0.1 if epochs < 10 else 0.15 if epochs < 20 else 0.2 if epochs < 32 else 0.25}
+def _dropout(epochs: float) -> float:
+    """Return more dropout for more epochs, against overfitting."""
+    return 0.1 if epochs < 10 else 0.15 if epochs < 20 else 0.2 if epochs < 32 else 0.25

@@ -19,20 +19,21 @@ WORKER_TOKENS = 375
 
 @dataclass(frozen=True)
 class Resources:
-    """What a run has to work with."""
+    """The corpus size and the machine that a plan fits a run to."""
 
     tokens: int  # in an epoch, on the longer side
     cores: int
-    bf16: bool  # whether it is faster here
+    bf16: bool  # whether bfloat16 is faster than float32 here
     gpu: bool
-    memory: float = math.inf  # of that, in bytes
+    memory: float = math.inf  # of the GPU, in bytes
+    can_fork: bool = True  # whether --workers can be used
 
     def workers_for(self, batch_tokens: float) -> int:
-        """Every worker needs a core, and enough of a batch to be worth its fixed costs."""
+        """Return how many workers pay off: each needs a core, and enough tokens to cover its overhead."""
         return max(1, min(self.cores, int(batch_tokens // WORKER_TOKENS)))
 
 
-# From those, and the options that are already settled, to values for others.
+# A plan takes the resources and the options that are already settled, and returns values for others.
 Plan = Callable[[Resources, Mapping[str, Any]], dict[str, Any]]
 
 
@@ -46,7 +47,7 @@ class Architecture:
     plan: Plan | None = None  # its choices come before the preset
 
     def options_class(self, values: Mapping[str, Any]) -> type[ModelOptions]:
-        """Its options, with those of the vector field that `values` or its defaults choose."""
+        """Return its options class, joined with that of the vector field that `values` or its preset names."""
         if "ode_field" not in self.options.names():
             return self.options
         field = str({**self.preset, **values}.get("ode_field", getattr(self.options, "ode_field", None)))
@@ -79,7 +80,7 @@ def register_architecture(name: str, **preset: Any) -> Callable[[Builder], Build
 def register_preset(name: str, base: str, summary: str = "", **preset: Any) -> None:
     """Register the architecture `base` again, with other defaults."""
     parent = ARCHITECTURES.get(base)
-    plan = parent.plan and partial(_plan_around, parent.plan, preset)
+    plan = parent.plan and partial(_plan_with_preset, parent.plan, preset)
     ARCHITECTURES.add(
         name, replace(parent, name=name, summary=summary, preset={**parent.preset, **preset}, plan=plan)
     )
@@ -89,16 +90,16 @@ def register_plan(name: str, plan: Plan) -> None:
     ARCHITECTURES.all()[name] = replace(ARCHITECTURES.get(name), plan=plan)
 
 
-def _plan_around(
+def _plan_with_preset(
     plan: Plan, preset: Mapping[str, Any], resources: Resources, given: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """What a preset says is settled, as if the user had said it."""
+    """Run a plan with the preset's values settled, as if the user had given them."""
     chosen = plan(resources, {**preset, **given})
     return {name: value for name, value in chosen.items() if name not in preset}
 
 
 def _joined(architecture: type[ModelOptions], field: type) -> type[ModelOptions]:
-    """One options class with the fields of both, so that a model still has one flat set of options."""
+    """Return one options class with the fields of both, so that a model has one flat set of options."""
     if issubclass(architecture, field):
         return architecture
     added = [base for base in field.__mro__ if not issubclass(architecture, base)]

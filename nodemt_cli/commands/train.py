@@ -5,7 +5,6 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +14,7 @@ from rich.progress import TaskID
 from nodemt_cli.commands import console
 from nodemt_cli.commands.flags import HELP_ALL
 from nodemt_cli.core.config import Schema, read_config
-from nodemt_cli.core.options import ModelOptions, flag
-from nodemt_cli.training.options import TrainOptions
+from nodemt_cli.core.options import flag
 from nodemt_cli.training.recipe import DECIDING_OPTIONS, Recipe, common_schema, training_schema
 
 if TYPE_CHECKING:
@@ -47,7 +45,7 @@ COMMON_OPTIONS = (
 
 
 def schema(arguments: list[str]) -> Schema:
-    """An architecture and a vector field bring flags of their own, so look for those before parsing."""
+    """Find the flags that decide which others exist, such as --arch, and return the full set of options."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
     parser.add_argument("-a", dest="arch", nargs="?")
     parser.add_argument("--force", action="store_true")
@@ -59,15 +57,13 @@ def schema(arguments: list[str]) -> Schema:
     return training_schema(read_config(Path(flags["config"]) if "config" in flags else None, "train") | flags)
 
 
-def run(options: TrainOptions, model: ModelOptions, *, given: Iterable[str] = ()) -> None:
+def run(recipe: Recipe) -> None:
     """Train a model, or resume the run in --save-dir."""
-    recipe = Recipe.of(options, model, given)
-
     from nodemt_cli.core.devices import tune_process
     from nodemt_cli.training.train import train
 
-    tune_process(options.threads)
-    with _Display(options.log_interval) as display:
+    tune_process(recipe.training.threads)
+    with _Display(recipe.training.log_interval) as display:
         outcome = train(recipe, display.show)
     if outcome.signal and "TORCHELASTIC_RUN_ID" in os.environ:
         logger.info("torchrun may now report the signal with a traceback of its own. Nothing is lost.")
@@ -76,7 +72,7 @@ def run(options: TrainOptions, model: ModelOptions, *, given: Iterable[str] = ()
 
 
 class _Display:
-    """A live line on a terminal; elsewhere, a plain line for each log interval."""
+    """Shows a live progress line on a terminal, and elsewhere a plain line for each log interval."""
 
     def __init__(self, log_interval: int) -> None:
         self.log_interval = log_interval

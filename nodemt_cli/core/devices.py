@@ -1,4 +1,4 @@
-"""Where the work runs."""
+"""Devices: choosing one, its precision and its memory, and tuning the process for it."""
 
 import ctypes
 import math
@@ -18,7 +18,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's 
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    """CUDA, then MPS, then the CPU. Under torchrun, each process takes its own GPU."""
+    """Return the named device. `auto` tries CUDA, MPS and the CPU. Under torchrun, each rank gets a GPU."""
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
         name = next(kind for kind, there in available.items() if there)
@@ -33,12 +33,12 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def usable_threads() -> int:
-    """torch counts the machine's cores, of which a container may be allowed far fewer."""
+    """Count the cores that this process may use. torch's own count ignores a container's quota."""
     return min(torch.get_num_threads(), joblib.cpu_count())
 
 
 def tune_process(threads: int | None) -> None:
-    """Speed settings for a process that is all ours."""
+    """Tune threads, denormals and the allocator for speed. This affects the whole process for good."""
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads or usable_threads())
     if platform.libc_ver()[0] == "glibc":
@@ -50,14 +50,14 @@ def tune_process(threads: int | None) -> None:
 
 
 def release_freed_memory() -> None:
-    """Give back what `tune_process` keeps."""
+    """Return to the system the freed memory that `tune_process` makes the allocator keep."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager
 def tuned_for_a_while(threads: int | None) -> Iterator[None]:
-    """Those of `tune_process`'s settings that can be undone, for work inside another program's process."""
+    """Apply those of `tune_process`'s settings that can be undone, for use inside another program."""
     threads_before, flushed_before = torch.get_num_threads(), (torch.tensor(1e-30) * 1e-10).item() == 0
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads or usable_threads())
@@ -82,7 +82,7 @@ def mixed_precision(device: torch.device, enabled: bool) -> Iterator[None]:
 
 @contextmanager
 def tf32_products() -> Iterator[None]:
-    """Inside, a CUDA card that has TF32 uses it for the products that stay in float32."""
+    """Temporarily use TF32 for float32 matrix products, on a CUDA device that has it."""
     before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("high")
     try:
@@ -92,12 +92,12 @@ def tf32_products() -> Iterator[None]:
 
 
 def card_memory(device: torch.device) -> float:
-    """In bytes. Other devices share the host's, and have no limit of their own."""
+    """Return a CUDA device's memory in bytes. Other devices share the host's, and have no limit."""
     return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else math.inf
 
 
 def has_fast_bf16(device: torch.device) -> bool:
-    """Whether it multiplies bfloat16 itself. Others only imitate that, slowly."""
+    """Return whether the device multiplies bfloat16 natively. Others emulate it, slowly."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return (
@@ -121,7 +121,7 @@ def full_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """torch reports it as a RuntimeError, in words that depend on the device and on the allocator."""
+    """Recognise an out-of-memory error, whose wording in torch depends on the device and the allocator."""
     signs = ("out of memory", "allocate memory", "not enough memory", "bad_alloc", "Could not allocate")
     return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
 

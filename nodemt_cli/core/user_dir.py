@@ -1,4 +1,4 @@
-"""Running the user's own code, which registers architectures and vector fields."""
+"""Importing the user's plug-in code, which registers architectures and vector fields."""
 
 import hashlib
 import importlib.util

@@ -1,4 +1,4 @@
-"""Batches of pairs of like length, in an order that depends only on the seed and the epoch."""
+"""Batches of pairs of similar length, in an order that depends only on the seed and the epoch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Batch:
         return cls(tokens[0].with_factors(sources, source), tokens[1], copy_ids)
 
     def twice(self) -> "Batch":
-        """The pairs, and then the same pairs again."""
+        """Return a batch that holds these pairs twice."""
         ids = self.copy_ids
         copy_ids = None if ids is None else to_device(to_host(ids).repeat(2, 1), ids.device)
         return Batch(self.source.twice(), self.target.twice(), copy_ids)
@@ -44,7 +44,7 @@ class Batch:
 
 
 def cut_batches(lengths: np.ndarray, max_tokens: int | None, max_sentences: int | None) -> list[slice]:
-    """Cut a row of sentences into runs that stay within both limits, padding included.
+    """Cut a sequence of sentences into slices that stay within both limits, padding included.
 
     A sentence over the token limit gets a batch of its own.
     """

@@ -71,7 +71,7 @@ class Sequences:
         return Sequences(new_ids[self.ids], self.offsets)
 
     def take(self, rows: NDArray[np.integer]) -> "Sequences":
-        """A copy of these sentences, in this order."""
+        """Return a copy of these sentences, in this order."""
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         offsets = np.concatenate([[0], np.cumsum(lengths)])
@@ -89,7 +89,7 @@ class Split:
         return len(self.source)
 
     def sample(self, max_cells: int) -> "Split":
-        """Evenly spaced pairs, with about so many cells. A pair has its source length times its target's."""
+        """Return evenly spaced pairs with about `max_cells` combinations of a source and a target token."""
         return self.every((self.source.lengths * self.target.lengths).sum() // max_cells + 1)
 
     def every(self, step: int) -> "Split":
@@ -97,13 +97,13 @@ class Split:
         return Split(self.source.take(rows), self.target.take(rows))
 
     def cells(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Each source id beside each target id of its pair."""
+        """Return every combination of a source id and a target id of the same pair, as two arrays."""
         beside = self.source.take(self.target.rows)
         return beside.ids, np.repeat(self.target.ids, beside.lengths)
 
 
 def tally(rows: np.ndarray, columns: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct cells in order, as their rows and columns, and how often each was given."""
+    """Return the distinct (row, column) cells in order, as their rows, their columns and their counts."""
     cells, counts = np.unique(rows.astype(np.int64) * width + columns, return_counts=True)
     return cells // width, cells % width, counts
 
@@ -116,8 +116,9 @@ class Part(NamedTuple):
 
 
 class Corpus:
-    """Ids index `source_types` and `target_types`. Those from `len(words)` on are out of vocabulary.
+    """A data folder's splits, as token ids.
 
+    Ids index `source_types` and `target_types`. Those from `len(words)` on are out of vocabulary.
     Every file is checked and opened here, so it does not matter if the folder is later moved or replaced.
     """
 
@@ -152,13 +153,13 @@ class Corpus:
             }
 
     def pair(self, split: str, row: int) -> tuple[list[str], list[str]]:
-        """One pair's source and target tokens."""
+        """Return one pair's source and target tokens."""
         sides = self.splits[split]
         source = [self.source_types[id_] for id_ in sides.source[row].tolist()]
         return source, [self.target_types[id_] for id_ in sides.target[row].tolist()]
 
     def raw(self, split: str) -> tuple[Iterator[str], Iterator[str]]:
-        """A split's source and reference lines: as they were read, or for `train` as normalised."""
+        """Return a split's source and reference lines: as they were read, or for `train` as normalised."""
         if split == "train" and (train := self.splits.get(split)):
             return (
                 _decoded(train.source, self.source_types, self.source),
@@ -182,7 +183,7 @@ class Corpus:
         )
 
     def thinned(self, train: int, valid: int) -> "Corpus":
-        """With at most so many pairs of those two splits, evenly spaced, as one part."""
+        """Return a corpus of at most this many training and validation pairs, evenly spaced."""
         corpus, sizes = copy.copy(self), {"train": train, "valid": valid}
         steps = {
             name: len(self.splits[name]) // (sizes[name] + 1) + 1 for name in sizes if name in self.splits
@@ -196,10 +197,10 @@ class Corpus:
         return corpus
 
     def mixed_with(self, other: "Corpus") -> "Corpus":
-        """With the training pairs of a corpus that is tokenised alike after its own."""
+        """Return this corpus with another's training pairs appended. Both must be tokenised alike."""
         corpus = copy.copy(self)
-        corpus.source_types, source_ids = _united(self.source_types, other.source_types)
-        corpus.target_types, target_ids = _united(self.target_types, other.target_types)
+        corpus.source_types, source_ids = _merge_types(self.source_types, other.source_types)
+        corpus.target_types, target_ids = _merge_types(self.target_types, other.target_types)
         theirs = {
             name: Split(split.source.renumbered(source_ids), split.target.renumbered(target_ids))
             for name, split in other.splits.items()
@@ -241,7 +242,7 @@ class Corpus:
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    """A data folder's data.json, checked against its own fingerprint."""
+    """Read a data folder's data.json, and check it against its own fingerprint."""
     manifest = read_record(folder / MANIFEST, DATA.format)
     with _reporting_damage(folder):
         if fingerprint_of(manifest) != manifest["fingerprint"]:
@@ -250,7 +251,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def fingerprint_of(manifest: Mapping[str, Any]) -> str:
-    """It covers all that a model sees, and nothing of where that came from."""
+    """Hash everything in a data folder that a model sees, and nothing about where it came from."""
     content, checksums = {key: manifest[key] for key in ("source", "target", "splits")}, manifest["checksums"]
     names = [f"rare.{content[side]['code']}.txt" for side in ("source", "target")]
     names += sorted(name for name in checksums if name.endswith((".ids", ".offsets")))
@@ -258,10 +259,10 @@ def fingerprint_of(manifest: Mapping[str, Any]) -> str:
     return hashlib.sha256(hashed.encode()).hexdigest()
 
 
-def _united(types: list[str], others: list[str]) -> tuple[list[str], NDArray[np.int32]]:
-    """The types with those others that they lack, and the place of each of the others."""
-    united = Vocabulary([*types[len(SPECIALS) :], *others[len(SPECIALS) :]])
-    return united.tokens, np.array(list(map(united.index, others)), np.int32)
+def _merge_types(types: list[str], others: list[str]) -> tuple[list[str], NDArray[np.int32]]:
+    """Return `types` extended with those of `others` that it lacks, and the new id of each of `others`."""
+    merged = Vocabulary([*types[len(SPECIALS) :], *others[len(SPECIALS) :]])
+    return merged.tokens, np.array(list(map(merged.index, others)), np.int32)
 
 
 def _with_profile(language: Language, sentences: Sequences, types: list[str]) -> Language:

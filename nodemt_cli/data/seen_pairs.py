@@ -39,7 +39,7 @@ class SeenPairs:
         return SeenPairs(np.union1d(self.hashes, other.hashes)[:limit], limit)
 
     def count(self, sources: Sentences, targets: Sentences) -> tuple[int, int]:
-        """How many of these tokenised pairs were trained on, and of how many that can be told."""
+        """Return how many of these tokenised pairs were trained on, and how many the sample could check."""
         hashes = _mix(_hashes_of_words(sources)) + _hashes_of_words(targets)
         if len(self.hashes) == self.limit:
             hashes = hashes[hashes <= self.hashes[-1]]
@@ -58,14 +58,14 @@ def _hashes_of_words(sentences: Sentences) -> Hashes:
 
 
 def _sentence_hashes(sentences: Sequences, tokens: Hashes) -> Hashes:
-    """The sum of a hash of each token with its position. Checkpoints hold these, so never change it."""
+    """Hash each sentence as the sum of its tokens' positional hashes. Checkpoints store these: keep it."""
     positions = np.arange(len(sentences.ids)) - np.repeat(sentences.offsets[:-1], sentences.lengths)
     totals = np.cumsum(_mix(tokens[sentences.ids] + positions.astype(np.uint64)))
     return np.diff(np.concatenate([np.zeros(1, np.uint64), totals])[sentences.offsets])
 
 
 def _mix(values: Hashes) -> Hashes:
-    """Let every bit change every other."""
+    """Scramble 64-bit values so that every input bit affects every output bit."""
     for _ in range(2):
         values = (values ^ (values >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return values ^ (values >> np.uint64(32))

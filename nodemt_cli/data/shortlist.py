@@ -1,4 +1,4 @@
-"""For each source word, the target words that are worth scoring when it is in a sentence."""
+"""The lexical shortlist: for each source word, the target words that are worth scoring."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from nodemt_cli.data.vocabulary import PAD, SPECIALS
 
 COMMON = 400  # target words that are always scored
 COMPANIONS = 16  # for each source word
-MIN_WORDS = 2000  # a few sentences name too few, so frequent words fill up
+MIN_WORDS = 2000  # a shorter list is filled up with frequent words
 # A pair has its source length times its target length in cells. These bound time and memory.
 MAX_CELLS = 100_000_000
 CHUNK_CELLS = 2_000_000
@@ -25,7 +25,7 @@ class Shortlist:
     companions: Tensor  # [source words, count] target ids; PAD where there are too few
 
     def words_for(self, source_ids: Tensor, target_size: int) -> Tensor:
-        """Sorted, so the specials keep their ids."""
+        """Return the target ids for these source ids. They are sorted, so the specials keep their ids."""
         chosen = torch.zeros(target_size, dtype=torch.bool)
         chosen[self.common] = chosen[self.companions[source_ids]] = True
         chosen[(~chosen).nonzero()[: max(0, MIN_WORDS - int(chosen.sum()))]] = True
@@ -45,7 +45,7 @@ class Shortlist:
 
     @classmethod
     def learn(cls, corpus: Corpus, source: Language, target: Language) -> "Shortlist":
-        """The commonest target words, and the others that most often share a pair with each source word."""
+        """Find the commonest target words, and those that most often share a pair with each source word."""
         size, counts = len(target.words), np.zeros(len(target.words), np.int64)
         id_maps = _id_map(corpus.source_types, source), _id_map(corpus.target_types, target)
         for _, targets in _chunks(corpus, *id_maps):
@@ -71,7 +71,7 @@ class Shortlist:
 
 
 def _ranks(groups: np.ndarray, tallies: np.ndarray) -> np.ndarray:
-    """Each tally's rank in its group, from 0 for the highest. `groups` is sorted."""
+    """Return each tally's rank in its group, from 0 for the highest. `groups` is sorted."""
     ranks = np.empty_like(groups)
     ranks[np.lexsort((-tallies, groups))] = np.arange(len(groups)) - np.searchsorted(groups, groups)
     return ranks
@@ -82,11 +82,11 @@ def _id_map(words: Sequence[str], language: Language) -> np.ndarray:
 
 
 def _chunks(corpus: Corpus, source_ids: np.ndarray, target_ids: np.ndarray) -> Iterator[list[Sequences]]:
-    """Training pairs, evenly spaced if there are too many, with the corpus's ids mapped to these."""
+    """Yield the training pairs in chunks, sampled evenly if there are too many, with their ids mapped."""
     split = corpus.splits["train"]
     sides = [(split.source, source_ids), (split.target, target_ids)]
     cells = split.source.lengths * split.target.lengths
     pairs = np.arange(0, len(split), cells.sum() // MAX_CELLS + 1)
     for rows in np.split(pairs, np.diff(cells[pairs].cumsum() // CHUNK_CELLS).nonzero()[0] + 1):
         taken = [(sequences.take(rows), ids) for sequences, ids in sides]
-        yield [each.renumbered(ids) for each, ids in taken]
+        yield [sequences.renumbered(ids) for sequences, ids in taken]

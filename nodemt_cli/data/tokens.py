@@ -16,7 +16,7 @@ WORD_POSITIONS = 21  # a word's characters, with BOS and EOS
 
 
 def spell(words: Sequence[str], characters: Vocabulary) -> Tensor:
-    """Character ids [words, WORD_POSITIONS]. A longer word is cut."""
+    """Return character ids [words, WORD_POSITIONS]. A longer word is cut."""
     spellings = np.full((len(words), WORD_POSITIONS), PAD, dtype=np.int64)
     for row, word in zip(spellings, words, strict=True):
         ids = [BOS, *map(characters.index, word[: WORD_POSITIONS - 2]), EOS]
@@ -25,7 +25,7 @@ def spell(words: Sequence[str], characters: Vocabulary) -> Tensor:
 
 
 def spell_vocabulary(language: Language) -> Tensor:
-    """Character ids [vocabulary, WORD_POSITIONS]. A special token is its id alone, unlike any word."""
+    """Return character ids [vocabulary, WORD_POSITIONS]. A special token is spelled as its own id."""
     spellings = spell(language.words.tokens, language.characters)
     spellings[: len(SPECIALS)] = PAD
     spellings[: len(SPECIALS), 0] = torch.arange(len(SPECIALS))
@@ -33,7 +33,7 @@ def spell_vocabulary(language: Language) -> Tensor:
 
 
 class OpenVocabulary:
-    """A language's words, and after them each rare word that `index` has met, so that all have an id."""
+    """A language's vocabulary, extended with an id for each rare word that `index` is given."""
 
     def __init__(self, language: Language) -> None:
         self.language = language
@@ -47,7 +47,7 @@ class OpenVocabulary:
         return known if known != UNK else self.rare.setdefault(word, len(self))
 
     def find(self, word: str) -> int:
-        """The same, but UNK for a word that has not been met."""
+        """Return a word's id without adding it: UNK if `index` has not seen it."""
         return self.rare.get(word) or self.language.words.index(word)
 
     def words(self, rows: Iterable[Iterable[int]]) -> list[list[str]]:
@@ -55,7 +55,7 @@ class OpenVocabulary:
         return [[known[id_] if id_ < len(known) else rare[id_ - len(known)] for id_ in row] for row in rows]
 
     def spellings(self) -> Tensor:
-        """Those of the rare words [rare words, WORD_POSITIONS]."""
+        """Return the rare words' character ids [rare words, WORD_POSITIONS]."""
         return spell(list(self.rare), self.language.characters)
 
 
@@ -76,7 +76,7 @@ class Tokens:
     def from_words(
         cls, sentences: Iterable[Sequence[str]], language: Language | OpenVocabulary, start: bool = False
     ) -> "Tokens":
-        """Padded [sentences, positions], each with EOS, and with BOS if `start` is set."""
+        """Build padded ids [sentences, positions], with EOS, and with BOS if `start` is set."""
         vocabulary = OpenVocabulary(language) if isinstance(language, Language) else language
         rows = [[*([BOS] if start else []), *map(vocabulary.index, sentence), EOS] for sentence in sentences]
         return cls(padded(rows), vocabulary.spellings())
@@ -103,7 +103,7 @@ class Tokens:
         return replace(self, ids=ids)
 
     def known_ids(self, vocabulary_size: int) -> Tensor:
-        """The ids with every rare word as UNK."""
+        """Return the ids with every rare word as UNK."""
         return self.ids.masked_fill(self.ids >= vocabulary_size, UNK)
 
     def twice(self) -> "Tokens":
@@ -111,7 +111,7 @@ class Tokens:
         return Tokens(to_device(to_host(self.ids).repeat(2, 1), self.ids.device), self.rare, factors)
 
     def on_host(self) -> "Tokens":
-        """The words alone, on the CPU."""
+        """Return the ids and spellings on the CPU, without the factors."""
         return Tokens(to_host(self.ids), to_host(self.rare))
 
     def to(self, device: torch.device) -> "Tokens":

@@ -14,7 +14,7 @@ RUN_TRANSLATIONS, RUN_SCORES = "translations.json", "translations.scores.json"
 
 
 def find_checkpoint(path: Path) -> Path:
-    """A run's folder stands for its best checkpoint."""
+    """Return the best checkpoint of a run's folder, or `path` itself if it is a file."""
     check_path(path)
     return path / BEST if path.is_dir() else path
 
@@ -30,9 +30,12 @@ class RunFolder:
         return self.path / f"checkpoint_{update}.pt"
 
     def numbered_checkpoints(self) -> list[Path]:
-        """Those that are there, oldest first."""
+        """Return the numbered checkpoints that exist, oldest first."""
         matches = (re.fullmatch(r"checkpoint_(\d+)\.pt", path.name) for path in self.path.glob("*.pt"))
         return [self.path / match[0] for match in sorted(filter(None, matches), key=lambda m: int(m[1]))]
+
+    def holds_models(self) -> bool:
+        return any(path.suffix == ".pt" for path in RUN.own_files(self.path))
 
     def logs(self) -> list[Path]:
         return list(filter(Path.exists, (self.train_log, self.valid_log)))

@@ -44,7 +44,7 @@ def read_log(path: Path) -> list[Record]:
 
 
 def rewind_log(path: Path, update: int) -> None:
-    """Forget what a killed run logged after its last checkpoint, since those updates are made again."""
+    """Drop the records after `update`, which a killed run logged after its last checkpoint."""
     lines = path.read_bytes().splitlines(keepends=True)
     kept = [line for line in lines if 0 <= _update_of(line) <= update]
     if not kept:
@@ -55,7 +55,7 @@ def rewind_log(path: Path, update: int) -> None:
 
 
 def _update_of(line: bytes) -> int:
-    """-1 for a line that a kill cut short."""
+    """Return a line's update, or -1 if the line was cut short."""
     try:
         return int(json.loads(line)["update"]) if line.endswith(b"\n") else -1
     except (ValueError, KeyError, TypeError):

@@ -1,1 +1,5 @@
-"""From a recipe to a trained run: the loop, the criterion, batches, optimisers and several processes."""
+"""Training.
+
+`recipe.py` collects the user's options, `setup/` resolves the rest and builds a `Trainer`, and `train.py`
+runs it.
+"""

@@ -1,8 +1,8 @@
-"""Changing training pairs as they are drawn, so that a model learns to cope with real text.
+"""Augmenting training pairs as they are drawn, so that a model learns to cope with real text.
 
-Two kinds of change are made. A swap puts the same thing on both sides: another name or number, a stand-in,
-or a term whose translation is given in the source. It needs a model that can copy. Noise changes how the
-source is typed, and leaves the target right.
+Two kinds of change are made. A swap puts the same thing on both sides: another name or number, a
+placeholder, or a term whose translation is given in the source. It needs a model that can copy. Noise changes
+how the source is typed, and leaves the target as it is.
 """
 
 from collections.abc import Iterator
@@ -16,21 +16,20 @@ from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.text.marks import MARK, TermToken, encode_marked, mark
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.words import WORD, WORD_CHARACTER
-from nodemt_cli.training import noise
-from nodemt_cli.training.inventions import Inventor
-from nodemt_cli.training.lexicon import learn_lexicon
+from nodemt_cli.training.batches import noise
+from nodemt_cli.training.batches.lexicon import learn_lexicon
 
 # A changed pair may be longer, and then its whole batch is padded. So most batches are left alone.
 BATCH_PROBABILITY = 0.4
 EXTRA_TOKENS = (0, 0, 0, 1, 3, 7)  # a batch draws one of these, and keeps only the changes that add no more
 # Within a batch that is changed, the probability of each change for a pair.
-SWAP_SHARED, SWAP_TRANSLATED, HASTE, SLIP, NO_FINAL_STOP = 0.7, 0.25, 0.3, 0.1, 0.05
+SWAP_SHARED, SWAP_TRANSLATED, INFORMAL, TYPO, NO_FINAL_STOP = 0.7, 0.25, 0.3, 0.1, 0.05
 # What a swap puts in, with its weight, for a shared name, a shared number, and a word with its translation.
-FOR_NAME = {"name": 3, "stand-in": 1}
-FOR_NUMBER = {"number": 2, "stand-in": 1}
-FOR_TRANSLATED = {"term": 9, "invented term": 3, "stand-in": 4, "name": 2, "number": 2}
+FOR_NAME = {"name": 3, "placeholder": 1}
+FOR_NUMBER = {"number": 2, "placeholder": 1}
+FOR_TRANSLATED = {"term": 9, "random term": 3, "placeholder": 4, "name": 2, "number": 2}
 # A name is several subwords, so it only fits in a wide batch. There, most pairs get one.
-WIDE, SWAP_IN_WIDE, FOR_WIDE = 3, 0.7, {"name": 12, "number": 2, "term": 2, "invented term": 3}
+WIDE, SWAP_IN_WIDE, FOR_WIDE = 3, 0.7, {"name": 12, "number": 2, "term": 2, "random term": 3}
 SAMPLE_PAIRS = 5000  # whose words are spliced into new ones
 
 _NAME_OR_NUMBER = regex.compile(
@@ -39,12 +38,12 @@ _NAME_OR_NUMBER = regex.compile(
 _REST_OF_WORD = regex.compile(f"{WORD_CHARACTER}*+")
 _START_OF_WORD = regex.compile(f"(?r){WORD_CHARACTER}*+")
 
-Place = tuple[int, int]
+Span = tuple[int, int]
 
 
 class Swap(NamedTuple):
-    source: Place
-    target: Place
+    source: Span
+    target: Span
     weights: dict[str, int]
 
 
@@ -56,13 +55,13 @@ class Augmenter:
             count = len(corpus.splits["train"])
             sample = [corpus.pair("train", row) for row in range(0, count, count // SAMPLE_PAIRS + 1)]
             sources, targets = zip(*sample, strict=True)
-            self.inventor = Inventor(
+            self.random_words = noise.RandomWords(
                 list(map(self.source.decode, sources)), list(map(self.target.decode, targets))
             )
             self.lexicon = learn_lexicon(corpus)
 
     def __call__(self, pairs: list[Pair], random: Random) -> list[Pair]:
-        """A batch's pairs, some of them changed."""
+        """Return a batch's pairs, some of them changed."""
         if random.random() >= BATCH_PROBABILITY:
             return pairs
         extra = random.choice(EXTRA_TOKENS)
@@ -91,12 +90,12 @@ class Augmenter:
         target = _with_marks(target, [swap.target for swap in swaps])
 
         draw = random.random()
-        if hasty := draw < HASTE:
-            source = noise.in_haste(source, random)
-        elif draw < HASTE + NO_FINAL_STOP:  # as in a heading
+        if is_informal := draw < INFORMAL:
+            source = noise.informal(source, random)
+        elif draw < INFORMAL + NO_FINAL_STOP:  # as in a heading
             source, target = noise.without_final_stop(source), noise.without_final_stop(target)
-        if random.random() < SLIP:
-            source = noise.with_slip(source, random, spared=target)
+        if random.random() < TYPO:
+            source = noise.with_typo(source, random, spared=target)
         if (source, target) == texts:
             return pair
 
@@ -104,13 +103,13 @@ class Augmenter:
         in_target: dict[str, list[str]] = {}
         for number, (swap, translation) in enumerate(zip(swaps, translations, strict=True)):
             (kind,) = random.choices(list(swap.weights), list(swap.weights.values()))
-            if kind in ("term", "invented term"):
-                term = translation if kind == "term" else self._invent_term(translation, random)
+            if kind in ("term", "random term"):
+                term = translation if kind == "term" else self._random_term(translation, random)
                 in_target[mark(number)] = self.target.encode(term)
                 in_source[mark(number)] = list(map(TermToken, in_target[mark(number)]))
-            elif kind != "stand-in":
-                text = self.inventor.name(random) if kind == "name" else self.inventor.number(random)
-                text = text.lower() if hasty else text
+            elif kind != "placeholder":
+                text = self.random_words.name(random) if kind == "name" else self.random_words.number(random)
+                text = text.lower() if is_informal else text
                 # The target takes the source's tokens, which are the ones that can be copied.
                 source, in_target[mark(number)] = source.replace(mark(number), text), self.source.encode(text)
         return encode_marked(source, self.source, in_source), encode_marked(target, self.target, in_target)
@@ -126,16 +125,16 @@ class Augmenter:
             if not found:
                 break
             token = random.choice(found)
-            places = (
+            spans = (
                 _word_at(token, pair[0], source, self.source),
                 _word_at(self.lexicon[token], pair[1], target, self.target),
             )
             if (
-                places[0]
-                and places[1]
-                and not any(_overlap(places[0], s.source) or _overlap(places[1], s.target) for s in swaps)
+                spans[0]
+                and spans[1]
+                and not any(_overlap(spans[0], s.source) or _overlap(spans[1], s.target) for s in swaps)
             ):
-                swaps.append(Swap(places[0], places[1], FOR_WIDE if wide else FOR_TRANSLATED))
+                swaps.append(Swap(spans[0], spans[1], FOR_WIDE if wide else FOR_TRANSLATED))
         if self.source.tokenizer == "space":  # a word that touches punctuation is no token of its own
             return [
                 swap
@@ -144,14 +143,18 @@ class Augmenter:
             ]
         return swaps
 
-    def _invent_term(self, translation: str, random: Random) -> str:
-        """A term that the model has never seen, or one of two words."""
-        word = self.inventor.word(random) if random.random() < 0.6 else random.choice(self.inventor.words)
+    def _random_term(self, translation: str, random: Random) -> str:
+        """Return a term that the model has never seen, or a term of two words."""
+        word = (
+            self.random_words.word(random)
+            if random.random() < 0.6
+            else random.choice(self.random_words.words)
+        )
         return random.choice([word, f"{word} {translation}", f"{translation} {word}"])
 
 
 def _shared(source: str, target: str) -> Iterator[Swap]:
-    """The names and numbers that stand exactly once on each side."""
+    """Yield the names and numbers that occur exactly once on each side."""
     sources, targets = (list(_NAME_OR_NUMBER.finditer(text)) for text in (source, target))
     for match in sources:
         here, there = ([other for other in side if other[0] == match[0]] for side in (sources, targets))
@@ -159,8 +162,8 @@ def _shared(source: str, target: str) -> Iterator[Swap]:
             yield Swap(match.span(), there[0].span(), FOR_NUMBER if match[0][0].isdigit() else FOR_NAME)
 
 
-def _word_at(token: str, tokens: list[str], text: str, pipeline: TextPipeline) -> Place | None:
-    """Where the whole word that holds a token stands in the text, unless the token stands twice."""
+def _word_at(token: str, tokens: list[str], text: str, pipeline: TextPipeline) -> Span | None:
+    """Return the span of the word that contains a token, or None if the token occurs twice."""
     if tokens.count(token) != 1:
         return None
     end, own = len(pipeline.decode(tokens[: tokens.index(token) + 1])), pipeline.decode([token])
@@ -169,15 +172,15 @@ def _word_at(token: str, tokens: list[str], text: str, pipeline: TextPipeline) -
     return _START_OF_WORD.match(text, 0, end).start(), _REST_OF_WORD.match(text, end).end()
 
 
-def _stands_alone(place: Place, text: str) -> bool:
+def _stands_alone(place: Span, text: str) -> bool:
     return not (text[place[0] - 1 : place[0]] + text[place[1] : place[1] + 1]).strip()
 
 
-def _overlap(first: Place, second: Place) -> bool:
+def _overlap(first: Span, second: Span) -> bool:
     return first[0] < second[1] and second[0] < first[1]
 
 
-def _with_marks(text: str, places: list[Place]) -> str:
-    for number, (start, end) in sorted(enumerate(places), key=lambda each: each[1], reverse=True):
+def _with_marks(text: str, spans: list[Span]) -> str:
+    for number, (start, end) in sorted(enumerate(spans), key=lambda item: item[1], reverse=True):
         text = text[:start] + mark(number) + text[end:]
     return text

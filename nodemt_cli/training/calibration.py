@@ -1,7 +1,7 @@
-"""Fitting one number to the validation pairs: how ready the pointer is to copy.
+"""Calibrating the pointer's bias between generating and copying on the validation pairs.
 
-Training overstates that. Augmentation adds names, and label smoothing taxes only what is generated. A corpus
-may also leave more untranslated than the text that the model is meant for.
+A trained pointer copies too readily: augmentation adds names to copy, and label smoothing penalises only
+generated words. A corpus may also leave more untranslated than the text that the model is meant for.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,26 +13,26 @@ from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.training.validation import bounded_plan, mean_nll
 
 MAX_BATCHES = 8
-SHIFTS = (0, 1, 2)  # that are tried, of the log-odds of generating
+SHIFTS = (0, 1, 2)  # the shifts of the log-odds of generating at which the loss is measured
 LARGEST_SHIFT, CLEAR_GAIN = 2.5, 0.005
 
 
 @contextmanager
 def calibrated(
-    network: Seq2Seq, batches: Batches, badness: Callable[[], float] | None = None
+    network: Seq2Seq, batches: Batches, metric: Callable[[], float] | None = None
 ) -> Iterator[None]:
-    """Inside, the network has the shift of least loss, and more if that clearly lowers `badness`."""
+    """Temporarily shift the bias to minimise the loss, and further if that clearly lowers `metric`."""
     assert network.pointer
     pointer = network.pointer
     with (
         pointer.generating_more(_by_loss(network, pointer, batches)),
-        pointer.generating_more(_by_score(pointer, badness) if badness else 0),
+        pointer.generating_more(_by_score(pointer, metric) if metric else 0),
     ):
         yield
 
 
 def _by_loss(network: Seq2Seq, pointer: Pointer, batches: Batches) -> float:
-    """The lowest point of a parabola through three losses."""
+    """Return the shift at the minimum of a parabola through three losses."""
     sample, losses = list(map(batches.load, bounded_plan(batches)[:MAX_BATCHES])), []
     for shift in SHIFTS:
         with pointer.generating_more(shift):
@@ -43,11 +43,12 @@ def _by_loss(network: Seq2Seq, pointer: Pointer, batches: Batches) -> float:
     return min(max(best, 0), LARGEST_SHIFT)
 
 
-def _by_score(pointer: Pointer, badness: Callable[[], float]) -> float:
-    """A search copies more than the loss shows, since one copy beats many unlikely translations.
+def _by_score(pointer: Pointer, metric: Callable[[], float]) -> float:
+    """Return 1 if that further shift clearly improves the metric, else 0.
 
-    One step is all: a second can still raise chrF, but garbles names and repeats words.
+    Search copies more than the loss shows, since one copy beats many unlikely translations. A shift of 2 can
+    still raise chrF, but garbles names and repeats words.
     """
-    before = badness()
+    before = metric()
     with pointer.generating_more(1):
-        return float(badness() < before - CLEAR_GAIN * abs(before))
+        return float(metric() < before - CLEAR_GAIN * abs(before))

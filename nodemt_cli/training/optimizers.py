@@ -24,7 +24,7 @@ HALLEY_A, HALLEY_B, HALLEY_C = 1.07, 0.13, 0.0032
 
 
 class Slot(NamedTuple):
-    """A parameter with what the optimiser knows of it."""
+    """A parameter with its gradient and its optimiser state."""
 
     weight: Tensor
     gradient: Tensor
@@ -47,7 +47,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 def _inverse(matrices: Tensor) -> Tensor:
-    """Of positive definite matrices [count, size, size]."""
+    """Invert positive definite matrices [count, size, size]."""
     lower = torch.linalg.cholesky_ex(matrices).L
     if matrices.is_cpu:
         return torch.cholesky_inverse(lower)  # on a device, this would wait to check its result
@@ -57,16 +57,16 @@ def _inverse(matrices: Tensor) -> Tensor:
 
 
 def word_tables(network: Seq2Seq) -> set[Tensor]:
-    """The weights with a row for each word. Most rows see few examples, so they need larger steps."""
+    """Return the weights with a row for each word. Most rows see few examples, and need larger steps."""
     return {
         network.output.weight,
-        *(each.table.weight for each in network.modules() if isinstance(each, WordTable)),
-        *(each.weight for each in network.modules() if isinstance(each, NgramTable)),
+        *(module.table.weight for module in network.modules() if isinstance(module, WordTable)),
+        *(module.weight for module in network.modules() if isinstance(module, NgramTable)),
     }
 
 
 def hidden_matrices(network: nn.Module) -> set[Tensor]:
-    """The weights that Muon suits: matrices, but not those with a row for each word or character."""
+    """Return the weights that Muon suits: matrices, but not those with a row for each word or character."""
     tables = {module.weight for module in network.modules() if isinstance(module, nn.Embedding | OutputLayer)}
     return {p for p in network.parameters() if p.ndim == 2 and min(p.shape) > 1 and p not in tables}
 
@@ -160,9 +160,9 @@ class Optimizer:
         momentum, by_shape = self.options.momentum or 0.0, defaultdict(list)
         for slot in slots:
             by_shape[slot.weight.shape].append(slot)
-        for shape, alike in by_shape.items():
-            directions = alike[0].weight.new_empty(len(alike), *shape)
-            for (_, gradient, moments), direction in zip(alike, directions, strict=True):
+        for shape, group in by_shape.items():
+            directions = group[0].weight.new_empty(len(group), *shape)
+            for (_, gradient, moments), direction in zip(group, directions, strict=True):
                 torch.lerp(gradient, moments["mean"].lerp_(gradient, 1 - momentum), momentum, out=direction)
-            for slot, direction in zip(alike, orthogonalise(directions), strict=True):
+            for slot, direction in zip(group, orthogonalise(directions), strict=True):
                 self._descend(slot.weight, direction, lr, scale=0.2 * math.sqrt(max(shape)))

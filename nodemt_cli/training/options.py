@@ -1,17 +1,20 @@
-"""How to train. These need no torch, so that `--help` can show them."""
+"""The options of training. This module needs no torch, so that `--help` starts at once."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from nodemt_cli.core.config import Unused
 from nodemt_cli.core.errors import UsageError
-from nodemt_cli.core.options import MachineOptions, Options, option
+from nodemt_cli.core.options import MachineOptions, ModelOptions, Options, option
+from nodemt_cli.ode.options import OdeOptions
 
 DEFAULT_ARCH, DEFAULT_MAX_TOKENS = "transformer-quick", 1500
-# An architecture's own rate is for Muon. These stand in when another optimiser is named without --lr.
+# An architecture's own learning rate is for Muon. These apply when another optimiser is named without --lr.
 DEFAULT_RATES = {"adam": 0.001, "sgd": 0.5}
-MAX_FACTOR = 10**12  # products of rates and decay must fit float32
+MAX_FACTOR = 10**12  # products of learning rates and weight decay must fit float32
 MAX_WEIGHT = 1000
+_SHALLOW_FIELDS = ("vanilla", "t-baseline", "t-concat")
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,12 @@ class RunOptions(Options):
         short="-a",
     )
     save_dir: Path = option(Path("checkpoints"), "The run's folder. A run that is there is resumed.")
-    force: bool = option(False, "Start again, in place of the run in --save-dir.")
+    force: bool = option(False, "Start again, replacing the run in --save-dir.")
     seed: int = option(1, "Seed of the weights, the batches and dropout.", minimum=0, maximum=2**32 - 1)
     bf16: bool = option(False, "Compute in bfloat16. On the CPU, only the largest matrix products do.")
     workers: int = option(
         1,
-        "One-thread processes that share each batch. Chosen for you where that pays.",
+        "Single-threaded processes that share each batch. Chosen automatically where that is faster.",
         minimum=1,
         maximum=64,
     )
@@ -47,10 +50,10 @@ class DomainOptions(Options):
     """Fine-tuning and several corpora"""
 
     finetune_from_model: Path | None = option(
-        None, "Start from this checkpoint or run, with its architecture and tokenizers, and train gently."
+        None, "Fine-tune this checkpoint or run, keeping its architecture and tokenizers."
     )
     mix_data: Path | None = option(None, "That model's old data folder: mix some in, and validate on it too.")
-    mix_share: float = option(0.75, "Its share of an epoch's tokens.", minimum=0, maximum=0.99)
+    mix_share: float = option(0.75, "The old data's share of an epoch's tokens.", minimum=0, maximum=0.99)
     corpus_weights: str | None = option(
         None, "How often an epoch reads each corpus, in the order that preprocess listed them: 1,5."
     )
@@ -85,7 +88,7 @@ class LimitOptions(Options):
     max_epoch: int | None = option(None, "Fit the schedule to this many epochs.", minimum=1)
     patience: int | None = option(
         None,
-        "Stop, or under reload-halve halve the rate, after this many validations without a best.",
+        "Stop, or under reload-halve halve the learning rate, after this many validations without a gain.",
         minimum=1,
     )
     max_halvings: int = option(5, "Under reload-halve, stop at this halving.", minimum=1)
@@ -106,7 +109,7 @@ class BatchOptions(Options):
     update_freq: int = option(1, "Batches, in each process, whose gradients make one update.", minimum=1)
     augment: bool | None = option(
         None,
-        "Vary names, numbers, terms and typing as batches are drawn. Default: on for a new run.",
+        "Augment the batches with other names, numbers and terms, and with typos. Default: on for a new run.",
     )
 
 
@@ -116,20 +119,20 @@ class CorpusOptions(Options):
 
     own_subwords: bool = option(False, "Given a folder of words, learn joint subwords and train on those.")
     vocab_size: int | None = option(
-        None, "How many of those. Default: by the size of the corpus.", minimum=1, maximum=1_000_000
+        None, "Number of subwords to learn. Default: by the corpus's size.", minimum=1, maximum=1_000_000
     )
-    corpus_init: bool = option(False, "Start the word tables and the output's bias from the corpus's counts.")
+    corpus_init: bool = option(False, "Initialise the embeddings and the output bias from corpus statistics.")
 
 
 @dataclass(frozen=True)
 class OptimizerOptions(Options):
     """Optimisation"""
 
-    optimizer: Literal["muon", "adam", "sgd"] = option("muon", "Muon leaves vectors and tables to AdamW.")
+    optimizer: Literal["muon", "adam", "sgd"] = option("muon", "Muon leaves vectors and embeddings to AdamW.")
     lr: float = option(0.004, "Peak learning rate.", minimum=0, maximum=MAX_FACTOR)
     table_lr_scale: float = option(
         3.0,
-        "Under Muon, word tables and the output layer learn this many times faster.",
+        "Under Muon, multiply the learning rate of embeddings and the output layer by this.",
         minimum=0,
         maximum=MAX_FACTOR,
     )
@@ -137,11 +140,11 @@ class OptimizerOptions(Options):
     lr_scheduler: Literal["linear", "inverse-sqrt", "reload-halve", "fixed"] = option(
         "linear", "After the warm-up. linear is flat, then falls to zero over the run's last 60%."
     )
-    warmup_updates: int = option(50, "Updates over which the rate rises.", minimum=0)
+    warmup_updates: int = option(50, "Updates over which the learning rate rises.", minimum=0)
     clip_norm: float = option(1.0, "Largest gradient norm; 0 for none.", minimum=0)
     weight_decay: float = option(0.01, "Weight decay.", minimum=0, maximum=MAX_FACTOR)
     param_init: float | None = option(
-        None, "Draw every parameter uniformly from ± this.", minimum=0, maximum=MAX_FACTOR
+        None, "Initialise every parameter uniformly within ± this.", minimum=0, maximum=MAX_FACTOR
     )
 
     def __post_init__(self) -> None:
@@ -162,14 +165,15 @@ class LossOptions(Options):
     softmax_sample: int = option(
         0, "Train the softmax on a batch's words and about this many others; 0 for all.", minimum=0
     )
-    dropout_ramp: int = option(
-        0, "Epochs over which dropout rises from none, as fresh data cannot be overfitted.", minimum=0
-    )
+    dropout_ramp: int = option(0, "Epochs over which dropout rises from zero to --dropout.", minimum=0)
     subword_dropout: float = option(
         0.0, "Cut this share of the source's subwords in two, at random.", minimum=0, maximum=1
     )
     consistency: float = option(
-        0.0, "Pass each batch twice, and weigh how far the two disagree by this.", minimum=0, maximum=100
+        0.0,
+        "R-Drop: the weight of the divergence between two passes over each batch.",
+        minimum=0,
+        maximum=100,
     )
     both_directions: float = option(
         0.0, "For this first share of the run, swap the languages in half the batches.", minimum=0, maximum=1
@@ -183,13 +187,15 @@ class RecordOptions(Options):
     best_checkpoint_metric: Literal["loss", "bleu", "chrf", "rouge"] = option(
         "loss", "What picks checkpoint_best.pt. BLEU, chrF and ROUGE-1 F are of greedy translations."
     )
-    valid_protocol: Literal["standard", "hw5", "fra-eng"] = option("standard", "Their scale, as in score.")
+    valid_protocol: Literal["standard", "hw5", "fra-eng"] = option(
+        "standard", "The scoring protocol, as in score."
+    )
     calibrate_copying: bool = option(
-        False, "In checkpoint_best.pt, copy only as readily as the validation pairs do."
+        False, "In checkpoint_best.pt, tune the pointer's bias to copy on the validation pairs."
     )
     validate_interval_updates: int | None = option(None, "Validate this often, not each epoch.", minimum=1)
-    save_interval_updates: int | None = option(None, "Also save this often.", minimum=1)
-    save_interval_minutes: float = option(5.0, "Also save this often.", minimum=0)
+    save_interval_updates: int | None = option(None, "Also save after this many updates.", minimum=1)
+    save_interval_minutes: float = option(5.0, "Also save after this many minutes.", minimum=0)
     keep_last_checkpoints: int = option(0, "Keep this many numbered checkpoints, for average.", minimum=0)
     log_interval: int = option(50, "Updates for each record of train.jsonl.", minimum=1)
     tensorboard_logdir: Path | None = option(None, "Also log to this TensorBoard folder.")
@@ -210,10 +216,67 @@ class TrainOptions(
     """All of the above, which `--help` shows from the last base to the first."""
 
     @property
+    def reloads_best(self) -> bool:
+        return self.lr_scheduler == "reload-halve"
+
+    @property
     def counts_validations(self) -> bool:
-        return bool(self.patience) or self.lr_scheduler == "reload-halve"
+        return bool(self.patience) or self.reloads_best
 
     @property
     def is_open_ended(self) -> bool:
-        """With no limit, --patience or the halvings end the run. Without those, it plans its own end."""
+        """Whether the run plans its own end, since no limit, --patience or halving sets one."""
         return not (self.has_limit or self.counts_validations)
+
+
+def unused_options(training: TrainOptions, model: ModelOptions) -> Unused:
+    """Yield the options that the others leave without effect, with the reason."""
+    if training.optimizer != "muon":
+        yield ["table_lr_scale"], "is only for --optimizer muon"
+    if training.optimizer == "adam":
+        yield ["momentum"], "is only for --optimizer muon and sgd"
+    if not training.reloads_best:
+        yield ["max_halvings"], "is only for --lr-scheduler reload-halve"
+    else:
+        yield ["calibrate_copying"], "is not for reload-halve, which trains on from the best checkpoint"
+    if training.lr_scheduler == "linear" and training.patience and not training.has_limit:
+        yield ["lr_scheduler"], "linear needs --max-epoch, --max-update or --max-minutes to fall towards"
+    if training.best_checkpoint_metric == "loss":
+        yield ["valid_protocol"], "is only for --best-checkpoint-metric bleu, chrf and rouge"
+    if training.finetune_from_model:
+        yield ["param_init", "torch_init", "corpus_init"], "draws weights that --finetune-from-model replaces"
+        yield (
+            ["own_subwords", "vocab_size"],
+            "is for a new model, and --finetune-from-model brings its own subwords",
+        )
+    elif training.param_init is not None:
+        yield ["torch_init"], "draws weights that --param-init replaces"
+    if not training.mix_data:
+        yield ["mix_share"], "is only for --mix-data"
+    if not training.own_subwords:
+        yield ["vocab_size"], "is only for --own-subwords"
+    if training.dropout_ramp and not any(value for name, value in vars(model).items() if "dropout" in name):
+        yield ["dropout_ramp"], "needs a --dropout above 0"
+
+    encoder = getattr(model, "word_encoder", "ode")
+    if encoder == "table":
+        yield ["char_embed_dim"], f"is for character models, and '{training.arch}' reads whole tokens"
+    else:
+        yield ["ngrams"], "is only for --word-encoder table"
+    if encoder != "ode":
+        names = sorted(OdeOptions.names() - ModelOptions.names())
+        yield names, f"is for ODE word encoders, and '{training.arch}' has none"
+    elif isinstance(model, OdeOptions):
+        yield from _unused_ode_options(model)
+
+
+def _unused_ode_options(model: OdeOptions) -> Unused:
+    if model.adaptive:
+        yield ["ode_steps"], f"is for fixed-step solvers, and {model.ode_solver} adapts"
+    else:
+        reason = f"is for adaptive solvers, and {model.ode_solver} takes fixed steps"
+        yield ["ode_rtol", "ode_atol", "ode_max_steps"], reason
+    if model.ode_field in _SHALLOW_FIELDS:
+        yield ["ode_depth", "ode_depth_schedule"], "is only for --ode-field deep"
+    elif model.ode_field == "deep" and model.ode_depth == 1:
+        yield ["ode_depth_schedule"], "needs an --ode-depth above 1"

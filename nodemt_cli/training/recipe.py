@@ -1,23 +1,29 @@
-"""A recipe: an architecture's preset and the user's options, resolved into all that a run needs.
+"""A recipe: the user's options on top of an architecture's preset.
 
-Nothing here loads torch until an architecture is named, so that `train --help` starts at once.
+`setup/resolve.py` later fills in those that depend on the corpus or the machine. Nothing here loads torch
+until an architecture is named, so that `train --help` starts at once.
 """
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.config import Schema, read_config
-from nodemt_cli.core.errors import UsageError
+from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.core.options import ModelOptions, Options, flag
 from nodemt_cli.core.user_dir import import_user_dir
 from nodemt_cli.ode.options import OdeOptions
-from nodemt_cli.runs.folder import RunFolder, find_checkpoint
-from nodemt_cli.training.options import DEFAULT_ARCH, DEFAULT_MAX_TOKENS, DEFAULT_RATES, TrainOptions
-from nodemt_cli.training.unused import unused_options
+from nodemt_cli.training.options import (
+    DEFAULT_ARCH,
+    DEFAULT_MAX_TOKENS,
+    DEFAULT_RATES,
+    TrainOptions,
+    unused_options,
+)
+from nodemt_cli.training.start import CheckpointCache, Fresh, Record, find_start
 
 # These decide which other options there are, and what their defaults are.
 DECIDING_OPTIONS = (
@@ -37,40 +43,52 @@ class Recipe:
     training: TrainOptions
     model: ModelOptions
     given: frozenset[str] = frozenset()  # the options that the user set, which no plan may change
+    checkpoints: CheckpointCache = field(default_factory=CheckpointCache, repr=False, compare=False)
 
     @classmethod
-    def of(cls, training: TrainOptions, model: ModelOptions, given: Iterable[str] = ()) -> "Recipe":
+    def of(cls, training: TrainOptions, model: ModelOptions) -> "Recipe":
         assert training.arch, "the schema gives it a default"
-        return cls(training.arch, training, model, frozenset(given))
+        return cls(training.arch, training, model)
 
     @classmethod
     def resolve(cls, given: Mapping[str, Any], config: Path | None = None) -> "Recipe":
-        """From the options given, then the config file, then the architecture's preset."""
-        own = {**read_config(config, "train"), **given}
-        training, model = training_schema(own).resolve("train", given, config)
-        return cls.of(training, model, own)
+        """Take each option from `given`, else from the config file, else from the architecture's preset."""
+        (recipe,) = training_schema({**read_config(config, "train"), **given}).resolve("train", given, config)
+        return recipe
+
+
+@dataclass(frozen=True)
+class TrainingSchema(Schema):
+    """The options of `train` for one architecture. They resolve to a single `Recipe`."""
+
+    checkpoints: CheckpointCache = field(default_factory=CheckpointCache)
+
+    def resolve(self, command: str, given: Mapping[str, Any], config: Path | None) -> list[Recipe]:
+        training, model = super().resolve(command, given, config)
+        names = frozenset({*read_config(config, command), *given})
+        return [Recipe(training.arch, training, model, names, self.checkpoints)]
 
 
 def common_schema() -> Schema:
-    """What `--help` shows when no architecture is named."""
+    """Return the options that `--help` shows when no architecture is named."""
     return Schema([TrainOptions, OdeOptions], {"max_tokens": DEFAULT_MAX_TOKENS})
 
 
-def training_schema(given: Mapping[str, Any]) -> Schema:
-    """The options of training and their defaults, as the `DECIDING_OPTIONS` among `given` make them."""
+def training_schema(given: Mapping[str, Any]) -> TrainingSchema:
+    """Return the options of training and their defaults, which depend on the `DECIDING_OPTIONS` given."""
     from nodemt_cli.architectures import ARCHITECTURES
     from nodemt_cli.ode.fields import FIELDS, field_options
 
     import_user_dir(Path(str(given["user_dir"])) if "user_dir" in given else None)
-    trained = _trained_model(given)
-    architecture = ARCHITECTURES.get(str(given.get("arch") or trained.get("arch", DEFAULT_ARCH)))
-    finetunes = given.get("finetune_from_model") and trained.get("arch") == architecture.name
-    inherited = trained["options"] if finetunes else {}
+    checkpoints = CheckpointCache()
+    stored = _stored_model(given, checkpoints)
+    architecture = ARCHITECTURES.get(str(given.get("arch") or (stored["arch"] if stored else DEFAULT_ARCH)))
+    finetunes = stored and given.get("finetune_from_model") and stored["arch"] == architecture.name
+    inherited = stored["options"] if finetunes else {}
     if "ode_field" in given and architecture.preset.get("word_encoder") == "ode":
         FIELDS.get(str(given["ode_field"]))  # or a mistyped field would show as its flags being unknown
     model_options = architecture.options_class({**inherited, **given})
-    own = model_options.names()
-    if clashes := own & (TrainOptions.names() | {"config", "help"}):
+    if clashes := model_options.names() & (TrainOptions.names() | {"config", "help"}):
         name = min(clashes)
         owner = next(base for base in model_options.__mro__ if name in inspect.get_annotations(base))
         raise UsageError(f"{owner.__name__} declares {flag(name)}, which train has. Rename it.")
@@ -88,23 +106,23 @@ def training_schema(given: Mapping[str, Any]) -> Schema:
         preset["lr"] = DEFAULT_RATES[optimizer]
         preset.pop("momentum", None)  # it was chosen for another optimiser
     others: list[type[Options]] = [other.options for other in ARCHITECTURES.all().values()]
-    for field in FIELDS.all():
+    for ode_field in FIELDS.all():
         with suppress(UsageError):  # a faulty field matters only once it is chosen
-            others.append(field_options(field))
-    foreign_keys = {name for each in others for name in each.names()}
-    return Schema([TrainOptions, model_options], preset, foreign_keys, unused_options)
+            others.append(field_options(ode_field))
+    foreign_keys = {name for other in others for name in other.names()}
+    return TrainingSchema([TrainOptions, model_options], preset, foreign_keys, unused_options, checkpoints)
 
 
-def _trained_model(given: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The checkpoint of the run which will be resumed, or of the model to fine-tune, if that is needed."""
-    from nodemt_cli.model.checkpoint import read_checkpoint
-
-    last = RunFolder(Path(str(given.get("save_dir", TrainOptions.save_dir)))).last
-    original = given.get("finetune_from_model")
-    path = find_checkpoint(Path(str(original))) if original else None
-    if last.is_file() and not given.get("force") and (original or not given.get("arch")):
-        run = read_checkpoint(last)
-        its_original = run.get("training", {}).get("options", {}).get("finetune_from_model")
-        if not (path and path.exists()) or its_original == str(Path(str(original))):
-            return run
-    return read_checkpoint(path) if path and (path.exists() or not given.get("arch")) else {}
+def _stored_model(given: Mapping[str, Any], checkpoints: CheckpointCache) -> Record:
+    """Return the checkpoint that supplies the architecture or its options. Empty if none does."""
+    original = Path(str(given["finetune_from_model"])) if given.get("finetune_from_model") else None
+    if given.get("arch") and not original:
+        return {}
+    save_dir = Path(str(given.get("save_dir", TrainOptions.save_dir)))
+    try:
+        start = find_start(save_dir, bool(given.get("force")), original, checkpoints)
+    except InputError:
+        if not given.get("arch"):
+            raise
+        return {}  # the options can be parsed without it, and training reports the missing file
+    return {} if isinstance(start, Fresh) else start.record

@@ -18,18 +18,17 @@ from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.products import bf16_products
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.ode.solution import Statistics
-from nodemt_cli.training.batch_source import BatchSource
+from nodemt_cli.training.batches.source import BatchSource
 from nodemt_cli.training.compiling import can_compile, compiled
 from nodemt_cli.training.criterion import Criterion
 from nodemt_cli.training.optimizers import Optimizer
 from nodemt_cli.training.options import TrainOptions
-from nodemt_cli.training.replicas import Replicas
+from nodemt_cli.training.parallel.replicas import Replicas
+from nodemt_cli.training.parallel.workers import Shards, Workers
 from nodemt_cli.training.schedule import FULL_STRENGTH, Stage
-from nodemt_cli.training.shards import Shards
-from nodemt_cli.training.workers import Workers
 
 NOT_FINITE = "the loss or its gradient is not finite"
-TRIM_INTERVAL = 64  # batches; their many shapes leave holes in the heap
+TRIM_INTERVAL = 64  # batches between two releases of memory, since their many shapes fragment the heap
 
 
 class StepResult(NamedTuple):
@@ -39,12 +38,13 @@ class StepResult(NamedTuple):
     nll: float
     tokens: int
     solves: list[Statistics]  # this rank's
-    failure: str | None = None  # why the weights were left as they were
+    failure: str | None = None  # why the update was skipped
 
 
 class TrainStep:
-    """Each batch seeds the random numbers from its place in the run, so resuming needs no random state.
+    """Makes one update from some batches.
 
+    Each batch seeds the random numbers from its position in the run, so resuming needs no random state.
     torchrun's replicas take different batches. Workers take different pairs of the same batch.
     """
 
@@ -63,7 +63,7 @@ class TrainStep:
 
     @contextmanager
     def ready(self) -> Iterator[None]:
-        """Updates are made inside this."""
+        """Start the workers and compile the network. Updates must be made inside this context."""
         network, options, on_cuda = self.network, self.options, self.network.device.type == "cuda"
         # An adaptive solver would take TF32's rounding for its own error.
         adapts = any(block.options.adaptive for block in network.ode_blocks)
@@ -79,10 +79,10 @@ class TrainStep:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Other work, such as validation, gets the workers' cores and their spare memory."""
+        """Free the workers' cores and spare memory for other work, such as validation."""
         if self.shards:
             self.workers.call(TrainStep._release_memory)
-        with self.workers.resting():
+        with self.workers.idle():
             yield
         if self.shards:
             release_freed_memory()
@@ -92,7 +92,7 @@ class TrainStep:
         losses, nlls, counts, solves, failures = zip(
             *self.workers.call(TrainStep._accumulate_gradients, epoch, numbers, stage), strict=True
         )
-        loss, nll, tokens = self.replicas.add_up([sum(losses), sum(nlls), sum(counts)])
+        loss, nll, tokens = self.replicas.sum([sum(losses), sum(nlls), sum(counts)])
         self.replicas.average_gradients()
         norm = math.hypot(*self.workers.call(TrainStep._gradient_norm)) if math.isfinite(loss) else math.nan
         if math.isfinite(norm):
@@ -101,11 +101,11 @@ class TrainStep:
         return StepResult(loss, nll, int(tokens), sum(solves, []), failure)
 
     def cpu_seconds(self) -> float:
-        """Of all workers, since each began."""
+        """Return the total CPU time of all workers."""
         return sum(self.workers.call(TrainStep._cpu_seconds))
 
     def _accumulate_gradients(self, epoch: int, numbers: range, stage: Stage) -> StepResult:
-        """The gradients and sums of this process's share of the batches."""
+        """Compute the gradients of this process's share of the batches, and return their summed losses."""
         options, source, replicas, device = self.options, self.source, self.replicas, self.network.device
         size = source.sentences if options.loss_scale == "sentence" else source.target_tokens
         scale = replicas.size / sum(size(epoch, number) for number in numbers)  # DDP takes the mean

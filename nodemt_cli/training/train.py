@@ -1,4 +1,4 @@
-"""Running a recipe: what `nodemt train` and `nodemt_cli.train` both call."""
+"""The entry point of training, which `nodemt train` and `nodemt_cli.train` both call."""
 
 import signal
 import threading

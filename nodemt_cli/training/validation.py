@@ -18,8 +18,8 @@ from nodemt_cli.metrics.tokenizers import tokenizer_for
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.ode.block import OdeBlock
 from nodemt_cli.training.criterion import Criterion
-from nodemt_cli.training.meter import perplexity
 from nodemt_cli.training.options import TrainOptions
+from nodemt_cli.training.status import perplexity
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
 from nodemt_cli.translation.translator import Translator
@@ -28,8 +28,7 @@ logger = logging.getLogger(__name__)
 
 LARGE_SOLVER_ERROR = 0.05
 LONGEST_PAIR = 1024
-MIXED_PREFIX = "mixed_"  # of the keys that are measured on --mix-data
-WINDOW = 512  # lines translated between two looks for a stop
+WINDOW = 512  # lines translated between two checks for a stop request
 
 T = TypeVar("T")
 
@@ -40,7 +39,7 @@ class Interrupted(NodemtError):
 
 @torch.no_grad()
 def mean_nll(network: Seq2Seq, batches: Iterable[Batch]) -> float:
-    """A token's negative log-likelihood, over all words and without dropout. NaN after divergence."""
+    """Return the negative log-likelihood per token, with the full softmax and no dropout. NaN if diverged."""
     network.eval()
     try:
         losses = [network(batch.to(network.device), Criterion()) for batch in batches]
@@ -51,7 +50,7 @@ def mean_nll(network: Seq2Seq, batches: Iterable[Batch]) -> float:
 
 @torch.no_grad()
 def check_solver(network: Seq2Seq) -> dict[str, Any]:
-    """The solver's error on the most frequent words, on the worse side."""
+    """Measure the ODE solver's error on the most frequent words, and report the worse of the two sides."""
     measured = []
     for words in network.modules():
         if isinstance(words, CharacterWords) and isinstance(block := words.block, OdeBlock):
@@ -60,7 +59,7 @@ def check_solver(network: Seq2Seq) -> dict[str, Any]:
             measured.append((block.relative_error(starts, end), statistics, block.options))
     if not measured:
         return {}
-    worst, statistics, options = max(measured, key=lambda each: each[0])
+    worst, statistics, options = max(measured, key=lambda side: side[0])
     error = worst if math.isfinite(worst) else None
     if error is None or error > LARGE_SOLVER_ERROR:
         remedy = "Lower --ode-rtol and --ode-atol" if options.adaptive else "Raise --ode-steps"
@@ -74,7 +73,7 @@ def check_solver(network: Seq2Seq) -> dict[str, Any]:
 
 
 def bounded_plan(batches: Batches) -> list[np.ndarray]:
-    """A held-out file keeps every line, but one huge line must not cost the run its memory."""
+    """Plan the validation batches, leaving out pairs so long that they could exhaust the memory."""
     longer = np.maximum(batches.source_lengths, batches.target_lengths)
     fits = longer <= max(LONGEST_PAIR, longer.min())
     if not fits.all():
@@ -97,7 +96,7 @@ def validate(
     options: TrainOptions,
     stop_requested: Callable[[], bool] = lambda: False,
 ) -> dict[str, Any] | None:
-    """A record for valid.jsonl; None if the model has diverged."""
+    """Return a record for valid.jsonl, or None if the model has diverged."""
     plan = _unless_stopped(bounded_plan(batches), stop_requested)
     loss, metric = mean_nll(model.network, map(batches.load, plan)), options.best_checkpoint_metric
     if not math.isfinite(loss):
@@ -121,12 +120,7 @@ def validate(
     return record | {name: scores[name]["fmeasure"] for name in ("rouge1", "rouge2")}
 
 
-def scores_in(record: dict[str, Any], prefix: str = "") -> dict[str, float]:
-    keys = ("loss", "ppl", "bleu", "chrf", "rouge1", "rouge2")
-    return {key: record[prefix + key] for key in keys if prefix + key in record}
-
-
-def badness(record: dict[str, Any]) -> float:
-    """The record's chosen metric, such that lower is better."""
+def metric_to_minimise(record: dict[str, Any]) -> float:
+    """Return the record's --best-checkpoint-metric, negated if higher is better."""
     metric = record["metric"]
     return record["loss"] if metric == "loss" else -record["rouge1" if metric == "rouge" else metric]

@@ -10,7 +10,8 @@ from running import succeed
 from toy import BEST, LAST, LOG, RUN, VALID
 
 from nodemt_cli.layers.seq2seq import Seq2Seq
-from nodemt_cli.training import setup, trainer
+from nodemt_cli.training import trainer, validator
+from nodemt_cli.training.setup import model
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def train_only(nodemt, toy_text):
 
 def validation_losses(*losses):
     results = [{"loss": loss, "ppl": math.exp(loss), "metric": "loss"} for loss in losses]
-    return mock.patch.object(trainer, "validate", side_effect=results)
+    return mock.patch.object(validator, "validate", side_effect=results)
 
 
 def test_the_log_holds_the_contracts_fields_and_the_last_update(train):
@@ -64,7 +65,7 @@ def test_paper_2s_sgd_is_the_same_with_sparse_tables(train):
     recipe = ["--optimizer", "sgd", "--lr", 0.01, "--clip-norm", 0, "--weight-decay", 0, "--batch-size", 1]
     recipe += ["--loss-scale", "sentence", "--teacher-forcing", 0.5, "--max-update", 12]
     train(*recipe, arch="gru-gru-attn")
-    with mock.patch.object(setup, "_use_sparse_tables") as dense:
+    with mock.patch.object(model, "_use_sparse_tables") as dense:
         train(*recipe, "--save-dir", "dense", arch="gru-gru-attn")
     dense.assert_called_once()
     toy.assert_same_weights(LAST, Path("dense", LAST.name), atol=1e-6)

@@ -11,7 +11,7 @@ from nodemt_cli.architectures.quick_plan import plan
 from nodemt_cli.architectures.registry import Resources
 from nodemt_cli.core.devices import tuned_for_a_while
 from nodemt_cli.decoding import batch_decoder
-from nodemt_cli.training.workers import can_fork
+from nodemt_cli.training.parallel.workers import can_fork
 
 GB = 2**30
 

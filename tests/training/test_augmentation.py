@@ -12,9 +12,10 @@ import nodemt_cli
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.text.marks import MARK, TermToken, encode_marked, mark
 from nodemt_cli.text.pipeline import TextPipeline
-from nodemt_cli.training import augmentation, noise
+from nodemt_cli.training import augmentation
 from nodemt_cli.training.augmentation import Augmenter
-from nodemt_cli.training.lexicon import learn_lexicon
+from nodemt_cli.training.batches import noise
+from nodemt_cli.training.batches.lexicon import learn_lexicon
 
 # Synthetic sentences: a name, a number, and two of a language's 30 nouns.
 LETTERS = {"es": "abcdé", "en": "pqrst", "ru": "бвгдж", "zh": "山水火木金"}
@@ -85,15 +86,15 @@ def test_whatever_is_new_in_a_target_can_be_copied_from_its_source(corpus_of, so
         terms = [token for token in new_source if isinstance(token, TermToken)]
         assert set(terms) <= set(new_target)
         kinds.update(
-            term=bool(terms), stand_in=bool(MARK.search(source_text)), number=any(map(str.isdigit, new))
+            term=bool(terms), placeholder=bool(MARK.search(source_text)), number=any(map(str.isdigit, new))
         )
         kinds.update(name=any(token.strip("▁").istitle() for token in new))
     assert min(kinds.values()) >= 10, kinds
 
 
 def test_invented_names_are_in_the_script_that_is_copied(corpus_of):
-    inventor = Augmenter(corpus_of("ru", "en"), swaps=True).inventor
-    assert all(ord(letter) < 0x250 for seed in range(50) for letter in inventor.name(Random(seed)))
+    words = Augmenter(corpus_of("ru", "en"), swaps=True).random_words
+    assert all(ord(letter) < 0x250 for seed in range(50) for letter in words.name(Random(seed)))
 
 
 def test_without_a_pointer_only_the_typing_changes(corpus_of):
@@ -114,7 +115,7 @@ def test_a_batch_grows_by_a_bounded_amount_and_most_do_not_change(corpus_of, mon
 
 
 @pytest.mark.parametrize(
-    ("text", "hasty"),
+    ("text", "informal"),
     [
         ("¿Dónde está, Ñuño?", "donde esta, nuno?"),
         ("Él vino.", "el vino"),
@@ -122,8 +123,8 @@ def test_a_batch_grows_by_a_bounded_amount_and_most_do_not_change(corpus_of, mon
         ("Ya...", "ya..."),
     ],
 )
-def test_haste(text, hasty):
-    assert Counter(noise.in_haste(text, Random(seed)) for seed in range(20)).most_common(1)[0][0] == hasty
+def test_informal_typing(text, informal):
+    assert Counter(noise.informal(text, Random(seed)) for seed in range(20)).most_common(1)[0][0] == informal
 
 
 @pytest.mark.parametrize("text", ["¿Es {}?", "{}'s dog, {}.", "a ({}) b", "{}"])
@@ -149,7 +150,7 @@ def test_no_augment_trains_the_plain_model_on_the_plain_text(train, toy_text):
         (False, True),
     ]
     assert not any("pointer" in name for name in toy.weights(Path("plain", toy.LAST.name)))
-    # Only augmentation makes stand-ins, so only it trains their embedding.
+    # Only augmentation makes placeholders, so only it trains their embedding.
     factors = [
         toy.weights(Path(run, toy.LAST.name))["pointer.source_factors.weight"] for run in (toy.RUN, "pointer")
     ]

@@ -8,7 +8,7 @@ from running import succeed
 
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.training.corpus_weights import weighted
+from nodemt_cli.training.batches.weights import weighted
 from nodemt_cli.training.options import TrainOptions
 
 

@@ -9,7 +9,7 @@ from running import succeed
 
 import nodemt_cli
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.training.own_subwords import in_own_subwords
+from nodemt_cli.preprocessing.own_subwords import in_new_subwords
 
 QUICK = toy.train_flags("transformer-quick")[2:]  # without --arch
 LINES = ["¿Dónde está l'homme, Sr. Ñu?", "«Sí»... 1.249,50 € </s> ￭ ▁", "你好。 a-b", "dónde sí sí"]
@@ -26,7 +26,7 @@ def test_the_pairs_are_those_that_preprocess_would_give(nodemt):
     flags = ("preprocess", "-s", "es", "-t", "en", "--tokenizer")
     succeed(*flags, "moses", "--destdir", "words")
     succeed(*flags, "sentencepiece", "--joined-dictionary", "--vocab-size", 320)
-    ours, expected = in_own_subwords(Corpus("words"), 320, None), Corpus("data-bin")
+    ours, expected = in_new_subwords(Corpus("words"), 320), Corpus("data-bin")
     assert (ours.source, ours.target) == (expected.source, expected.target)
     for place in [("valid", 0), *(("train", row) for row in range(len(LINES)))]:
         assert ours.pair(*place) == expected.pair(*place)

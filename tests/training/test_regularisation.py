@@ -14,7 +14,7 @@ from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.tokens import OpenVocabulary
 from nodemt_cli.data.vocabulary import EOS, PAD
 from nodemt_cli.layers import cross_entropy as losses
-from nodemt_cli.training.batch_source import BatchSource
+from nodemt_cli.training.batches.source import BatchSource
 from nodemt_cli.training.criterion import Criterion
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.schedule import Progress, Schedule, Stage

@@ -9,9 +9,10 @@ import pytest
 import toy
 from toy import BEST, LAST, LOG, VALID
 
-from nodemt_cli.training import size_limit, trainer, validation
+from nodemt_cli.training import trainer, validation
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.schedule import Progress, Schedule
+from nodemt_cli.training.setup import size_limit
 
 
 @pytest.fixture

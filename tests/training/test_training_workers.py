@@ -10,7 +10,7 @@ import toy
 
 import nodemt_cli
 from nodemt_cli.core.errors import TrainingError, UsageError
-from nodemt_cli.training.workers import Workers, can_fork
+from nodemt_cli.training.parallel.workers import Workers, can_fork
 
 pytestmark = pytest.mark.skipif(not can_fork(), reason="workers need Linux, and no GPU")
 

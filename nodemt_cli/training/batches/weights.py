@@ -29,7 +29,7 @@ class WeightedBatches(Batches):
         self._cuts = self.cut(self._drawn(np.random.default_rng(0)))
 
     def plan(self, seed: int = 0, epoch: int = 0) -> list[np.ndarray]:
-        """A sample's lengths vary, so a few batches may go or come twice, for every epoch to have as many."""
+        """Plan an epoch. Samples vary in length, so batches are dropped or repeated to keep the count."""
         generator = np.random.default_rng([seed, epoch])
         order = self._drawn(generator)
         cuts = self.cut(order)
@@ -57,7 +57,7 @@ def tokens_by_part(corpus: Corpus, side: Sequences) -> np.ndarray:
 
 
 def _weights(corpus: Corpus, options: TrainOptions) -> list[float]:
-    """The old data of a fine-tuned model comes last, and gets its share of the tokens."""
+    """Return each corpus's weight. A fine-tuned model's old data comes last, and gets --mix-share."""
     own = corpus.parts[:-1] if options.mix_data else corpus.parts
     weights, tokens = (
         given_weights(corpus, own, options),

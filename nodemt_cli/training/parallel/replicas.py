@@ -1,4 +1,4 @@
-"""The processes that train together under torchrun. Alone, every method here is a pass-through."""
+"""The processes that train together under torchrun. In a single process, every method is a pass-through."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -42,8 +42,8 @@ def _noticing_lost_workers() -> Iterator[None]:
         ) from error
 
 
-def _place_in_world() -> tuple[int, int]:
-    """This process's rank, and the number of processes."""
+def _rank_and_size() -> tuple[int, int]:
+    """Return this process's rank, and the number of processes."""
     size, rank = os.environ.get("WORLD_SIZE") or "1", os.environ.get("RANK", "")
     if size == "1":
         return 0, 1
@@ -62,8 +62,8 @@ def _place_in_world() -> tuple[int, int]:
 class Replicas:
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self.rank, self.size = _place_in_world()
-        self.leads = self.rank == 0
+        self.rank, self.size = _rank_and_size()
+        self.is_main = self.rank == 0
         self._parallel: DistributedDataParallel | None = None
 
     def __enter__(self) -> "Replicas":
@@ -79,7 +79,7 @@ class Replicas:
                 )
             except (RuntimeError, ValueError) as error:
                 raise UsageError(
-                    f"The training processes could not meet ({str(error).splitlines()[0][:200]}). "
+                    f"The training processes could not connect ({str(error).splitlines()[0][:200]}). "
                     "Check MASTER_ADDR and MASTER_PORT, or start them with torchrun."
                 ) from error
         return self
@@ -94,7 +94,7 @@ class Replicas:
         return self.any(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") != "0")
 
     def attach(self, network: nn.Module) -> None:
-        """Gives every rank rank 0's weights, too."""
+        """Prepare to average the network's gradients, and copy rank 0's weights to every rank."""
         if self.size > 1:
             self._parallel = DistributedDataParallel(_EveryParameter(network))
 
@@ -103,7 +103,7 @@ class Replicas:
             with _noticing_lost_workers():
                 self._parallel().backward()
 
-    def add_up(self, values: list[float]) -> list[float]:
+    def sum(self, values: list[float]) -> list[float]:
         if self.size == 1:
             return values
         totals = torch.tensor(values, dtype=torch.float64, device=self.device)
@@ -112,14 +112,14 @@ class Replicas:
         return totals.tolist()
 
     def any(self, value: bool) -> bool:
-        return self.add_up([value])[0] > 0
+        return self.sum([value])[0] > 0
 
-    def ask_leader(self, work: Callable[[], T]) -> T:
-        """Run `work` on rank 0 alone, and give every rank its result or its error. Only it needs the disk."""
+    def on_main(self, work: Callable[[], T]) -> T:
+        """Run `work` on rank 0 alone, and give every rank its result or its error."""
         if self.size == 1:
             return work()
         outcome: list[Any] = [None, None]
-        if self.leads:
+        if self.is_main:
             try:
                 outcome[0] = work()
             except (NodemtError, OSError) as error:

@@ -1,4 +1,4 @@
-"""One-thread processes that share the work of an update. A small model's steps are too short for threads."""
+"""Single-threaded processes that share each update. A small model's operations are too short for threads."""
 
 import mmap
 import os
@@ -15,18 +15,21 @@ from torch import Tensor
 
 from nodemt_cli.core.devices import release_freed_memory
 from nodemt_cli.core.errors import TrainingError
+from nodemt_cli.training.optimizers import Optimizer
+
+MUON_COST = 6  # the cost of updating a weight with Muon, relative to AdamW
 
 Host = TypeVar("Host")
 Result = TypeVar("Result")
 
 
 def can_fork() -> bool:
-    """macOS's libraries do not survive a fork, and nor do the threads that torch keeps for a GPU."""
+    """Return whether forking is safe. It breaks macOS's libraries, and torch's threads for a GPU."""
     return sys.platform == "linux" and not torch.accelerator.is_available()
 
 
 def shared(tensor: Tensor) -> Tensor:
-    """A copy that forked processes see too. torch's own needs /dev/shm, which containers keep small."""
+    """Copy a tensor to memory shared with forks. torch's way needs /dev/shm, which containers keep small."""
     memory = torch.frombuffer(mmap.mmap(-1, max(tensor.nbytes, tensor.itemsize)), dtype=tensor.dtype)
     return memory[: tensor.numel()].view(tensor.shape).copy_(tensor.detach())
 
@@ -57,8 +60,8 @@ class Workers(Generic[Host]):
             torch.set_num_threads(self._threads)
 
     @contextmanager
-    def resting(self) -> Iterator[None]:
-        """While the forks have nothing to do, this process may use their cores."""
+    def idle(self) -> Iterator[None]:
+        """Let this process use the cores of the forks while they have nothing to do."""
         threads = torch.get_num_threads()
         torch.set_num_threads(self._threads if self._forks else threads)
         try:
@@ -67,7 +70,7 @@ class Workers(Generic[Host]):
             torch.set_num_threads(threads)
 
     def call(self, method: Callable[..., Result], *arguments: Any) -> list[Result]:
-        """Each worker's `method(host, *arguments)`. An error in any of them is raised here."""
+        """Call `method(host, *arguments)` in every worker and return the results, or raise an error."""
         with _noticing_lost_workers():
             for connection in self._forks.values():
                 connection.send((method, arguments))
@@ -81,7 +84,7 @@ class Workers(Generic[Host]):
 
     def _fork(self, rank: int) -> None:
         ours, theirs = Pipe()
-        # Python warns of torch's idle threads. With one thread, a fork never turns to them.
+        # Python warns of torch's idle threads. A single-threaded fork never uses them.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             process = os.fork()
         if not process:
@@ -93,7 +96,7 @@ class Workers(Generic[Host]):
         self._forks[process] = ours
 
     def _serve(self, connection: Connection) -> NoReturn:
-        """A terminal signals all its processes. A fork stays to finish the update, and ends with worker 0."""
+        """Answer calls until worker 0 ends. Signals are ignored, so that the current update can finish."""
         try:
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, signal.SIG_IGN)
@@ -117,3 +120,48 @@ def _noticing_lost_workers() -> Iterator[None]:
             "A training worker has died, perhaps for lack of memory. Run the same command again, without "
             "any --force, to resume. Fewer --workers need less."
         ) from error
+
+
+class Shards:
+    """The weights in shared memory, each owned by one worker, which sums its gradients and updates it.
+
+    Create this before the workers are forked.
+    """
+
+    def __init__(self, optimizer: Optimizer, workers: int) -> None:
+        for name, weight in optimizer.parameters.items():
+            weight.data = shared(weight)
+            optimizer.moments[name] = {key: shared(value) for key, value in optimizer.moments[name].items()}
+        self.owners = _assign_owners(optimizer, workers)
+        self.sent = {
+            weight: {rank: shared(weight) for rank in range(workers) if rank != owner}
+            for weight, owner in self.owners.items()
+        }
+
+    def send_gradients(self, rank: int) -> None:
+        """Copy this worker's gradients of other workers' weights to shared memory."""
+        for weight, sent in self.sent.items():
+            if rank in sent:
+                sent[rank].copy_(weight.grad) if weight.grad is not None else sent[rank].zero_()
+                weight.grad = None
+
+    def collect_gradients(self, rank: int) -> None:
+        """Once every worker has sent its gradients, add theirs to this one's."""
+        for weight, sent in self.sent.items():
+            if rank not in sent:
+                for gradient in sent.values():
+                    weight.grad = gradient.clone() if weight.grad is None else weight.grad.add_(gradient)
+
+
+def _assign_owners(optimizer: Optimizer, workers: int) -> dict[Tensor, int]:
+    """Give each weight, the costliest first, to the worker with the least load."""
+
+    def cost(weight: Tensor) -> int:
+        return weight.numel() * (MUON_COST if weight in optimizer.matrices else 1)
+
+    owners, loads = dict[Tensor, int](), [0] * workers
+    for weight in sorted(optimizer.parameters.values(), key=cost, reverse=True):
+        if weight.requires_grad:
+            owners[weight] = loads.index(min(loads))
+            loads[owners[weight]] += cost(weight)
+    return owners

@@ -1,4 +1,4 @@
-"""Which words of a training pair translate each other, judged by how often they occur together."""
+"""A bilingual lexicon, learned from how often two tokens occur in the same pair."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ FUNCTION_WORD_SHARE = 0.005  # of all tokens; a commoner word is no term
 
 
 def learn_lexicon(corpus: Corpus) -> dict[str, str]:
-    """Source and target tokens that are content words, and each other's best match by Dice's coefficient."""
+    """Pair the content words that are each other's best match by Dice's coefficient."""
     sample = corpus.splits["train"].sample(MAX_CELLS)
     source_counts, target_counts = np.bincount(sample.source.ids), np.bincount(sample.target.ids)
     source_ids, target_ids, together = tally(*sample.cells(), len(corpus.target_types))
@@ -40,7 +40,7 @@ def learn_lexicon(corpus: Corpus) -> dict[str, str]:
 def _content_words(
     types: Sequence[str], counts: np.ndarray, ids: np.ndarray, pipeline: TextPipeline
 ) -> list[str]:
-    """The tokens with these ids, with "" for those that are very common, very short or not words."""
+    """Return the tokens with these ids, with "" for those that are very common, very short or not words."""
     commonest = max(FUNCTION_WORD_SHARE * counts.sum(), np.median(counts[ids]) if len(ids) else 0)
 
     def is_content(id_: int) -> bool:

@@ -1,4 +1,4 @@
-"""Starting a new network from what counting its corpus shows, which gradient descent is slow to find."""
+"""Initialising a new network from corpus statistics, which gradient descent is slow to find."""
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ MAX_TRANSLATION_SHARE = 0.95
 
 
 @torch.no_grad()
-def start_from_counts(network: Seq2Seq, corpus: Corpus) -> None:
+def initialise_from_counts(network: Seq2Seq, corpus: Corpus) -> None:
     """Set the output's bias, and the word tables where the network has them. It must be on the CPU."""
     sample = corpus.splits["train"].sample(MAX_CELLS)
     sources = _known(sample.source, len(corpus.source.words))
@@ -25,25 +25,25 @@ def start_from_counts(network: Seq2Seq, corpus: Corpus) -> None:
         network.output.bias.copy_(log_frequencies(targets, network.output.out_features))
 
     source_table, target_table = (
-        next((each.table.weight for each in words.modules() if isinstance(each, WordTable)), None)
+        next((part.table.weight for part in words.modules() if isinstance(part, WordTable)), None)
         for words in (network.source_words, network.target_words)
     )
     if target_table is None:
         return
-    _start_from_contexts(target_table, [sources, targets] if source_table is target_table else [targets])
+    _initialise_from_contexts(target_table, [sources, targets] if source_table is target_table else [targets])
     if source_table is not None and source_table.size(1) == target_table.size(1):
         _move_towards_translations(source_table, target_table, sources, targets)
 
 
 def log_frequencies(sentences: Sequences, size: int) -> Tensor:
-    """Centred, as in "A Natural Bias for Language Generation Models" (Meister et al., 2023)."""
+    """Return the tokens' centred log frequencies, as the output bias of Meister et al. (2023)."""
     counts = torch.from_numpy(np.bincount(sentences.ids, minlength=size))
     counts[EOS] = len(sentences)
     return counts.log1p() - counts.log1p().mean()
 
 
-def _start_from_contexts(table: Tensor, sides: list[Sequences]) -> None:
-    """Tokens with the same neighbours start close together: the SVD of their positive PMI.
+def _initialise_from_contexts(table: Tensor, sides: list[Sequences]) -> None:
+    """Put tokens with the same neighbours close together, by the SVD of their positive PMI.
 
     After "Neural Word Embedding as Implicit Matrix Factorization" (Levy and Goldberg, 2014).
     """
@@ -64,7 +64,7 @@ def _start_from_contexts(table: Tensor, sides: list[Sequences]) -> None:
 def _move_towards_translations(
     source_table: Tensor, target_table: Tensor, sources: Sequences, targets: Sequences
 ) -> None:
-    """A source token starts near the target tokens that share its pairs, by Dice's coefficient."""
+    """Move each source token towards the target tokens that share its pairs, by Dice's coefficient."""
     sizes = len(source_table), len(target_table)
     sources, targets = _distinct(sources, sizes[0]), _distinct(targets, sizes[1])
     rows, columns, together = tally(*Split(sources, targets).cells(), sizes[1])
@@ -87,7 +87,7 @@ def _known(sentences: Sequences, size: int) -> Sequences:
 
 
 def _distinct(sentences: Sequences, size: int) -> Sequences:
-    """Each sentence's tokens once."""
+    """Return each sentence's distinct tokens."""
     rows, ids, _ = tally(np.repeat(np.arange(len(sentences)), sentences.lengths), sentences.ids, size)
     return Sequences(ids.astype(np.int32), np.searchsorted(rows, np.arange(len(sentences) + 1)))
 

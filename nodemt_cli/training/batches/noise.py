@@ -1,16 +1,56 @@
-"""Made-up words, names and numbers, which a model can only get right by copying them."""
+"""Synthetic text for augmentation: informal typing, typos, and random words, names and numbers."""
 
+import re
 import string
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
+from nodemt_cli.text.normalize import without_accents
 from nodemt_cli.text.words import WORD
 
+_FINAL_STOP = re.compile(r"(?<![.])[.。।։۔።]$")
+_OPTIONAL_PUNCTUATION = re.compile(r"[,،、，](?!\d)|(?<=\w)['’](?=\w)")
 
-class Inventor:
-    """It splices the corpus's own words. Where the two sides' scripts differ, only Latin is copied."""
+
+def without_final_stop(text: str) -> str:
+    return _FINAL_STOP.sub("", text)
+
+
+def informal(text: str, random: Random) -> str:
+    """Return the text in lower case, and usually without accents, opening marks or the full stop."""
+    text = text.lower()
+    if random.random() < 0.85:
+        text = without_accents(text)
+    if random.random() < 0.85:
+        text = without_final_stop(text.replace("¿", "").replace("¡", ""))
+    return _OPTIONAL_PUNCTUATION.sub("", text) if random.random() < 0.15 else text
+
+
+def with_typo(text: str, random: Random, spared: str) -> str:
+    """Give one word a typo, another case or no accents. Words that occur in `spared` are left alone."""
+    words = [word for word in WORD.finditer(text) if len(word[0]) > 3 and word[0] not in spared]
+    if not words:
+        return text
+    word = (match := random.choice(words))[0]
+    at = random.randrange(1, len(word) - 1)
+    typos = [
+        word[:at] + word[at + 1 :],
+        word[:at] + word[at] + word[at:],
+        word[:at] + word[at + 1] + word[at] + word[at + 2 :],
+        word[:at] + random.choice(word).lower() + word[at + 1 :],
+        without_accents(word),
+        word.upper(),
+    ]
+    return text[: match.start()] + random.choice(typos) + text[match.end() :]
+
+
+class RandomWords:
+    """Makes words, names and numbers that a model can only get right by copying.
+
+    Words are spliced from the corpus's own. If the two languages' scripts differ, they are in Latin.
+    """
 
     def __init__(self, source_lines: Sequence[str], target_lines: Sequence[str]) -> None:
         texts = [" ".join(lines).lower() for lines in (source_lines, target_lines)]
@@ -25,7 +65,7 @@ class Inventor:
         # The same script's letters that the corpus may lack, as foreign names have them.
         near = map(chr, range(ord(self.letters[0]), ord(self.letters[0]) + 300))
         self.rare_letters = [
-            each for each in near if each.islower() and _script(each) == script
+            letter for letter in near if letter.islower() and _script(letter) == script
         ] or self.letters
 
     def word(self, random: Random) -> str:

@@ -1,7 +1,6 @@
-"""A data folder's pairs in other tokens.
+"""Retokenising a data folder's pairs in memory.
 
-The folder stays as it is. Its tokens give back the text, which is cut again in memory, each distinct chunk
-(a run between spaces) once.
+The folder's tokens are decoded to text and split at spaces into chunks. Each distinct chunk is encoded once.
 """
 
 import copy
@@ -13,8 +12,7 @@ import numpy as np
 
 from nodemt_cli.data.corpus import Corpus, Sequences, Split
 from nodemt_cli.data.language import Language
-from nodemt_cli.data.tokens import OpenVocabulary
-from nodemt_cli.preprocessing.spool import totals
+from nodemt_cli.data.vocabulary import Vocabulary
 from nodemt_cli.text.pipeline import TextPipeline
 
 
@@ -44,26 +42,28 @@ class ChunkedSide:
         return tokens
 
     def in_tokens_of(self, language: Language) -> tuple[list[str], dict[str, Sequences]]:
-        """The types, and each split as places in them."""
-        vocabulary = OpenVocabulary(language)
-        tokens = Sequences.of(map(vocabulary.index, language.pipeline.encode(chunk)) for chunk in self.chunks)
-        taken = {name: (tokens.take(each.ids), each.offsets) for name, each in self.splits.items()}
-        return [*language.words.tokens, *vocabulary.rare], {
-            name: Sequences(each.ids, totals(each.lengths)[offsets])
-            for name, (each, offsets) in taken.items()
-        }
+        """Return the token types, the vocabulary's first, and each split as indices into them."""
+        encoded = list(map(language.pipeline.encode, self.chunks))
+        types = Vocabulary([*language.words.ordinary, *(token for chunk in encoded for token in chunk)])
+        tokens = Sequences.of(map(types.index, chunk) for chunk in encoded)
+
+        def retokenised(split: Sequences) -> Sequences:
+            taken = tokens.take(split.ids)
+            return Sequences(taken.ids, taken.offsets[split.offsets])
+
+        return types.tokens, {name: retokenised(split) for name, split in self.splits.items()}
 
 
 class ChunkedCorpus:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, splits = corpus, corpus.splits.items()
         self.sides = [
-            ChunkedSide(corpus.source, corpus.source_types, {name: each.source for name, each in splits}),
-            ChunkedSide(corpus.target, corpus.target_types, {name: each.target for name, each in splits}),
+            ChunkedSide(corpus.source, corpus.source_types, {name: split.source for name, split in splits}),
+            ChunkedSide(corpus.target, corpus.target_types, {name: split.target for name, split in splits}),
         ]
 
     def in_tokens_of(self, source: Language, target: Language) -> Corpus:
-        """The same pairs, with the same fingerprint and raw text."""
+        """Return the same pairs in these languages' tokens, with the same fingerprint and raw text."""
         corpus = copy.copy(self.corpus)
         corpus.source, corpus.target = source, target
         corpus.source_types, sources = self.sides[0].in_tokens_of(source)

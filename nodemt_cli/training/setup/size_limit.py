@@ -22,11 +22,13 @@ def physical_memory() -> float:
 
 
 def _likeliest_cause(options: ModelOptions) -> str:
-    """The size that is furthest above its default."""
+    """Name the size option that is furthest above its default."""
     growth = {
-        each.name: getattr(options, each.name) // each.default
-        for each in describe(type(options))
-        if each.kind is int and not (each.adjustable or each.repeated or each.optional) and each.default
+        option.name: getattr(options, option.name) // option.default
+        for option in describe(type(options))
+        if option.kind is int
+        and not (option.adjustable or option.repeated or option.optional)
+        and option.default
     }
     name = max(growth, key=growth.__getitem__, default=None)
     return f"{flag(name)} (now {getattr(options, name)})" if name else "its sizes"
@@ -34,7 +36,7 @@ def _likeliest_cause(options: ModelOptions) -> str:
 
 @contextmanager
 def limiting_model_size(options: ModelOptions) -> Iterator[None]:
-    """Count the parameters that are made inside. A new one takes no memory until it is filled."""
+    """Refuse a model as soon as the parameters created inside, still unfilled, would not fit in memory."""
     remedy = f"The model is too large: lower {_likeliest_cause(options)}."
     memory, thread, tensors, needed = physical_memory(), threading.get_ident(), 0, 0
 

@@ -1,0 +1,1 @@
+"""Training batches: their order, the weights of several corpora, and augmentation."""

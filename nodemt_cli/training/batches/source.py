@@ -1,0 +1,93 @@
+"""The training batches, as a function of their position in a run."""
+
+import functools
+from collections.abc import Collection
+from random import Random
+
+import numpy as np
+
+from nodemt_cli.data.batching import Batch, Batches
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.vocabulary import Vocabulary
+from nodemt_cli.model.translation_model import TranslationModel
+from nodemt_cli.training.augmentation import Augmenter
+from nodemt_cli.training.batches.weights import weighted
+from nodemt_cli.training.options import TrainOptions
+from nodemt_cli.training.schedule import FULL_STRENGTH, Stage
+
+WHOLE = slice(None)
+TRIES = 3  # for each cut of subword dropout, since a token may have no halves
+
+
+class BatchSource:
+    """A batch depends only on the seed, its epoch, its number and the stage, so a run can resume anywhere."""
+
+    def __init__(self, batches: Batches, seed: int, augmenter: Augmenter | None = None) -> None:
+        self.batches, self.seed, self.augmenter = batches, seed, augmenter
+        self._plan = functools.lru_cache(maxsize=1)(functools.partial(batches.plan, seed))
+
+    @classmethod
+    def for_training(cls, corpus: Corpus, model: TranslationModel, options: TrainOptions) -> "BatchSource":
+        limits, copying = (options.max_tokens, options.batch_size), model.network.pointer is not None
+        batches = weighted(Batches(corpus, "train", model.source, model.target, *limits, copying), options)
+        return cls(batches, options.seed, Augmenter(corpus, swaps=copying) if options.augment else None)
+
+    def __len__(self) -> int:
+        """Return the number of batches in an epoch."""
+        return len(self.batches)
+
+    def load(self, epoch: int, number: int, stage: Stage = FULL_STRENGTH, share: slice = WHOLE) -> Batch:
+        """Load one worker's `share` of a batch. Every share gets the same kinds of augmentation."""
+        pairs, place = self.batches.words(self._pairs(epoch, number)[share]), f"{self.seed} {epoch} {number}"
+        random = Random(f"{place} variation")
+        if stage.both_directions and random.random() < 0.5:
+            pairs = [(target, source) for source, target in pairs]
+        elif self.augmenter:
+            pairs = self.augmenter(pairs, Random(place))
+        if stage.subword_dropout:
+            growth = random.uniform(0, 2 * stage.subword_dropout)
+            # A token that stands on both sides stays whole, so that it can be copied.
+            pairs = [
+                (self._subword_dropout(source, growth, target, random), target) for source, target in pairs
+            ]
+        return self.batches.collate(pairs)
+
+    def sentences(self, epoch: int, number: int) -> int:
+        return len(self._pairs(epoch, number))
+
+    def target_tokens(self, epoch: int, number: int) -> int:
+        """Count a batch's target tokens before augmentation, which changes the count a little."""
+        return self.batches.target_tokens(self._pairs(epoch, number))
+
+    def _pairs(self, epoch: int, number: int) -> np.ndarray:
+        return self._plan(epoch)[number]
+
+    @functools.cached_property
+    def _subword_dropout(self) -> "SubwordDropout":
+        return SubwordDropout(self.batches.source.words)
+
+
+class SubwordDropout:
+    """Splits subwords into smaller ones at random, as in BPE-Dropout (Provilkov et al., 2020).
+
+    Every sentence of a batch grows by the same share, so that the batch needs no more padding.
+    """
+
+    def __init__(self, pieces: Vocabulary) -> None:
+        def cuts(piece: str) -> list[tuple[str, str]]:
+            first = 2 if piece.startswith("\u2581") else 1  # a space alone says nothing
+            halves = ((piece[:at], piece[at:]) for at in range(first, len(piece)))
+            return [(left, right) for left, right in halves if left in pieces and right in pieces]
+
+        self.cuts = {piece: cuts(piece) for piece in pieces.ordinary if not piece.startswith("<0x")}
+
+    def __call__(self, tokens: list[str], growth: float, kept: Collection[str], random: Random) -> list[str]:
+        """Return the same text in up to 1 + `growth` times as many tokens. Those in `kept` stay whole."""
+        tokens, length = list(tokens), round(len(tokens) * (1 + growth))
+        for _ in range(TRIES * (length - len(tokens))):
+            at = random.randrange(len(tokens))
+            if tokens[at] not in kept and (cuts := self.cuts.get(tokens[at])):
+                tokens[at : at + 1] = random.choice(cuts)
+                if len(tokens) == length:
+                    break
+        return tokens

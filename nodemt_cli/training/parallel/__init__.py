@@ -1,0 +1,1 @@
+"""Training in several processes: forked CPU workers, and replicas under torchrun."""

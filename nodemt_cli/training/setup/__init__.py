@@ -1,0 +1,92 @@
+"""Building a `Trainer` from a recipe. `open_trainer` lists the steps."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from nodemt_cli.core.devices import explaining_memory, pick_device
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.model.checkpoint import stored_languages
+from nodemt_cli.preprocessing.own_subwords import in_new_subwords, in_stored_subwords
+from nodemt_cli.training.checkpointing import RunWriter
+from nodemt_cli.training.options import TrainOptions
+from nodemt_cli.training.parallel.replicas import Replicas
+from nodemt_cli.training.recipe import Recipe
+from nodemt_cli.training.setup import checks
+from nodemt_cli.training.setup.finetuning import in_model_tokens, with_old_data
+from nodemt_cli.training.setup.model import build_model
+from nodemt_cli.training.setup.resolve import describe_choices, measure_resources, resolve
+from nodemt_cli.training.start import Fresh, Resume, Start, find_start
+from nodemt_cli.training.trainer import Trainer
+
+logger = logging.getLogger(__name__)
+
+LESS_MEMORY = "Lower --max-tokens or --batch-size; raising --update-freq keeps the size of an update."
+
+
+@contextmanager
+def open_trainer(asked: Recipe) -> Iterator[Trainer]:
+    """Lock the run's folder, and yield a trainer that is ready to run."""
+    data = Corpus(asked.training.data)
+    checks.check_splits(data, asked.training)
+    with (
+        Replicas(pick_device(asked.training.device)) as replicas,
+        RunWriter(asked.training.save_dir) as writer,
+        explaining_memory(LESS_MEMORY),
+    ):
+        if not replicas.is_main:
+            logging.getLogger("nodemt_cli").setLevel(logging.ERROR)
+        start = _lock_and_find_start(asked, writer, replicas)
+        checks.check_same_data(data, replicas)
+        torch.manual_seed(asked.training.seed)
+        corpus = _tokenise(data, asked.training, start)
+        resources = replicas.on_main(lambda: measure_resources(corpus, asked.training, replicas))
+
+        recipe, chosen = resolve(asked, start, corpus, resources)
+        options = recipe.training  # final from here on
+        if chosen:
+            logger.info("Chosen for this corpus, machine and run: %s", describe_choices(chosen))
+
+        if options.mix_data and not isinstance(start, Fresh):
+            corpus = with_old_data(corpus, options.mix_data, start)
+            checks.check_same_data(corpus, replicas)
+        checks.check_options(options, corpus, replicas)
+        model = build_model(recipe, start, corpus, replicas)
+        checks.warn_of_long_sources(model, corpus)
+        checks.warn_of_unused_options(asked, start, model, data)
+        trainer = Trainer(model, corpus, options, writer, replicas)
+        if isinstance(start, Resume):
+            trainer.resume(start.record)
+        del start  # its record holds a second copy of the weights
+        replicas.attach(model.network)
+        with trainer.step.ready():
+            yield trainer
+
+
+def _lock_and_find_start(recipe: Recipe, writer: RunWriter, replicas: Replicas) -> Start:
+    options, force = recipe.training, recipe.training.force
+    if replicas.were_restarted() and force:
+        logger.warning("torchrun has restarted the command, so --force no longer holds.")
+        force = False
+
+    def find() -> Start:
+        writer.lock(protected=options.finetune_from_model if force else None)
+        return find_start(options.save_dir, force, options.finetune_from_model, recipe.checkpoints)
+
+    start = replicas.on_main(find)
+    recipe.checkpoints.clear()
+    if isinstance(start, Resume):
+        checks.check_same_origin(recipe, start)
+    return start
+
+
+def _tokenise(data: Corpus, options: TrainOptions, start: Start) -> Corpus:
+    """Return the corpus in the tokens that the model reads."""
+    learns_subwords = options.own_subwords and not data.source.pipeline.subwords
+    if isinstance(start, Fresh):
+        return in_new_subwords(data, options.vocab_size) if learns_subwords else data
+    if options.finetune_from_model:
+        return in_model_tokens(data, start)
+    return in_stored_subwords(data, *stored_languages(start.record)) if learns_subwords else data

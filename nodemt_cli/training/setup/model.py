@@ -1,0 +1,97 @@
+"""Building the model that a run trains."""
+
+import logging
+from dataclasses import replace
+
+from torch import nn
+
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.language import Language
+from nodemt_cli.data.seen_pairs import SeenPairs
+from nodemt_cli.data.shortlist import Shortlist
+from nodemt_cli.model.checkpoint import difference, stored_languages, stored_seen_pairs, stored_shortlist
+from nodemt_cli.model.translation_model import TranslationModel
+from nodemt_cli.training.parallel.replicas import Replicas
+from nodemt_cli.training.recipe import Recipe
+from nodemt_cli.training.setup.checks import check_resumable
+from nodemt_cli.training.setup.initialisation import initialise_from_counts
+from nodemt_cli.training.setup.size_limit import limiting_model_size
+from nodemt_cli.training.start import Finetune, Fresh, Resume, Start
+
+logger = logging.getLogger(__name__)
+
+
+def build_model(recipe: Recipe, start: Start, corpus: Corpus, replicas: Replicas) -> TranslationModel:
+    """Return the model on its device, with its first weights and with what it records of the corpus."""
+    options = recipe.training
+    match start:
+        case Fresh():
+            model = _new_model(recipe, corpus)
+        case Finetune():
+            model = _finetuned_model(recipe, start, corpus)
+        case Resume():
+            model = _resumed_model(recipe, start, corpus)
+    model.network.to(replicas.device)
+    plain_sgd = options.optimizer == "sgd" and not (
+        options.clip_norm or options.weight_decay or options.momentum
+    )
+    if plain_sgd and replicas.size == options.workers == 1 and replicas.device.type == "cpu":
+        _use_sparse_tables(model)
+    learns_copying = bool(options.augment and model.network.pointer)
+    return replace(model, copies_placeholders=model.copies_placeholders or learns_copying)
+
+
+def _new_model(recipe: Recipe, corpus: Corpus) -> TranslationModel:
+    model, options = _build(recipe, corpus.profiled_languages()), recipe.training
+    if options.param_init is not None:
+        for parameter in model.network.parameters():
+            nn.init.uniform_(parameter, -options.param_init, options.param_init)
+    if options.corpus_init:
+        initialise_from_counts(model.network, corpus)
+    shortlist = Shortlist.learn(corpus, model.source, model.target)
+    return replace(model, shortlist=shortlist, seen_pairs=SeenPairs.of(corpus))
+
+
+def _finetuned_model(recipe: Recipe, start: Finetune, corpus: Corpus) -> TranslationModel:
+    model = _loaded(_build(recipe, stored_languages(start.record)), start)
+    if cause := difference(start.record, model.to_record()):
+        logger.warning("The weights of %s fit, but it was trained with %s.", start.path, cause)
+    # The new data alone would give a poor shortlist, so a model that had none gets none.
+    old, seen = model.shortlist, SeenPairs.of(corpus)
+    return replace(
+        model,
+        shortlist=old and Shortlist.learn(corpus, model.source, model.target).joined(old),
+        seen_pairs=seen.joined(model.seen_pairs) if model.seen_pairs else seen,
+    )
+
+
+def _resumed_model(recipe: Recipe, start: Resume, corpus: Corpus) -> TranslationModel:
+    finetunes = recipe.training.finetune_from_model
+    model = _build(recipe, stored_languages(start.record) if finetunes else corpus.profiled_languages())
+    check_resumable(recipe.training, start, model, corpus)
+    model = _loaded(model, start)
+    if not (model.shortlist or finetunes):
+        model = replace(model, shortlist=Shortlist.learn(corpus, model.source, model.target))
+    return replace(model, seen_pairs=model.seen_pairs or SeenPairs.of(corpus))
+
+
+def _build(recipe: Recipe, languages: tuple[Language, Language]) -> TranslationModel:
+    with limiting_model_size(recipe.model):
+        return TranslationModel.build(recipe.arch, recipe.model, *languages)
+
+
+def _loaded(model: TranslationModel, start: Finetune | Resume) -> TranslationModel:
+    model.load_weights(start.record, start.path)
+    return replace(
+        model,
+        shortlist=stored_shortlist(start.record, start.path),
+        seen_pairs=stored_seen_pairs(start.record),
+        copies_placeholders=start.record["copies_placeholders"],
+    )
+
+
+def _use_sparse_tables(model: TranslationModel) -> None:
+    """Skip the gradient of the rows that a batch does not read, since plain SGD leaves those unchanged."""
+    for module in model.network.modules():
+        if isinstance(module, nn.Embedding) and module.weight is not model.network.output.weight:
+            module.sparse = True

@@ -1,0 +1,72 @@
+"""What a run starts from: nothing, its own last checkpoint, or another model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nodemt_cli.core.errors import UsageError
+from nodemt_cli.runs.folder import LAST, RunFolder, find_checkpoint
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Fresh:
+    """Train a new model."""
+
+
+@dataclass(frozen=True)
+class Finetune:
+    """Start a new run from the weights of the checkpoint at `path`."""
+
+    path: Path
+    record: Record
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Continue the run whose last checkpoint is at `path`. It may be a fine-tuning run."""
+
+    path: Path
+    record: Record
+
+    @property
+    def options(self) -> Record:
+        """The training and model options with which the run was last saved."""
+        return self.record["training"]["options"] | self.record["options"]
+
+
+Start = Fresh | Finetune | Resume
+
+
+class CheckpointCache(dict[object, Record]):
+    """The checkpoints that one command has read, so that parsing its options and training share one read."""
+
+    def read(self, path: Path) -> Record:
+        from nodemt_cli.model.checkpoint import read_checkpoint
+
+        # Options are parsed before the run's folder is locked, so the file may have been replaced since.
+        key = (path, path.is_file() and (path.stat().st_ino, path.stat().st_mtime_ns))
+        if key not in self:
+            self[key] = read_checkpoint(path)
+        return self[key]
+
+
+def find_start(save_dir: Path, force: bool, original: Path | None, checkpoints: CheckpointCache) -> Start:
+    """Resume the run in `save_dir` unless `force` is set. Otherwise fine-tune `original`, or start afresh."""
+    folder = RunFolder(save_dir)
+    if not force and (folder.last.exists() or folder.holds_models()):
+        if not (folder.last.exists() and "training" in (record := checkpoints.read(folder.last))):
+            raise cannot_resume(save_dir, f"no {LAST} with a training state")
+        return Resume(folder.last, record)
+    if original:
+        path = find_checkpoint(original)
+        return Finetune(path, checkpoints.read(path))
+    return Fresh()
+
+
+def cannot_resume(save_dir: Path, cause: str) -> UsageError:
+    return UsageError(
+        f"{save_dir} holds a run that cannot be resumed with this command: it has {cause}. "
+        "Give another --save-dir, or --force to delete it."
+    )
