@@ -47,7 +47,7 @@ class Architecture:
     plan: Plan | None = None  # its choices come before the preset
 
     def options_class(self, values: Mapping[str, Any]) -> type[ModelOptions]:
-        """Return its options class, joined with that of the vector field that `values` or its preset names."""
+        """Return its options class, joined with that of the ODE field that `values` or its preset names."""
         if "ode_field" not in self.options.names():
             return self.options
         field = str({**self.preset, **values}.get("ode_field", getattr(self.options, "ode_field", None)))

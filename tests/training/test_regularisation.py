@@ -44,7 +44,8 @@ def test_consistency_adds_the_divergence_of_two_passes(corpus, batches):
 
     torch.manual_seed(0)
     twice, labels = batch.twice(), batch.target.ids[:, 1:]
-    features = network.decode(twice.target.with_ids(twice.target.ids[:, :-1]), network.encode(twice.source))
+    inputs = twice.target.with_ids(twice.target.ids[:, :-1])
+    features = network.decoder(network.target_words(inputs), network.encode(twice.source))
     a, b = (each[labels != PAD] for each in network.output(features).log_softmax(dim=2).chunk(2))
     nll = sum(cross_entropy(each, labels[labels != PAD], reduction="sum") for each in (a, b))
     divergence = sum((p.detach().exp() * (p.detach() - q)).sum() for p, q in ((a, b), (b, a)))
