@@ -92,14 +92,26 @@ def test_joined_files_lose_their_byte_order_marks(read):
     assert read("a\n".encode("utf-8-sig") * 2) == ["a", "a"]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
-def test_a_guess_comes_with_a_warning(read, caplog, encoding):
-    assert read(TEXT.encode(encoding)) == LINES
-    assert f"assuming {encoding}" in caplog.text
+def test_a_guess_comes_with_a_warning(read, caplog):
+    assert read(TEXT.encode("cp1252")) == LINES
+    assert "assuming cp1252" in caplog.text
 
 
-def test_utf16_without_a_mark_in_another_script(read):
-    assert read(RUSSIAN.encode("utf-16-le")) == RUSSIAN.splitlines()
+@pytest.mark.parametrize("text", [TEXT, RUSSIAN, "Да\nнет\n", "plain\n", "今日は\n"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_utf16_without_a_mark_is_refused_until_named(read, text, encoding):
+    with pytest.raises(InputError, match="--encoding.* utf-16-le"):
+        read(text.encode(encoding))
+    assert read(text.encode(encoding), encoding) == text.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("saved", "flag"), [("utf-8-sig", "cp1252"), ("utf-16", "utf-8"), ("utf-32", "utf-16")]
+)
+def test_a_byte_order_mark_that_contradicts_the_flag_is_refused(read, saved, flag):
+    with pytest.raises(InputError, match=f"byte-order mark, which contradicts --encoding {flag}"):
+        read(TEXT.encode(saved), flag)
+    assert read(TEXT.encode(saved), saved) == LINES
 
 
 def test_the_first_accent_may_come_late(read):
@@ -112,6 +124,7 @@ def test_the_first_accent_may_come_late(read):
         (RUSSIAN, "cp1251"),
         ("今日は晴れです。\n", "shift_jis"),
         ("今日は晴れです。\n", "euc-jp"),
+        ("今天我们一起去公园散步。\n", "gb18030"),
     ],
 )
 def test_other_encodings_are_refused_until_named(read, text, encoding):
@@ -151,11 +164,6 @@ def test_windows_1252_that_resembles_another_encoding(read, text):
     assert read(text.encode("cp1252")) == [text]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
-def test_the_flag_may_leave_the_byte_order_open(read, encoding):
-    assert read("今日は\n".encode(encoding), encoding[:-3]) == ["今日は"]
-
-
 def test_reading_does_not_load_torch():
     script = "import sys, nodemt_cli.formats.files.lines as r; list(r.read_lines('-')); print(*sys.modules)"
     result = subprocess.run(
@@ -171,9 +179,7 @@ def test_compression_is_told_by_content_not_by_name(tmp_path):
     assert list(read_lines(tmp_path / "plain.gz")) == list(read_lines(tmp_path / "packed.txt")) == LINES
 
 
-def test_a_doubtful_or_unknown_encoding_flag(read, caplog):
-    read(TEXT.encode(), "latin-1")
-    assert "looks like UTF-8" in caplog.text
+def test_an_unknown_encoding_is_refused(read):
     for name in ("klingon", "hex"):
         with pytest.raises(UsageError, match=name):
             read(b"a\n", name)
@@ -233,6 +239,12 @@ lines</SEG>
 </doc></refset>
 """
     assert read(document.encode()) == ["AT&T & 1 < 2 é &lt;", "", "", "two lines"]
+
+
+def test_utf8_wins_over_a_wrong_declaration(read):
+    assert read('<?xml version="1.0" encoding="latin1"?>\n<mteval><seg>niño</seg></mteval>'.encode()) == [
+        "niño"
+    ]
 
 
 def test_xml_in_its_declared_encoding(read):

@@ -1,8 +1,4 @@
-"""Decoding a file's bytes.
-
-The encoding comes from a byte-order mark or from --encoding. Otherwise it is UTF-8, and a file that is not
-valid UTF-8 is read in the encoding that it declares, or that charset_normalizer detects.
-"""
+"""Decoding bytes: by a byte-order mark or --encoding, else as UTF-8, as declared, or as cp1252."""
 
 import codecs
 import logging
@@ -52,56 +48,50 @@ def decode_blocks(blocks: Iterator[bytes], name: str, encoding: str | None) -> I
             yield text
     except UnicodeError as error:
         raise InputError(
-            f"{name}, line {(line_feeds or returns) + 1}: {error}. Name the file's encoding with --encoding "
-            "(such as cp1252, cp1251 or utf-16-le). If it mixes encodings or is cut short, fix that line."
+            f"{name}, line {(line_feeds or returns) + 1}: {error}. If the file mixes encodings or is cut "
+            "short, fix that line. Otherwise save it as UTF-8. Or give --encoding, such as cp1251 or "
+            "utf-16-le."
         ) from error
 
 
 def _decode(blocks: Iterator[bytes], name: str, requested: str | None) -> Iterator[str]:
     head = next(blocks, b"")
     marked = marked_encoding(head)
-    encoding = marked or requested or "utf-8"
-    decoder, decided = codecs.getincrementaldecoder(encoding)(), bool(marked)
+    if marked and requested and not marked.startswith(requested.removesuffix("-sig")):
+        raise InputError(
+            f"{name} starts with a {marked} byte-order mark, which contradicts --encoding {requested}. "
+            "Leave out --encoding."
+        )
+    encoding = marked or requested
+    decoder = codecs.getincrementaldecoder(encoding or "ascii")()
     try:
-        for block in chain([head.removeprefix(_BOMS.get(encoding, b""))], blocks):
-            # ASCII reads the same in every candidate, so the first block with anything else is the sample.
-            if not decided and (b"\0" in block or not block.isascii()):
+        for block in chain([head.removeprefix(_BOMS.get(marked or "", b""))], blocks):
+            if not encoding and not block.isascii():  # until here, every candidate reads the same
                 while block[-1] > 0x7F and len(block) < MAX_LINE_CHARACTERS and (more := next(blocks, b"")):
-                    block += more  # the block may end inside a character
-                encoding, decided = _choose_encoding(block, head, name, requested), True
+                    block += more  # the sample must not end inside a character
+                encoding = "utf-8" if _is_utf8(block) else _legacy_encoding(block, head, name)
                 decoder = codecs.getincrementaldecoder(encoding)()
             elif encoding == "cp1252" and not requested and _is_utf8(block):
                 raise UnicodeError("the text changes from cp1252 to UTF-8 near here")
             yield decoder.decode(block)
         yield decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
-        yield error.object[: error.start].decode(encoding, "replace")  # so that the line count is right
+        yield error.object[: error.start].decode(encoding or "ascii", "replace")  # for the line number
         raise UnicodeError(f"byte 0x{error.object[error.start]:02X} is not valid {encoding}") from error
 
 
-def _choose_encoding(sample: bytes, head: bytes, name: str, requested: str | None) -> str:
-    """Return the encoding of a file without a byte-order mark. If none fits, UTF-8 then fails clearly."""
-    if requested in ("utf-16", "utf-32"):  # these leave the byte order open
-        return _detect(sample, [f"{requested}-le", f"{requested}-be"]) or f"{requested}-le"
-    if _is_utf8(sample):  # not left to the detector, which takes a short line such as "¿Qué?" for UTF-16
-        if requested and not requested.startswith("utf"):
-            logger.warning(f"{name} looks like UTF-8, but is read as {requested}, as --encoding says.")
-        return requested or "utf-8"
-    if named := requested or ((match := _DECLARED.search(head)) and _codec(match[1].decode())):
-        return named
-    if detected := _detect(sample, [*_UTFS, "cp1252"]):
-        logger.warning(f"{name} is not UTF-8; assuming {detected}. If that is wrong, give --encoding.")
-    return detected or "utf-8"
-
-
-def _detect(sample: bytes, candidates: list[str]) -> str | None:
-    match = from_bytes(sample, cp_isolation=candidates).best()
-    return _codec(match.encoding) if match else None
+def _legacy_encoding(sample: bytes, head: bytes, name: str) -> str:
+    """Return the encoding of text that is not UTF-8. If it is unknown, decoding as UTF-8 fails clearly."""
+    if (match := _DECLARED.search(head)) and (declared := _codec(match[1].decode())):
+        return declared
+    if not from_bytes(sample, cp_isolation=["cp1252"]).best():
+        return "utf-8"
+    logger.warning(f"{name} is not UTF-8; assuming cp1252. If that is wrong, give --encoding.")
+    return "cp1252"
 
 
 def _is_utf8(block: bytes) -> bool:
-    """Return whether a block is valid UTF-8 text and more than ASCII."""
-    return not block.isascii() and b"\0" not in block and block.decode(errors="ignore").encode() == block
+    return not block.isascii() and block.decode(errors="ignore").encode() == block
 
 
 def _codec(name: str) -> str | None:

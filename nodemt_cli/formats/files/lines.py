@@ -93,13 +93,13 @@ def _line_end(text: str, name: str) -> str:
     return next((end for end in _LINE_ENDS if end in text), "\n")
 
 
-def refuse_zeros(text: str, name: str, first_line: int, zeros: str = "\0\0") -> None:
-    """Raise an error if the text has zero bytes, a sign of a binary or damaged file."""
-    if (position := text.find(zeros)) >= 0:
-        number = first_line + text.count("\n", 0, position)
+def refuse_zeros(text: str, name: str, first_line: int, zeros: str = r"\0.?\0|\A\0|\0\Z") -> None:
+    """Raise an error for the zero bytes of a binary, damaged or UTF-16 file. One stray zero is allowed."""
+    if "\0" in text and (match := re.search(zeros, text)):
+        number = first_line + text.count("\n", 0, match.start())
         raise InputError(
             f"{name}, line {number}: zero bytes, so the file is binary or damaged. "
-            "If it is UTF-16 or UTF-32 text, give --encoding."
+            "If it is UTF-16 text without a byte-order mark, give --encoding utf-16-le or utf-16-be."
         )
 
 
