@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from nodemt_cli.core.config import DEFAULT_CONFIG, Schema, Unused, only_given, read_config
+from nodemt_cli.core.config import DEFAULT_CONFIG, Schema, Unused, only_given
 from nodemt_cli.core.options import Option, flag
 from nodemt_cli.core.replacing import refuse_overwriting
 
@@ -33,10 +33,7 @@ def as_typer_command(
         # The config file is an input too, of which the command itself knows nothing.
         outputs = (getattr(group, "output", None) for group in groups)
         refuse_overwriting((path for path in outputs if isinstance(path, Path)), [config or DEFAULT_CONFIG])
-        if "given" in inspect.signature(run).parameters:  # it asks which options the user set
-            run(*groups, given={*read_config(config, name), *only_given(flags)})
-        else:
-            run(*groups)
+        run(*groups)
 
     config_help = f"A TOML file of options. Without it, {DEFAULT_CONFIG} is read if it is there."
     parameters = [_parameter(option, schema.preset, shown) for option in schema.options]
