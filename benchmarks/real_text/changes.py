@@ -1,4 +1,4 @@
-"""Synthetic changes to a source sentence: spans put into it, and hasty typing."""
+"""Synthetic changes to a source sentence: spans put into it, and informal typing."""
 
 import unicodedata
 from random import Random
@@ -21,7 +21,7 @@ ENDINGS = ["<br/>", " 🙂", " {count}", " https://example.org/faq#top"]
 
 
 def with_spans(line: str, word: str, random: Random) -> tuple[str, list[str]]:
-    """The line with this word replaced by a span, or tagged, or both; and the spans that were put in."""
+    """Replace a word by a span, or tag it, or both. Return the line and the spans that were put in."""
     spans = [random.choice(random.choice([PLACEHOLDERS, ADDRESSES]))] if random.random() < 2 / 3 else []
     text = spans[0] if spans else word
     if not spans or random.random() < 0.2:
@@ -37,7 +37,7 @@ def with_spans(line: str, word: str, random: Random) -> tuple[str, list[str]]:
     return line, spans
 
 
-def in_haste(line: str) -> str:
-    """The line in lower case, with no accents on Latin letters, no ¿ or ¡, and no final full stop."""
+def typed_informally(line: str) -> str:
+    """Return the line in lower case, with no accents on Latin letters, no ¿ or ¡, and no final full stop."""
     bare = regex.sub(r"(?<=\p{Latin})\p{Mn}+|[¿¡]", "", unicodedata.normalize("NFD", line.lower()))
     return regex.sub(r"(?<!\.)\.$", "", unicodedata.normalize("NFC", bare).rstrip())

@@ -12,7 +12,7 @@ TAG = regex.compile(r"</?[A-Za-z_][^<>]*+>")
 
 
 def whole(text: str) -> regex.Pattern:
-    """A pattern for this text where it is not part of a longer word."""
+    """Return a pattern for this text where it is not part of a longer word."""
     before = f"(?<!{WORD_CHARACTER})" if WORD.match(text[0]) else ""
     after = f"(?!{WORD_CHARACTER})" if WORD.match(text[-1]) else ""
     return regex.compile(before + regex.escape(text) + after)

@@ -25,7 +25,7 @@ FAMILY = """
 
 
 def inner_names(line: str) -> list[str]:
-    """The capitalised words of a line that do not begin a sentence."""
+    """Return the capitalised words of a line that do not begin a sentence."""
     words = list(WORD.finditer(line))
     return [
         word[0]
@@ -41,7 +41,7 @@ def shared_names(source: str, reference: str) -> list[str]:
 
 
 def name_slots(pairs: Sequence[Pair]) -> list[tuple[str, str]]:
-    """Each source with a name that it and its reference have once. The name may begin the sentence.
+    """Return each source with a name that it and its reference have once. The name may begin the sentence.
 
     A name is a word that some pair capitalises inside both sentences, and that is nowhere in lower case.
     """

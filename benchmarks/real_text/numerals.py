@@ -33,7 +33,7 @@ def spelled_values(line: str, language: str) -> list[str]:
 
 
 def number_slots(pairs: Sequence[Pair], source_lang: str, target_lang: str) -> list[tuple[str, str]]:
-    """The source's text before and after each number that stands on both sides, in digits or in words."""
+    """Return the source text before and after each number that both sides have, in digits or in words."""
     slots = []
     for source, reference in pairs:
         theirs = {value for value, _ in _numbers(reference, target_lang)}
@@ -46,7 +46,7 @@ def number_slots(pairs: Sequence[Pair], source_lang: str, target_lang: str) -> l
 
 
 def draw_number(random: Random, language: str) -> str:
-    """A number of 1 to 7 digits. One in five has decimals, and some long ones have separators."""
+    """Draw a number of 1 to 7 digits. One in five has decimals, and some long ones have separators."""
     thousands, point = ",." if language == "en" else ".,"
     digits = random.randint(1, 7)
     decimals = min(digits - 1, random.randint(1, 2)) if random.random() < 0.2 else 0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from math import sqrt
 
-from benchmarks.real_text.changes import in_haste, with_spans
+from benchmarks.real_text.changes import typed_informally, with_spans
 from benchmarks.real_text.matching import TAG, lower_words, occurrences, parses
 from benchmarks.real_text.names import UnseenNames, name_slots, replace_word, shared_names
 from benchmarks.real_text.numerals import draw_number, number_slots, spelled_values, values
@@ -78,8 +78,8 @@ def capitals(trial: Trial) -> list[Row]:
     return [_uncased_loss(trial, "capitals", "uncased BLEU lost in capitals", str.upper)]
 
 
-def haste(trial: Trial) -> list[Row]:
-    return [_uncased_loss(trial, "haste", "uncased BLEU lost when typed in haste", in_haste)]
+def informal(trial: Trial) -> list[Row]:
+    return [_uncased_loss(trial, "informal", "uncased BLEU lost in informal typing", typed_informally)]
 
 
 def glossary(trial: Trial) -> list[Row]:
@@ -99,7 +99,7 @@ def glossary(trial: Trial) -> list[Row]:
     header = (trial.model.source_lang, trial.model.target_lang)
     path = trial.write("glossary.tsv", map("\t".join, [header, *terms.items()]))
     outputs = trial.translate("glossary", trial.sources, glossary=path)
-    before, after = (trial.bleu(each, trial.references) for each in (trial.clean, outputs))
+    before, after = (trial.bleu(texts, trial.references) for texts in (trial.clean, outputs))
     return [
         _share(trial, "glossary", "glossary terms used", verdicts(outputs)),
         without,
@@ -141,7 +141,7 @@ def own_tags(trial: Trial) -> list[Row]:
 
 
 def _share(trial: Trial, name: str, label: str, verdicts: Sequence[Verdict]) -> Row:
-    """The share that passed, with Wilson's 95% interval. The failures are written down for reading."""
+    """Return the share that passed, with Wilson's 95% interval, and write the failures to a file."""
     trial.write(f"{name}.failed", ("\t".join(case) for passed, *case in verdicts if not passed))
     if not verdicts:
         return label, "n/a", "the test set has no such lines"
@@ -168,7 +168,7 @@ ROWS: dict[str, Callable[[Trial], list[Row]]] = {
     "spans": spans,
     "paragraphs": paragraphs,
     "capitals": capitals,
-    "haste": haste,
+    "informal": informal,
     "glossary": glossary,
     "own-names": own_names,
     "own-numbers": own_numbers,

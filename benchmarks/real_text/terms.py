@@ -15,7 +15,7 @@ MIN_LIKENESS = 0.5
 
 
 def find_terms(pairs: Sequence[Pair]) -> dict[str, str]:
-    """Source words in lower case, each with a word that every one of its references has.
+    """Map lower-case source words to a word that every one of their references has.
 
     The two are each other's best partner by Dice's coefficient, with no tie. One line is weak evidence, so
     words that meet only once must also be spelled alike, or both end their sentences.
@@ -46,5 +46,5 @@ def _best_partners(scores: dict[tuple[str, str], float]) -> dict[str, str]:
     partners = defaultdict(list)
     for (word, partner), score in scores.items():
         partners[word].append((score, partner))
-    ranked = {word: sorted(each, reverse=True) for word, each in partners.items()}
+    ranked = {word: sorted(scored, reverse=True) for word, scored in partners.items()}
     return {word: best[1] for word, (best, *rest) in ranked.items() if not rest or rest[0][0] < best[0]}

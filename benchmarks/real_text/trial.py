@@ -60,7 +60,7 @@ class Trial:
         return nodemt_cli.score(outputs, references, ["bleu"], tokenize=self.tokenize)["bleu"]["score"]
 
     def draw(self, name: str, slots: Sequence[T]) -> tuple[list[T], Random]:
-        """`draws` slots, used evenly, and a generator that no other row draws from."""
+        """Return `draws` slots, used evenly, and a random generator of this row's own."""
         random = Random(f"{self.seed} {name}")
         shuffled = random.sample(slots, len(slots))
         return [shuffled[index % len(slots)] for index in range(self.draws if slots else 0)], random

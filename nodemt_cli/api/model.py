@@ -1,4 +1,4 @@
-"""Trained models, for Python."""
+"""The Python interface to trained models."""
 
 import numbers
 import os
@@ -29,7 +29,7 @@ from nodemt_cli.translation.translator import Translator
 PathLike = str | os.PathLike[str]
 Side = Literal["source", "target"]
 
-_one_at_a_time = threading.Lock()  # calls share caches of word vectors, and torch's threads
+_lock = threading.Lock()  # calls share caches of word vectors, and torch's threads
 
 
 class Model:
@@ -43,11 +43,11 @@ class Model:
 
     @property
     def network(self) -> Seq2Seq:
-        """The torch module, to look into. Of an ensemble, it is the one whose word vectors are given."""
+        """The torch module. For an ensemble, it is the member that `word_vectors` uses."""
         return self._backend.decoder.ensemble.steppers[0].network
 
     def translate(self, lines: Iterable[str | Request], **options: Any) -> list[str]:
-        """The best translation of each line. `options` are generate's, as in `beam=1, lenpen=0.6`."""
+        """Return the best translation of each line. `options` are generate's, as in `beam=1, lenpen=0.6`."""
         return [translation.text for translation in self.generate(lines, **options)]
 
     def generate(
@@ -57,43 +57,40 @@ class Model:
         target_prefix: PathLike | Iterable[str] | None = None,
         **options: Any,
     ) -> list[Translation]:
-        """Each line's `nbest` hypotheses with their scores, and with `print_alignment` their alignments."""
+        """Return each line's `nbest` hypotheses with scores, and alignments if `print_alignment` is set."""
         chosen, requests = _translation_options(options), _requests(lines, target_prefix)
-        with _one_at_a_time:
+        with _lock:
             return list(self._translator_with(chosen).translate(requests))
 
     def score_references(
         self, lines: Iterable[str], references: Iterable[str], **options: Any
     ) -> list[Translation]:
-        """As `generate`, but each line's one hypothesis is its reference, with the model's scores of it."""
-        chosen, lines, references = (
-            _translation_options(options, scoring=True),
-            _strings(lines),
-            _strings(references),
-        )
+        """Score references. As in `generate`, but each line's one hypothesis is its reference."""
+        chosen = _translation_options(options, scoring=True)
+        lines, references = _strings(lines), _strings(references)
         if len(lines) != len(references):
             raise InputError(
                 f"There are {len(lines)} lines but {len(references)} references. Give one for each."
             )
-        with _one_at_a_time:
+        with _lock:
             return list(self._translator_with(chosen).score_references(map(Request, lines, references)))
 
     def word_vectors(
         self, words: Iterable[str], side: Side = "source", times: Iterable[float] | None = None, **solver: Any
     ) -> np.ndarray:
-        """An array [words, dim]; or, given `times` from 0 to 1, the ODE's paths h(t) as [words, times, dim].
+        """Return an array [words, dim], or with `times` from 0 to 1, the ODE's h(t) as [words, times, dim].
 
         A word that the tokenizer cuts up gets the mean of its tokens' vectors. Character models give any
         spelling its own vector; tables give all unknown words the same one. `solver` takes `ode_solver`,
         `ode_steps` and the like.
         """
-        with _one_at_a_time, torch.inference_mode(), explaining_divergence():
+        with _lock, torch.inference_mode(), explaining_divergence():
             vectors = self._word_vectors(words, side, solver)
             return vectors.vectors() if times is None else vectors.paths(_times(times))
 
     def solver_statistics(self, words: Iterable[str], side: Side = "source", **solver: Any) -> dict[str, Any]:
-        """The solver's work and its error when it solves these words together, as it does a batch's."""
-        with _one_at_a_time, torch.inference_mode(), explaining_divergence():
+        """Return the solver's steps and error when it solves these words as one batch."""
+        with _lock, torch.inference_mode(), explaining_divergence():
             return self._word_vectors(words, side, solver).solver_statistics()
 
     def _use(self, options: TranslationOptions) -> None:
@@ -118,7 +115,7 @@ def load(path: PathLike, *more: PathLike, device: str = "auto", user_dir: PathLi
     """Load a checkpoint or a run's folder. Several make an ensemble."""
     import_user_dir(None if user_dir is None else Path(user_dir))
     with torch.inference_mode(False):  # a field may need autograd, which refuses weights made in that mode
-        return Model(load_models([find_checkpoint(Path(each)) for each in (path, *more)], device))
+        return Model(load_models([find_checkpoint(Path(name)) for name in (path, *more)], device))
 
 
 def _translation_options(given: dict[str, Any], scoring: bool = False) -> TranslationOptions:
@@ -130,8 +127,8 @@ def _translation_options(given: dict[str, Any], scoring: bool = False) -> Transl
 
 def _requests(lines: Iterable[str | Request], prefixes: PathLike | Iterable[str] | None) -> list[Request]:
     given = list(lines) if isinstance(lines, Iterable) and not isinstance(lines, str) else [None]
-    _strings([each.text if isinstance(each, Request) else each for each in given])
-    requests = [each if isinstance(each, Request) else Request(str(each)) for each in given]
+    _strings([line.text if isinstance(line, Request) else line for line in given])
+    requests = [line if isinstance(line, Request) else Request(str(line)) for line in given]
     if prefixes is None:
         return requests
     prefixes = _strings(read_lines(Path(prefixes)) if isinstance(prefixes, str | os.PathLike) else prefixes)

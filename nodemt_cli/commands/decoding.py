@@ -64,7 +64,7 @@ class DecodingOptions(Options):
 
 
 def unused_for_text(search: TranslationOptions) -> Unused:
-    """For commands that give only a translation's text."""
+    """Yield the options that have no effect in a command that gives only text."""
     yield from search.unused()
     yield ["nbest", "print_alignment"], "is for generate and interactive"
 
@@ -86,7 +86,7 @@ def load_translator(path: str, search: TranslationOptions, machine: MachineOptio
 
 
 def render(number: int, translation: Translation, format: str, nbest: int) -> str:
-    """One input line's output, with its line ends."""
+    """Return the output for one input line, with line ends."""
     if format == "text":  # always nbest lines, so that scripts can count
         texts = [hypothesis.text for hypothesis in translation.hypotheses]
         lines = texts + [""] * (nbest - len(texts))
@@ -109,7 +109,7 @@ def _as_json(number: int, translation: Translation) -> str:
 
 
 def _as_fairseq(number: int, translation: Translation) -> Iterator[str]:
-    """Scores are in base 2 here, as fairseq's are."""
+    """Yield fairseq's lines, whose scores are in base 2."""
     yield f"S-{number}\t{' '.join(translation.source_tokens)}"
     if translation.reference is not None:
         yield f"T-{number}\t{' '.join(translation.reference.split())}"
@@ -117,7 +117,7 @@ def _as_fairseq(number: int, translation: Translation) -> Iterator[str]:
         score = hypothesis.score / math.log(2)
         yield f"H-{number}\t{score:.4f}\t{' '.join(hypothesis.tokens)}"
         yield f"D-{number}\t{score:.4f}\t{hypothesis.text}"
-        yield f"P-{number}\t{' '.join(f'{each / math.log(2):.4f}' for each in hypothesis.token_scores)}"
+        yield f"P-{number}\t{' '.join(f'{nats / math.log(2):.4f}' for nats in hypothesis.token_scores)}"
         if hypothesis.alignment is not None:
             links = (f"{source}-{target}" for target, source in enumerate(hypothesis.alignment))
             yield f"A-{number}\t{' '.join(links)}"

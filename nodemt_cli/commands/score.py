@@ -2,25 +2,27 @@
 
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from nodemt_cli.commands.console import stdout
-from nodemt_cli.commands.score_lines import show_check, show_ranking
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import Options, flag, option
 from nodemt_cli.formats.scored import name_parts
 from nodemt_cli.metrics import Protocol, Scores, compare
 from nodemt_cli.metrics.checks import Check, check
-from nodemt_cli.metrics.doubts import warn_if_tokenised, warn_if_unspaced
-from nodemt_cli.metrics.inputs import read_aligned
-from nodemt_cli.metrics.limits import refuse_long_lines
+from nodemt_cli.metrics.inputs import read_aligned, refuse_long_lines
 from nodemt_cli.metrics.protocols import scale_name
 from nodemt_cli.metrics.scoring import DEFAULT_METRICS, LABELS, METRICS, RESAMPLES
 from nodemt_cli.metrics.sentences import Ranking, worst_lines
-from nodemt_cli.metrics.tokenizers import ter_splits_characters, tokenizer_for
+from nodemt_cli.metrics.tokenizers import (
+    ter_splits_characters,
+    tokenizer_for,
+    warn_if_tokenised,
+    warn_if_unspaced,
+)
 from nodemt_cli.report.text import printable
 from nodemt_cli.runs import results
 
@@ -110,7 +112,7 @@ def run(files: FileOptions, metrics: MetricOptions, lines: LineOptions) -> None:
         list(filter(None, [*paths, *references, source])), dict.fromkeys(named, files.encoding)
     )
     if references:
-        metrics = _settle_tokenizer(metrics, texts[references[0]], is_own=bool(digest))
+        metrics = _choose_tokenizer(metrics, texts[references[0]], is_own=bool(digest))
     scored = _corpus_scores(texts, paths, references, metrics) if references else [{} for _ in paths]
     if digest:
         scale = scale_name(metrics.protocol, metrics.tokenize)
@@ -139,7 +141,7 @@ def _check_flags(files: FileOptions, metrics: MetricOptions, lines: LineOptions)
             "With no references, use --sys FILE --source FILE --check."
         )
     if files.sys and lines.check and not files.source:
-        raise UsageError("--check sets --sys against the text that was translated. Add --source FILE.")
+        raise UsageError("--check compares --sys with the text that was translated. Add --source FILE.")
     if files.source and not (lines.check or lines.by_sentence):
         raise UsageError("--source is read only by --check and --by-sentence. Add one, or leave it out.")
     if lines.worst is not None and not lines.by_sentence:
@@ -147,8 +149,8 @@ def _check_flags(files: FileOptions, metrics: MetricOptions, lines: LineOptions)
     if files.sys and not files.ref:
         defaults = MetricOptions(json=metrics.json)
         asked = [name for name, value in vars(metrics).items() if value != getattr(defaults, name)]
-        if needy := asked + ["by_sentence"] * lines.by_sentence:
-            raise UsageError(f"{flag(needy[0])} needs references. Add --ref FILE, or leave it out.")
+        if given := asked + ["by_sentence"] * lines.by_sentence:
+            raise UsageError(f"{flag(given[0])} needs references. Add --ref FILE, or leave it out.")
 
     if files.sys and files.results_path != FileOptions.results_path:
         logger.warning("--results-path is not read, since --sys names the translations.")
@@ -158,7 +160,7 @@ def _check_flags(files: FileOptions, metrics: MetricOptions, lines: LineOptions)
         logger.warning("--protocol hw5 changes only BLEU, which was not asked for.")
 
 
-def _settle_tokenizer(metrics: MetricOptions, references: list[str], is_own: bool) -> MetricOptions:
+def _choose_tokenizer(metrics: MetricOptions, references: list[str], is_own: bool) -> MetricOptions:
     """A results folder gets its language's tokenizer. Named files keep the default, as in sacreBLEU."""
     tokenize = metrics.tokenize or (tokenizer_for(references, metrics.protocol) if is_own else None)
     chosen = metrics.chosen()
@@ -204,9 +206,9 @@ def _as_text(systems: list[_System], protocol: Protocol) -> str:
         if len(systems) > 1 and (system.ranking or system.check):
             blocks.append([f"== {system.path} =="])
         if system.ranking:
-            blocks.append(show_ranking(system.ranking))
+            blocks.append(_show_ranking(system.ranking))
         if system.check:
-            blocks.append(show_check(system.check))
+            blocks.append(_show_check(system.check))
     if systems[0].scores:
         blocks.append(_show_scores(systems, protocol))
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
@@ -243,3 +245,29 @@ def _line(name: str, entry: dict[str, Any], signed: bool) -> str:
     if "p_value" in entry:
         parts.append(f"p = {entry['p_value']:.3f}" + (" *" if entry["p_value"] < 0.05 else ""))
     return f"{LABELS[name]:<8} " + "  ".join(parts)
+
+
+def _show_ranking(ranking: Ranking) -> Iterator[str]:
+    label, decimals = LABELS[ranking.metric], 4 if ranking.metric == "rougeL" else 2
+    yield f"The worst lines by {label}:"
+    for line in ranking.lines:
+        yield f"line {line.line}: {label} {line.score:.{decimals}f}"
+        yield from _texts(line.source, line.references, line.translation)
+
+
+def _show_check(check: Check) -> Iterator[str]:
+    """The counts come last, so that a long list does not scroll them away."""
+    for line in check.flagged:
+        yield f"line {line.line}: {'; '.join(map(str, line.problems))}"
+        yield from _texts(line.source, [], line.translation)
+    if check.flagged:
+        yield ""
+    yield f"Lines with problems: {len(check.flagged):,} of {check.lines:,}"
+    yield from (f"  {kind:<22}{count:>6,}" for kind, count in check.counts.items() if count)
+
+
+def _texts(source: str | None, references: Sequence[str], translation: str) -> Iterator[str]:
+    if source is not None:
+        yield f"  source       {source}"
+    yield from (f"  reference    {reference}" for reference in references)
+    yield f"  translation  {translation}"

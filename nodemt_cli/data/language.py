@@ -11,6 +11,9 @@ from nodemt_cli.data.vocabulary import SPECIALS, Vocabulary
 from nodemt_cli.text.normalize import without_accents
 from nodemt_cli.text.pipeline import TextPipeline
 
+# A word that was seen often has few, long subwords.
+MIN_UNKNOWN_SUBWORDS, MAX_UNKNOWN_SUBWORD_LENGTH = 3, 2.25
+
 
 @dataclass(frozen=True)
 class Language:
@@ -26,6 +29,13 @@ class Language:
         """Return a word's frequency rank, or infinity unless it is a single token of the training text."""
         tokens = self.pipeline.encode(word)
         return self._ranks.get(tokens[0], math.inf) if len(tokens) == 1 else math.inf
+
+    def knows(self, word: str) -> bool:
+        """Whether a model has probably learned a word. Words that are split at spaces alone cannot tell."""
+        tokens = self.pipeline.encode(word)
+        if self.pipeline.subwords:
+            return len(tokens) < max(MIN_UNKNOWN_SUBWORDS, len(word) / MAX_UNKNOWN_SUBWORD_LENGTH)
+        return self.pipeline.tokenizer == "space" or any(token in self.words for token in tokens)
 
     @cached_property
     def _ranks(self) -> dict[str, int]:

@@ -10,12 +10,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from babel import Locale, UnknownLocaleError
+
 from nodemt_cli.text import subwords
+from nodemt_cli.text.languages import language_of
 from nodemt_cli.text.pipeline import TextPipeline
 
 APOSTROPHES = "'’ʼ"
 MOSES_ESCAPES = ("&apos;", "&quot;", "&amp;")
 MIN_FULL_STOP_SHARE = 0.25  # of the sentences
+MIN_CAPITALISED_NOUN_SHARE = 0.2  # of the words inside sentences; names alone stay below it
 # In an estimate, a full stop or a ¿ is usual if it is among this many of the most frequent tokens.
 FULL_STOP_RANK, INVERTED_QUESTION_RANK = 10, 100
 
@@ -26,6 +30,7 @@ class LanguageProfile:
 
     by_frequency: tuple[str, ...] = field(default=(), repr=False)  # known tokens, the most frequent first
     capitalised: bool = False  # whether sentences start with a capital letter
+    capitalised_nouns: bool = False  # whether common nouns do too, so that a capital does not mark a name
     full_stop: str = ""  # how sentences end: ".", or " ." in tokenised text, or with nothing
     inverted_questions: bool = False  # whether questions start with ¿
     apostrophe: str = APOSTROPHES[0]
@@ -48,9 +53,11 @@ def measure_profile(counts: Counter[str], sentences: Sequence[str]) -> LanguageP
     stops = [" ." if sentence.endswith(" .") else "." for sentence in sentences if sentence.endswith(".")]
     questions = [sentence for sentence in sentences if sentence.endswith("?")]
     is_escaped = text.count("&apos;") + text.count("&quot;") > text.count("'") + text.count('"')
+    inner = [word for sentence in sentences for word in sentence.split()[1:] if word[0].isalpha()]
     return LanguageProfile(
         by_frequency=tuple(token for token, count in counts.most_common() if count),
         capitalised=2 * sum(map(str.isupper, initials)) > len(sentences),
+        capitalised_nouns=sum(map(str.istitle, inner)) > MIN_CAPITALISED_NOUN_SHARE * len(inner),
         full_stop=Counter(stops).most_common(1)[0][0]
         if len(stops) > MIN_FULL_STOP_SHARE * len(sentences)
         else "",
@@ -82,6 +89,7 @@ def estimate_profile(
         by_frequency=tuple(tokens),
         # Single letters prove nothing, since a subword vocabulary holds every byte.
         capitalised=any(len(word) > 1 and word.isalpha() and word.istitle() for word in words),
+        capitalised_nouns=_capitalises_units(pipeline.lang),
         full_stop=pipeline.decode([*pipeline.encode("a"), stop])[1:] if stop else "",
         inverted_questions=frequent_token("¿", INVERTED_QUESTION_RANK) is not None,
         apostrophe=_usual_apostrophe({token: 1 / rank for rank, token in enumerate(tokens, 1)}),  # Zipf's law
@@ -92,3 +100,14 @@ def estimate_profile(
 
 def _usual_apostrophe(counts: Mapping[str, float]) -> str:
     return max(APOSTROPHES, key=lambda sign: sum(count for token, count in counts.items() if sign in token))
+
+
+def _capitalises_units(lang: str) -> bool:
+    """Whether the locale data capitalises a common noun inside a phrase, as in the German "3 Tage"."""
+    from babel.units import format_unit
+
+    try:
+        phrase = format_unit(3, "duration-day", locale=Locale(language_of(lang) or "en"))
+    except UnknownLocaleError:
+        return False
+    return any(map(str.istitle, phrase.split()))

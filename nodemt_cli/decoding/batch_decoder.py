@@ -1,4 +1,4 @@
-"""One batch of tokenised sentences in, their hypotheses out."""
+"""Decoding one batch of segments in torch."""
 
 from collections.abc import Sequence
 from itertools import chain, islice
@@ -31,18 +31,18 @@ class BatchDecoder:
 
     @torch.inference_mode()
     def search(self, segments: Sequence[Segment]) -> list[list[Hypothesis]]:
-        """Each segment's n-best list."""
+        """Return each segment's n-best list."""
         vocabulary = OpenVocabulary(self.target)
         nbest_lists = self._search_ids(segments, vocabulary)
         repeated = [segment for segment, nbest in zip(segments, nbest_lists, strict=True) for _ in nbest]
         hypotheses = iter(
-            self._in_words(repeated, [one for nbest in nbest_lists for one in nbest], vocabulary)
+            self._to_hypotheses(repeated, [one for nbest in nbest_lists for one in nbest], vocabulary)
         )
         return [list(islice(hypotheses, len(nbest))) for nbest in nbest_lists]
 
     @torch.inference_mode()
     def score(self, sources: Sentences, targets: Sequence[list[str]]) -> list[Hypothesis]:
-        """Each target as a hypothesis of its source, with the scores that the models give it."""
+        """Return each target as a hypothesis, with the models' scores."""
         forced = self._force_decode(sources, targets, scored=True)
         assert forced.token_scores is not None
         hypotheses = []
@@ -57,7 +57,7 @@ class BatchDecoder:
 
     @torch.inference_mode()
     def attention(self, source: list[str], target: list[str]) -> Tensor | None:
-        """Weights [target + 1, source + 1], with EOS on both sides; None if no model has attention."""
+        """Return weights [target + 1, source + 1], with EOS on both sides; None if no model has attention."""
         weights = self._force_decode([source], [target]).attention
         return None if weights is None else weights[0]
 
@@ -70,9 +70,9 @@ class BatchDecoder:
         self, segments: Sequence[Segment], vocabulary: OpenVocabulary
     ) -> list[list[FinishedHypothesis]]:
         options, ensemble, sources = self.options, self.ensemble, [segment.tokens for segment in segments]
-        prefixes = [[*map(vocabulary.index, each.prefix), *[EOS] * each.prefix_is_whole] for each in segments]
+        prefixes = [[*map(vocabulary.index, s.prefix), *[EOS] * s.prefix_is_whole] for s in segments]
         state = ensemble.start(sources, vocabulary)
-        limits = [options.max_length(len(each.tokens)) + len(each.prefix) for each in segments]
+        limits = [options.max_length(len(segment.tokens)) + len(segment.prefix) for segment in segments]
         forced = padded(prefixes)
         stepper: Ensemble | ShortlistedEnsemble = ensemble
         if options.fast:
@@ -83,9 +83,7 @@ class BatchDecoder:
             forced = torch.searchsorted(stepper.words, forced)
         bounds = Bounds(torch.tensor(limits), forced)
         if options.sampling:
-            nbest_lists = sample(
-                stepper, state, bounds, options, [(each.line, each.offset) for each in segments]
-            )
+            nbest_lists = sample(stepper, state, bounds, options, [(s.line, s.offset) for s in segments])
         else:
             nbest_lists = beam_search(stepper, state, bounds, options)
         if not all(nbest_lists):
@@ -95,7 +93,7 @@ class BatchDecoder:
             return [[one._replace(ids=[ids[i] for i in one.ids]) for one in nbest] for nbest in nbest_lists]
         return nbest_lists
 
-    def _in_words(
+    def _to_hypotheses(
         self, segments: Sequence[Segment], finished: list[FinishedHypothesis], vocabulary: OpenVocabulary
     ) -> list[Hypothesis]:
         """Turn ids into words, and replace each <unk> where that is possible.
@@ -130,7 +128,7 @@ class BatchDecoder:
         return [next(lacking, "") if word == SPECIALS[UNK] else word for word in words]
 
     def _spell(self, features: Tensor) -> list[str]:
-        """The character decoder's words for features [words, dim]. Without one, they stay unknown."""
+        """Spell words from their features [words, dim] with the character decoder, if there is one."""
         if self.speller is None:
             return [SPECIALS[UNK]] * len(features)
         characters = self.target.characters.tokens
@@ -146,7 +144,7 @@ class BatchDecoder:
 
 
 def _alignment(attention: Tensor | None, row: int, source_length: int, target_length: int) -> list[int]:
-    """For each target token of a batch's row, the source token that it attended to most. EOS is left out."""
+    """Return the most attended source position for each target token of a row, leaving out EOS."""
     if attention is None or not source_length:
         return []
     return attention[row, :target_length, :source_length].argmax(dim=1).tolist()

@@ -1,4 +1,4 @@
-"""What a back end translates. One that is too long is cut into pieces, whose translations are joined."""
+"""Splitting a segment that is too long for a model, and joining the pieces' translations."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +10,7 @@ SENTENCE_ENDS = set(".!?…。！？।؟")
 
 
 def cut_segment(whole: Segment, limit: int) -> Iterator[Segment]:
-    """Pieces of at most `limit` tokens, which end where a sentence does if possible."""
+    """Yield pieces of at most `limit` tokens, which end where a sentence does if possible."""
     tokens, start = whole.tokens, 0
     while start < len(tokens):
         end = start + limit
@@ -27,7 +27,7 @@ def join_hypotheses(
     pipeline: TextPipeline,
     options: SearchOptions,
 ) -> list[Hypothesis]:
-    """An n-best list whose nth entry joins the nth hypothesis of each piece.
+    """Return an n-best list whose nth entry joins the nth hypothesis of each piece.
 
     A blank line has no pieces, and gets one empty hypothesis.
     """
@@ -43,6 +43,6 @@ def join_hypotheses(
             for segment, part in zip(segments, parts, strict=True)
             for position in part.alignment or []
         ]
-        shown = alignment if options.print_alignment or any(each.aligned for each in segments) else None
+        shown = alignment if options.print_alignment or any(piece.aligned for piece in segments) else None
         joined.append(Hypothesis(pipeline.decode(tokens), tokens, score, token_scores, shown))
     return joined

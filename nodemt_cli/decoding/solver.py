@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def override_solver(models: Sequence[TranslationModel], overrides: SolverOverrides) -> list[TranslationModel]:
-    """The models with these solver settings. They share their weights with the originals."""
+    """Return the models with these solver settings, sharing the originals' weights."""
     changes = overrides.solver_changes
     if not changes:
         return list(models)

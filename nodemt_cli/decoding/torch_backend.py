@@ -15,7 +15,7 @@ from nodemt_cli.decoding.backend import Hypothesis, Segment
 from nodemt_cli.decoding.batch_decoder import BatchDecoder
 from nodemt_cli.decoding.segments import cut_segment, join_hypotheses
 from nodemt_cli.decoding.solver import explaining_divergence, override_solver
-from nodemt_cli.decoding.workers import share_out, worker_count
+from nodemt_cli.decoding.workers import run_in_workers, worker_count
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.ode.options import SolverOverrides
 from nodemt_cli.search.options import MAX_OUTPUT_LENGTH, SearchOptions
@@ -32,7 +32,7 @@ LENGTH_WARNINGS = 5
 
 
 class TorchBackend:
-    """Cuts long segments, sorts all by length, and shares the batches out among workers."""
+    """Splits long segments, batches all by length, and distributes the batches among workers."""
 
     def __init__(self, models: Sequence[TranslationModel], options: SearchOptions) -> None:
         if isinstance(options, SolverOverrides):
@@ -64,7 +64,6 @@ class TorchBackend:
         return TorchBackend(self.models, options)
 
     def search(self, segments: list[Segment], warn: bool = True) -> list[list[Hypothesis]]:
-        """Each segment's n-best list."""
         pieces = [list(cut_segment(segment, self.max_source_len)) for segment in segments]
         for segment, own in zip(segments, pieces, strict=True):
             if warn and len(own) > 1:
@@ -78,10 +77,8 @@ class TorchBackend:
         ]
 
     def score(self, sources: list[Segment], targets: Mapping[int, list[str]]) -> list[Hypothesis]:
-        """The scores of each source's target, which `targets` holds under its line's number."""
-
         def score(decoder: BatchDecoder, batch: list[Segment]) -> list[Hypothesis]:
-            return decoder.score([each.tokens for each in batch], [targets[each.line] for each in batch])
+            return decoder.score([s.tokens for s in batch], [targets[s.line] for s in batch])
 
         for line, _, tokens, *_ in sources:
             if max(len(tokens), len(targets[line])) > MAX_OUTPUT_LENGTH:
@@ -93,14 +90,14 @@ class TorchBackend:
         return self._in_batches(score, sources)
 
     def _in_batches(self, work: Work[Result], segments: list[Segment]) -> list[Result]:
-        """Each segment's result, in order. `work` gets batches of segments of like length."""
+        """Return each segment's result, in order. `work` gets batches of segments of similar length."""
         lengths = np.array([len(segment.tokens) + 1 for segment in segments], dtype=int)
         order = np.argsort(lengths, kind="stable")
         width = self.options.width
         most = max(1, min(self._batch_size, BATCH_SCORES // (width * len(self.target.words))))
         cuts = cut_batches(lengths[order], BATCH_POSITIONS // width, most)
         with explaining_memory("Lower --beam or --max-source-len."), explaining_divergence():
-            batch_results = share_out(
+            batch_results = run_in_workers(
                 lambda worker, cut: self._within_memory(work, worker, [segments[n] for n in order[cut]]),
                 cuts,
                 [lengths[order[cut]].sum() for cut in cuts],
@@ -110,13 +107,13 @@ class TorchBackend:
         return [results[n] for n in np.argsort(order)]
 
     def _within_memory(self, work: Work[Result], worker: int, batch: list[Segment]) -> list[Result]:
-        """A batch for which memory runs out is done in halves, and later calls cut smaller batches."""
+        """Run a batch. If memory runs out, run it in halves, and make later batches smaller."""
         try:
             return work(self._decoder_of(worker), batch)
         except (MemoryError, RuntimeError) as error:
             if len(batch) == 1 or not is_out_of_memory(error):
                 raise
-        # Only here has the error let go of the failed batch's tensors.
+        # The retry is outside the `except` block, where the error still holds the batch's tensors.
         half = (len(batch) + 1) // 2
         if half < self._batch_size:
             self._batch_size = half

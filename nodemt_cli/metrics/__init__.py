@@ -1,4 +1,4 @@
-"""Scores of translations against references. Light to import: each library loads when it is used."""
+"""Scores of translations against references. Each library is imported only when it is used."""
 
 from nodemt_cli.metrics.protocols import Protocol
 from nodemt_cli.metrics.scoring import Scores, compare, score

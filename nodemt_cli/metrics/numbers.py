@@ -1,5 +1,6 @@
-"""Which numbers a translation has lost or invented, whatever its language's way of writing them."""
+"""Finding the numbers that a translation has lost or invented, however each language writes them."""
 
+from collections import Counter
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -38,8 +39,15 @@ class _Number(NamedTuple):
     scaled: bool  # whether a word such as "million" follows
 
 
+def lost_digits(source: str, translation: str) -> list[str]:
+    """Return the values that the translation has less often in digits than the source."""
+    if not (ours := Counter(map(number_value, NUMBER.findall(source)))):
+        return []
+    return list(ours - Counter(map(number_value, NUMBER.findall(translation))))
+
+
 def unmatched_numbers(source: str, translation: str) -> tuple[list[str], list[str]]:
-    """The numbers that only the source has, and those that only the translation has.
+    """Return the numbers that only the source has, and those that only the translation has.
 
     A small number may be a word on the other side, so it counts only if that side has a stray number too.
     """

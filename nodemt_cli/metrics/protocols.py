@@ -1,4 +1,4 @@
-"""What each scale does to text before it is scored."""
+"""Preparing text for each scoring protocol."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -11,8 +11,8 @@ References = Sequence[Sequence[str | None]]
 
 
 def prepare_references(references: Sequence[Sequence[str]], protocol: Protocol) -> References:
-    """A blank reference is absent where another has text. As one of no words, it would excuse brevity."""
-    lines = zip(*(_prepare(each, protocol) for each in references), strict=True)
+    """Drop a blank reference where another has text, since its length would cancel the brevity penalty."""
+    lines = zip(*(_prepare(texts, protocol) for texts in references), strict=True)
     kept = [
         [text if text.strip() else None for text in line] if "".join(line).strip() else line for line in lines
     ]
@@ -28,12 +28,12 @@ def prepare_hypotheses(lines: Sequence[str], protocol: Protocol) -> list[str]:
 
 
 def scale_name(protocol: Protocol, tokenize: str | None) -> str:
-    """A label that is equal for two scores only if they can be set side by side."""
+    """Return a label that two scores share only if they are comparable."""
     return protocol if tokenize in (None, "13a") else f"{protocol}, tok:{tokenize}"
 
 
 def _prepare(lines: Sequence[str], protocol: Protocol) -> list[str]:
-    """Canonically equivalent text becomes equal. Spaces stay as they are: the hw5 scale counts them."""
+    """Compose the text (NFC). Spaces stay as they are: the hw5 scale counts them."""
     composed = list(map(normalize_unicode, lines))
     if protocol == "fra-eng":
         return [normalize_ascii(line.lower()) for line in composed]

@@ -36,7 +36,7 @@ class AnyScriptTokenizer:
 
 
 def sentence_scores(hypotheses: Sequence[str], references: References) -> NDArray[np.float64]:
-    """An array of (sentences, KINDS, PARTS). Of several references, the one with the best F counts."""
+    """Return an array [sentences, KINDS, PARTS]. Of several references, the one with the best F counts."""
     tokenizer = AnyScriptTokenizer()
     scorer = RougeScorer(list(KINDS[:2]), tokenizer=tokenizer)
 
@@ -46,13 +46,13 @@ def sentence_scores(hypotheses: Sequence[str], references: References) -> NDArra
 
     rows = []
     for hypothesis, *targets in zip(hypotheses, *references, strict=True):
-        each = [scores(target, hypothesis) for target in targets if target is not None]
-        rows.append([max(kind, key=lambda parts: parts[-1]) for kind in zip(*each, strict=True)])
+        candidates = [scores(target, hypothesis) for target in targets if target is not None]
+        rows.append([max(kind, key=lambda parts: parts[-1]) for kind in zip(*candidates, strict=True)])
     return np.array(rows, dtype=np.float64)
 
 
 def _rouge_l(target: list[str], hypothesis: list[str]) -> tuple[float, float, float]:
-    """rouge-score fills the table of common subsequences cell by cell. Here a row is one integer's bits."""
+    """Compute ROUGE-L by the bit-parallel algorithm, in which one integer holds a row of the LCS table."""
     places: dict[str, int] = defaultdict(int)
     for place, token in enumerate(target):
         places[token] |= 1 << place
@@ -73,7 +73,7 @@ def average(sentences: NDArray[np.float64]) -> dict[str, dict[str, Any]]:
 def paired_averages(
     systems: Sequence[NDArray[np.float64]], resamples: int
 ) -> list[dict[str, dict[str, Any]]]:
-    """Averages, with each F's 95% interval and, after the first system, its p-value against the first."""
+    """Return averages, with each F's 95% interval and its p-value against the first system."""
     results, count = [average(sentences) for sentences in systems], len(systems[0])
     for column, kind in enumerate(KINDS):
         f_scores = [sentences[:, column, -1:] for sentences in systems]

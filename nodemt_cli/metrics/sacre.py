@@ -40,7 +40,7 @@ class CourseBLEU(BLEU):
 
 
 def build_metric(name: str, protocol: Protocol, tokenize: str | None, references: Sequence[str]) -> Metric:
-    """`references` are those of one translator, to show the language."""
+    """Build a sacreBLEU metric. `references` is one reference translation, which shows the language."""
     if tokenize is not None and tokenize not in BLEU.TOKENIZERS:
         raise UsageError(f"--tokenize {tokenize} is unknown. Choose from: {', '.join(BLEU.TOKENIZERS)}.")
     if name == "chrf":
@@ -81,7 +81,7 @@ def paired_scores(
     protocol: Protocol,
     resamples: int,
 ) -> list[dict[str, Any]]:
-    """Each system's score and 95% interval and, after the first, its p-value against the first."""
+    """Return each system's score, its 95% interval, and its p-value against the first system."""
     statistics = [_statistics(metric, lines, references) for lines in systems]
     score, signature = partial(_score_of_sum, metric), metric.get_signature()
     signature.update("bs", resamples)

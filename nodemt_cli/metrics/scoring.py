@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, get_args
 
 from nodemt_cli.core.errors import InputError, UsageError
-from nodemt_cli.metrics.limits import refuse_long_lines
+from nodemt_cli.metrics.inputs import refuse_long_lines
 from nodemt_cli.metrics.protocols import Protocol, References, prepare_hypotheses, prepare_references
 from nodemt_cli.metrics.tokenizers import ter_splits_characters
 
@@ -34,7 +34,7 @@ def score(
 
     `references` is one string for each hypothesis, or several such lists, one for each reference translation.
     A blank reference is absent where another has text. `metrics` are any of "bleu", "chrf", "ter" and
-    "rouge". `tokenize` names a sacreBLEU tokenizer for BLEU; one for Chinese or Japanese cuts for TER too.
+    "rouge". `tokenize` names a sacreBLEU tokenizer for BLEU; one for Chinese or Japanese applies to TER too.
     """
     return compare([hypotheses], references, metrics, protocol, tokenize, resamples=0)[0]
 

@@ -32,7 +32,7 @@ def worst_lines(
     protocol: Protocol = "standard",
     tokenize: str | None = None,
 ) -> Ranking:
-    """The `count` worst lines, or all. A line that is blank, as all its references are, is left out."""
+    """Return the `count` worst lines, or all. A blank line with blank references is left out."""
     scores = _scores(translations, references, metric, protocol, tokenize)
     lines = [
         ScoredLine(index + 1, score, sources[index] if sources else None, expected, translation)

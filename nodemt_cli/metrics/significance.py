@@ -19,7 +19,7 @@ _ROUNDING = 1e-9
 
 
 def estimates(systems: Sequence[Statistics], score: ScoreOfSum, trials: int) -> list[dict[str, float]]:
-    """Each system's "mean" and "ci" and, after the first, its "p_value" against the first."""
+    """Return each system's "mean" and "ci", and its "p_value" against the first system."""
     entries = [interval(system, score, trials) for system in systems]
     for entry, system in zip(entries[1:], systems[1:], strict=True):
         entry["p_value"] = p_value(systems[0], system, score, trials)
@@ -27,7 +27,7 @@ def estimates(systems: Sequence[Statistics], score: ScoreOfSum, trials: int) -> 
 
 
 def interval(system: Statistics, score: ScoreOfSum, trials: int) -> dict[str, float]:
-    """The mean score of resampled test sets, and half the width of their middle 95%."""
+    """Return the mean score of resampled test sets, and half the width of their middle 95%."""
     generator, count = np.random.default_rng(SEED), len(system)
     draws = (np.bincount(generator.integers(count, size=count), minlength=count) for _ in range(trials))
     mean, ci = estimate_ci(np.array([score(times @ system) for times in draws]))
@@ -35,7 +35,7 @@ def interval(system: Statistics, score: ScoreOfSum, trials: int) -> dict[str, fl
 
 
 def p_value(first: Statistics, second: Statistics, score: ScoreOfSum, trials: int) -> float:
-    """How often the scores lie at least as far apart when each sentence's two translations may swap."""
+    """Return the share of trials, with translations swapped at random, whose gap is at least as large."""
     ours, theirs, differences = first.sum(axis=0), second.sum(axis=0), second - first
 
     def gap(swapped: NDArray[np.int64]) -> float:

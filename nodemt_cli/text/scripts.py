@@ -1,4 +1,4 @@
-"""Which script a text is written in. Scripts go by their ISO 15924 codes, as in language tags."""
+"""Detecting the script of a text. Scripts are named by their ISO 15924 codes, as in language tags."""
 
 from collections.abc import Sequence
 
@@ -15,13 +15,13 @@ _UNSPACED_LETTER = regex.compile(rf"(?=\p{{L}})[{UNSPACED}]")
 
 
 def sample(lines: Sequence[str]) -> str:
-    """A bounded amount of text, from all over these lines."""
+    """Return a bounded amount of text, spread evenly over the lines."""
     return "\n".join(line[:_SAMPLE_CHARACTERS] for line in lines[:: len(lines) // _SAMPLE_LINES + 1])
 
 
 def share_in_script(text: str, script: str) -> float:
-    """The share of a text's letters that are in a script; 0 if Unicode has no such script."""
-    members = "".join(rf"\p{{Script_Extensions={each}}}" for each in _MIXES.get(script, [script]))
+    """Return the share of a text's letters that are in a script; 0 if Unicode has no such script."""
+    members = "".join(rf"\p{{Script_Extensions={name}}}" for name in _MIXES.get(script, [script]))
     try:
         return _share(text, regex.compile(rf"(?=\p{{L}})[{members}]"))
     except regex.error:

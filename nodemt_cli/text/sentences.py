@@ -1,4 +1,4 @@
-"""Cutting text into sentences, through sentencex."""
+"""Splitting text into sentences, through sentencex."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,16 @@ import sentencex
 
 from nodemt_cli.text.languages import language_of
 
-# sentencex ends a sentence at "p.m." and at "...", even before a small letter.
-_GOES_ON = re.compile(r"(?:\w\.\w\.|\.\.|…)\s*\Z")
+# sentencex ends a sentence at "p.m." and at "...", even before a lower-case letter.
+_MAY_CONTINUE = re.compile(r"(?:\w\.\w\.|\.\.|…)\s*\Z")
 
 
 def sentence_ranges(text: str, lang: str) -> Iterator[tuple[int, int]]:
-    """Where each sentence starts and ends, without the spaces around it."""
+    """Yield the range of each sentence, without the spaces around it."""
     starts, position = [0], 0
     for sentence in sentencex.segment(language_of(lang) or lang, text):
         if (words := sentence.strip()) and (start := text.find(words, position)) >= 0:
-            continues = words[0].islower() and _GOES_ON.search(text[max(0, position - 4) : start])
+            continues = words[0].islower() and _MAY_CONTINUE.search(text[max(0, position - 4) : start])
             if position and not continues:
                 starts.append(start)
             position = start + len(words)

@@ -1,10 +1,10 @@
-"""The parts of a line that a translation must keep as they are: tags, placeholders, addresses, numbers.
+"""Protected spans, which a translation must keep unchanged: tags, placeholders, addresses, numbers.
 
-Every pattern takes time in proportion to the line. It starts only at the beginning of a run of characters,
-and gives none of them back.
+Every pattern takes linear time: it starts only at the beginning of a run of characters, and never backtracks.
 """
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -36,7 +36,7 @@ _PATTERNS: dict[Kind, list[str]] = {
         r"(?<!\w)\$[A-Za-z_][A-Za-z_\d]*+",
         r"&(?:[A-Za-z]{2,10}+\d?|#\d{1,7}+|#x[\dA-Fa-f]{1,6}+);",
         r"\\[nrt](?![a-z])",
-        r"[\U000f0000-\U0010ffff]",  # private characters, which are our own stand-ins
+        r"[\U000f0000-\U0010ffff]",  # private-use characters, which serve as placeholder tokens
     ],
     "tag": [
         r"<!--(?:(?!<!--|-->).)*+-->",
@@ -58,7 +58,10 @@ _PATTERNS: dict[Kind, list[str]] = {
         r"[\d#*]\ufe0f?\u20e3",
     ],
 }
-_SPAN = regex.compile("|".join(f"(?P<{kind}>{'|'.join(each)})" for kind, each in _PATTERNS.items()))
+_SPAN = regex.compile("|".join(f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items()))
+# Most lines have only letters and plain punctuation, which this cheaper pattern shows.
+_MAY_HAVE_SPAN = regex.compile(r"[^\p{L}\p{M} ,.?!¿¡'\"-]|\.[^ ]|[ℹ\u20e3]")
+_TAG_NAME = regex.compile(r"</?([\w:.-]++)")
 
 _THOUSANDS = r"(?<!^0)[.,'’ \u00a0\u202f](?=\d{3}(?!\d))"
 NUMBER = regex.compile(r"\d{1,3}+(?:['’ \u00a0\u202f]\d{3}(?!\d))++(?:[.,]\d++)?|\d++(?:[.,]\d++)*+")
@@ -70,9 +73,14 @@ class Span(NamedTuple):
     kind: Kind
     text: str
 
+    @property
+    def tag_name(self) -> str:
+        """The name that pairs an opening tag with its closing tag. It is empty for other spans."""
+        return match[1] if self.kind == "tag" and (match := _TAG_NAME.match(self.text)) else ""
+
 
 def compile_pattern(pattern: str) -> regex.Pattern:
-    """One of the user's own patterns, whose matches count as placeholders."""
+    """Compile one of the user's patterns, whose matches count as placeholders."""
     try:
         return regex.compile(pattern)
     except (regex.error, RecursionError, OverflowError) as error:
@@ -82,8 +90,9 @@ def compile_pattern(pattern: str) -> regex.Pattern:
 
 
 def find_spans(line: str, patterns: Sequence[regex.Pattern] = ()) -> list[Span]:
-    """The protected spans of a line, in order. Those that overlap are joined into one."""
-    found = [Span(match.start(), match.end(), match.lastgroup, match[0]) for match in _SPAN.finditer(line)]
+    """Return the protected spans of a line, in order. Those that overlap are joined into one."""
+    known = _SPAN.finditer(line) if _MAY_HAVE_SPAN.search(line) else ()
+    found = [Span(match.start(), match.end(), match.lastgroup, match[0]) for match in known]
     for pattern in patterns:
         try:
             matches = list(pattern.finditer(line, timeout=PATTERN_SECONDS))
@@ -105,8 +114,28 @@ def find_spans(line: str, patterns: Sequence[regex.Pattern] = ()) -> list[Span]:
     return [Span(start, end, kind, line[start:end]) for start, end, kind in joined]
 
 
+def pair_tags(spans: Sequence[Span]) -> dict[int, int]:
+    """Map the index of each opening tag to that of its closing tag, and the reverse. The pairs nest."""
+    partners: dict[int, int] = {}
+    stack, open_count = list[tuple[str, int]](), Counter[str]()
+    for index, span in enumerate(spans):
+        if not (name := span.tag_name) or span.text.endswith("/>"):
+            continue
+        if not span.text.startswith("</"):
+            stack.append((name, index))
+            open_count[name] += 1
+        elif open_count[name]:
+            while True:  # tags that were opened since, such as <img>, stay unpaired
+                opened, partner = stack.pop()
+                open_count[opened] -= 1
+                if opened == name:
+                    break
+            partners |= {index: partner, partner: index}
+    return partners
+
+
 def replace_ranges(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
-    """The text with each of these ranges replaced. They are in order, and do not overlap."""
+    """Replace ranges of a text. They must be in order and must not overlap."""
     parts, position = [], 0
     for start, end, replacement in edits:
         parts += [text[position:start], replacement]
@@ -115,6 +144,6 @@ def replace_ranges(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
 
 
 def number_value(number: str) -> str:
-    """One spelling for a match of `NUMBER` in any locale and script: 1.249,50 and 1,249.50 are 1249.50."""
+    """Normalise a match of `NUMBER` from any locale and script: 1.249,50 and 1,249.50 are 1249.50."""
     plain = regex.sub(_THOUSANDS, "", number)
-    return "".join(str(unicodedata.digit(each)) if each.isdigit() else "." for each in plain)
+    return "".join(str(unicodedata.digit(sign)) if sign.isdigit() else "." for sign in plain)

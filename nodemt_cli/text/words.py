@@ -1,6 +1,8 @@
-"""What a word is in raw text, in scripts with spaces and without."""
+"""Finding the words of raw text, in scripts with and without spaces."""
 
 import regex
+
+from nodemt_cli.text.normalize import normalize_unicode
 
 # Scripts that put no spaces between words, with their punctuation. For use inside a character class.
 UNSPACED = (
@@ -22,3 +24,12 @@ def is_unspaced(character: str) -> bool:
 
 def has_letters(text: str) -> bool:
     return any(map(str.isalpha, text))
+
+
+def fold(text: str) -> str:
+    """Return the form in which text is compared regardless of case, composition and apostrophes."""
+    return normalize_unicode(text.casefold()).replace("’", "'")
+
+
+def folded_words(text: str) -> tuple[str, ...]:
+    return tuple(WORD_OR_SIGN.findall(fold(text)))

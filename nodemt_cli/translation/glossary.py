@@ -1,4 +1,4 @@
-"""The user's terms: reading them, and finding them in a sentence."""
+"""Glossaries: reading them, and finding their terms in a sentence."""
 
 import functools
 import logging
@@ -11,8 +11,8 @@ from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats.bilingual import read_bilingual
 from nodemt_cli.formats.files.archives import file_on_disk
 from nodemt_cli.text.languages import Direction
-from nodemt_cli.text.normalize import normalize_unicode, tidy
-from nodemt_cli.text.words import WORD_OR_SIGN, has_letters
+from nodemt_cli.text.normalize import tidy
+from nodemt_cli.text.words import WORD_OR_SIGN, fold, folded_words, has_letters
 
 logger = logging.getLogger(__name__)
 
@@ -54,24 +54,20 @@ class Glossary:
         return None
 
 
-def folded_words(text: str) -> tuple[str, ...]:
-    return tuple(WORD_OR_SIGN.findall(_fold(text)))
-
-
 def find_terms(text: str, glossaries: Sequence[Glossary]) -> Iterator[Match]:
-    """The terms in a text, from left to right. Of two that are equally long, the earlier glossary's wins."""
+    """Yield the terms in a text from left to right. Of two that are equally long, the first glossary wins."""
     places = [word.span() for word in WORD_OR_SIGN.finditer(text)] if glossaries else []
-    words, position = [_fold(text[start:end]) for start, end in places], 0
+    words, position = [fold(text[start:end]) for start, end in places], 0
     for first, (start, _) in enumerate(places):
         if start >= position:
-            matches = filter(None, (each.longest_at(text, places, words, first) for each in glossaries))
+            matches = filter(None, (terms.longest_at(text, places, words, first) for terms in glossaries))
             if match := max(matches, key=lambda match: match.end, default=None):
                 yield match
                 position = match.end
 
 
 def read_glossary(path: Path, direction: Direction, columns: str | None = None) -> Glossary:
-    """Any table that preprocess reads. It is read again only when the file has changed."""
+    """Read any table that preprocess reads. The result is cached until the file changes."""
     stored = file_on_disk(path)
     return _read(
         path.absolute() if stored.exists() else path,
@@ -85,7 +81,7 @@ def read_glossary(path: Path, direction: Direction, columns: str | None = None) 
 def _read(path: Path, direction: Direction, columns: str | None, version: int) -> Glossary:
     try:
         rows = list(
-            read_bilingual(path, direction, [each.strip() for each in columns.split(",")] if columns else [])
+            read_bilingual(path, direction, [name.strip() for name in columns.split(",")] if columns else [])
         )
     except InputError as error:
         raise InputError(f"--glossary {str(error).replace('--columns', '--glossary-columns')}") from error
@@ -97,7 +93,3 @@ def _read(path: Path, direction: Direction, columns: str | None, version: int) -
     ]:
         logger.warning("%s: %d rows give no term, the first at line %d.", path, len(unusable), unusable[0])
     return glossary
-
-
-def _fold(text: str) -> str:
-    return normalize_unicode(text.casefold()).replace("’", "'")

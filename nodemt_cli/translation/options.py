@@ -1,4 +1,4 @@
-"""How to translate. These need no torch, so that `--help` can show them."""
+"""The options of translation."""
 
 from dataclasses import dataclass
 from pathlib import Path

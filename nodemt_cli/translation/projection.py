@@ -1,4 +1,4 @@
-"""Putting tags, emoji and dropped placeholders into a translation, where the model's attention says.
+"""Projecting tags, emoji and dropped placeholders from a sentence onto its translation, by attention.
 
 The result is well nested whatever the attention is: a pair of tags is placed as a whole, inside its
 parent and apart from its siblings.
@@ -15,14 +15,14 @@ from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.words import WORD_OR_SIGN
 
-MAX_PROJECTED = 200  # more marks than this in one sentence keep their order, and are spread evenly
+MAX_PROJECTED = 200  # more placeholder tokens than this in one sentence keep their order, evenly spread
 
 _CLITIC = re.compile(r"(?<=\w)['’]\w|(?<=\w['’])\w")  # either part of the end of "don't"
 
 
 @dataclass
 class Word:
-    """A word, a sign or a mark of a translation."""
+    """A word, a punctuation mark or a placeholder token of a translation."""
 
     text: str
     space_before: bool
@@ -31,7 +31,7 @@ class Word:
 
 @dataclass
 class _Element:
-    """A pair of tags around source tokens `start` to `end`, or one mark at `start`."""
+    """A pair of tags around source tokens `start` to `end`, or one placeholder token at `start`."""
 
     opening: str
     start: int
@@ -47,7 +47,7 @@ def aligned_words(
     pipeline: TextPipeline,
     start: int,
 ) -> list[Word]:
-    """The words of a translation from character `start` on, each with the source token that it translates.
+    """Return the words of a hypothesis from character `start` on, each with its source token.
 
     That is the nearest token that is spelled the same, or else the one that attention points to. Without
     attention, words are taken to keep the source's order.
@@ -67,7 +67,7 @@ def aligned_words(
         elif (same := places.get(word)) and (len(word) > 2 or not word.isalpha()):  # "a" may be chance
             guess = len(source) if match.end() == len(text) else position
             near = bisect_right(same, guess)
-            position = min(same[max(0, near - 1) : near + 1], key=lambda each: abs(each - guess))
+            position = min(same[max(0, near - 1) : near + 1], key=lambda place: abs(place - guess))
         words.append(Word(word, text[at - 1 : at] == " ", position))
     return words
 
@@ -82,24 +82,26 @@ def _token_starts(hypothesis: Hypothesis, pipeline: TextPipeline) -> list[int]:
 
 
 def _best_gap(words: Sequence[Word], position: int, low: int, high: int) -> int:
-    """The gap, from `low` to `high`, that best parts the words before a source position from those after."""
+    """Return the gap in `low`..`high` that best divides the words before a source position from the rest."""
     gains = list(accumulate((1 if word.source < position else -1 for word in words[low:high]), initial=0))
     return low + gains.index(max(gains))
 
 
 def project(
-    marks: Sequence[tuple[str, int]], partners: Mapping[str, str], words: Sequence[Word], source_length: int
+    tokens: Sequence[tuple[str, int]], partners: Mapping[str, str], words: Sequence[Word], source_length: int
 ) -> list[tuple[str, int]]:
-    """From marks before source tokens to marks before target words. Both lists are in the text's order."""
-    if len(marks) > MAX_PROJECTED:
-        return [(each, position * len(words) // max(source_length, 1)) for each, position in marks]
-    present, root = {each for each, _ in marks}, _Element("", 0, end=source_length)
+    """Move tokens from positions in the source to gaps between target words. Both lists are in order."""
+    if len(tokens) > MAX_PROJECTED:
+        return [(token, position * len(words) // max(source_length, 1)) for token, position in tokens]
+    present, root = {token for token, _ in tokens}, _Element("", 0, end=source_length)
     stack = [root]
-    for each, position in marks:
-        if each == stack[-1].closing:
+    for token, position in tokens:
+        if token == stack[-1].closing:
             stack.pop().end = position
             continue
-        element = _Element(each, position, partners[each] if partners.get(each) in present else "", position)
+        element = _Element(
+            token, position, partners[token] if partners.get(token) in present else "", position
+        )
         stack[-1].children.append(element)
         if element.closing:
             stack.append(element)
@@ -114,7 +116,7 @@ def _place_children(parent: _Element, words: Sequence[Word], low: int, high: int
             start = end = last_single = max(start, last_single)
         ranges.append((start, end, child))
     placed, position = [], low
-    for start, end, child in sorted(ranges, key=lambda each: each[:2]):
+    for start, end, child in sorted(ranges, key=lambda item: item[:2]):
         start = max(start, position)
         position = max(start, end)
         placed += [(child.opening, start), *_place_children(child, words, start, position)]
@@ -125,7 +127,7 @@ def _place_children(parent: _Element, words: Sequence[Word], low: int, high: int
 def _target_range(
     child: _Element, parent: _Element, words: Sequence[Word], low: int, high: int
 ) -> tuple[int, int]:
-    """The run of words that best matches the element's source tokens."""
+    """Return the run of words that best matches the element's source tokens."""
     if (child.start, child.end) == (parent.start, parent.end):
         return low, high
     best, run_start, score, best_score = None, low, 0, 0

@@ -1,4 +1,4 @@
-"""What goes into a translator, and what comes out."""
+"""The input and the output of a translator."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +13,8 @@ class Request:
     text: str
     reference: str | None = None  # a known translation, which `score_references` scores
     prefix: str = ""  # how the translation must start
-    terms: Mapping[str, str] = field(default_factory=dict)  # its own glossary, which comes before any other
-    protect: Sequence[str] = ()  # its own regular expressions, whose matches are kept unchanged
+    terms: Mapping[str, str] = field(default_factory=dict)  # a glossary that overrides any other
+    protect: Sequence[str] = ()  # regular expressions whose matches are kept unchanged
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class Translation:
 
     @property
     def text(self) -> str:
-        """The best hypothesis's."""
+        """The text of the best hypothesis."""
         return self.hypotheses[0].text
 
     @property
     def score(self) -> float:
-        """The best hypothesis's."""
+        """The score of the best hypothesis."""
         return self.hypotheses[0].score

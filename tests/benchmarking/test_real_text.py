@@ -8,7 +8,7 @@ import pytest
 
 import nodemt_cli
 from benchmarks.real_text.__main__ import main
-from benchmarks.real_text.changes import in_haste
+from benchmarks.real_text.changes import typed_informally
 from benchmarks.real_text.names import FAMILY, GIVEN, name_slots
 from benchmarks.real_text.numerals import draw_number, number_slots
 from benchmarks.real_text.terms import find_terms
@@ -72,7 +72,7 @@ def test_a_perfect_translator_keeps_everything(measure):
     assert {value for label, value in found.items() if "BLEU" not in label} == {"100.0%"}
     assert found["BLEU on clean text"] == found["BLEU with the glossary"] == "100.00"
     assert found[PARAGRAPHS] == found["uncased BLEU lost in capitals"] == "0.00"
-    assert 0 < float(found["uncased BLEU lost when typed in haste"]) < 25  # only the full stop is missing
+    assert 0 < float(found["uncased BLEU lost in informal typing"]) < 25  # only the full stop is missing
 
 
 def test_a_translator_that_says_one_thing_keeps_nothing(measure):
@@ -155,9 +155,9 @@ def test_terms_are_words_that_always_go_together():
     assert find_terms(pairs) == {"abre": "opens", "martes": "Tuesday"}
 
 
-def test_haste():
-    assert in_haste("¿Qué año? ¡Él vino.") == "que ano? el vino"
-    assert in_haste("Мой дом...") == "мой дом..."
+def test_informal_typing():
+    assert typed_informally("¿Qué año? ¡Él vino.") == "que ano? el vino"
+    assert typed_informally("Мой дом...") == "мой дом..."
 
 
 @pytest.mark.parametrize("flags", [["--rows", "nouns"], ["--lines", 0], ["--train-source", "missing.es"]])

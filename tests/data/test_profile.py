@@ -23,6 +23,8 @@ def measured(*sentences):
     [
         (["Hola.", "¿Qué?", "ya"], "capitalised", True),
         (["ne Tom", "ne Ana", "Tom"], "capitalised", False),
+        (["Ich sehe das Haus", "Der Hund ist alt"], "capitalised_nouns", True),
+        (["I saw Tom in the old house", "The dog is old"], "capitalised_nouns", False),
         (["Uno.", "Dos.", "Tres ."], "full_stop", "."),
         (["uno .", "dos .", "tres."], "full_stop", " ."),
         (["Abrir", "Cerrar", "Guardar", "Salir", "Listo."], "full_stop", ""),

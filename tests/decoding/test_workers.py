@@ -6,7 +6,7 @@ import torch
 import toy
 
 import nodemt_cli
-from nodemt_cli.decoding.workers import share_out
+from nodemt_cli.decoding.workers import run_in_workers
 from nodemt_cli.model.translation_model import load_models
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
@@ -21,7 +21,7 @@ def four_threads():
 
 
 def test_jobs_are_shared_by_cost_and_come_back_in_order(four_threads):
-    done = share_out(lambda worker, job: (job, worker, torch.get_num_threads()), "abcd", [1, 2, 9, 3], 2)
+    done = run_in_workers(lambda worker, job: (job, worker, torch.get_num_threads()), "abcd", [1, 2, 9, 3], 2)
     assert done == [("a", 1, 2), ("b", 1, 2), ("c", 0, 2), ("d", 1, 2)]
     assert torch.get_num_threads() == 4
 
@@ -29,7 +29,7 @@ def test_jobs_are_shared_by_cost_and_come_back_in_order(four_threads):
 def test_an_error_ends_the_workers_and_reaches_the_caller(four_threads):
     threads = threading.active_count()
     with pytest.raises(ZeroDivisionError):
-        share_out(lambda worker, job: 1 / job, [1, 0, 2, 3], [1] * 4, 2)
+        run_in_workers(lambda worker, job: 1 / job, [1, 0, 2, 3], [1] * 4, 2)
     assert threading.active_count() == threads
     assert torch.get_num_threads() == 4
 

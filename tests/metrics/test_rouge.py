@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
-from nodemt_cli.metrics.limits import MAX_ROUGE_WORDS
+from nodemt_cli.metrics.inputs import MAX_ROUGE_WORDS
 from nodemt_cli.metrics.rouge import KINDS, paired_averages, sentence_scores
 
 lines = st.lists(st.sampled_from("abcd"), max_size=70).map(" ".join)

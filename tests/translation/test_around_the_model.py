@@ -9,24 +9,19 @@ import pytest
 import toy
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scripted import WORDS, make_translator, scripted, unruly, word_by_word
+from scripted import WORDS, ScriptedBackend, translator_for, unruly, word_by_word
 
-from nodemt_cli.decoding.batch_decoder import BatchDecoder
 from nodemt_cli.text.sentences import sentence_ranges
-from nodemt_cli.translation.casing import to_ordinary_case
-from nodemt_cli.translation.draft import Abilities
 from nodemt_cli.translation.glossary import Glossary, find_terms
-from nodemt_cli.translation.haste import readings
-from nodemt_cli.translation.lines import Line
-from nodemt_cli.translation.names import unknown_names
 from nodemt_cli.translation.request import Request
 
 
-@pytest.fixture(params=[True, False], ids=["new model", "old model"])
-def translate(request, monkeypatch):
+@pytest.fixture(params=[True, False], ids=["placeholder tokens", "substitutes"])
+def translate(request):
     def translate(line, script=word_by_word, **fields):
-        monkeypatch.setattr(BatchDecoder, "search", scripted(script, translate.seen))
-        return next(make_translator(request.param).translate([Request(line, **fields)])).text
+        backend = ScriptedBackend(script, copies_placeholders=request.param)
+        backend.seen = translate.seen
+        return next(translator_for(backend).translate([Request(line, **fields)])).text
 
     translate.seen = []
     return translate
@@ -57,72 +52,40 @@ def test_a_line_comes_back_whole(translate, line, expected):
     assert translate(line) == expected
 
 
-def test_a_time_or_a_range_is_one_stand_in(translate):
+def test_a_time_or_a_range_is_one_placeholder(translate):
     assert translate("Vio 4:41.30 y 1,5-2,5 y 7.") == "Saw 4:41.30 and 1,5-2,5 and 7."
     assert len(translate.seen[-1]) == 7
 
 
 def test_the_model_reads_ordinary_sentences(translate):
     translate("TOM VIO <b>EL</b> COCHE EN ROMA. Hola 😀")
-    assert translate.seen == [["Hola"], ["Tom", "vio", "el", "coche", "en", "Roma", "￭."]]
-
-
-@pytest.mark.parametrize(
-    ("common", "tidied"),
-    [
-        ("￭. está Tom el Él", "El está en Tom."),
-        ("está Tom", "el está en Tom"),
-        ("esta está Tom", "el esta en Tom"),
-    ],
-)
-def test_a_sentence_typed_in_haste_is_tidied_as_the_vocabulary_suggests(common, tidied):
-    language = toy.language("es", common.split())
-    assert readings("el esta en tom", language)[0] == tidied
-    assert readings("El esta en tom", language) == ["El esta en tom"]
-
-
-@pytest.mark.parametrize(
-    ("tokenizer", "stop", "tidied"),
-    [("moses", "￭.", "el gato."), ("moses", ".", "el gato ."), ("space", ".", "el gato .")],
-)
-def test_a_model_of_small_letters_and_tokenised_stops_gets_just_those(tokenizer, stop, tidied):
-    language = toy.language("es", [stop, "el", "gato"], tokenizer=tokenizer)
-    assert readings("el gato", language) == [tidied]
-    assert to_ordinary_case("EL GATO", language) == ("el gato", "capitals")
+    assert translate.seen == [["Tom", "vio", "el", "coche", "en", "Roma", "￭."], ["Hola"]]
 
 
 @pytest.mark.parametrize(
     ("words", "protected"), [("&apos;s &quot;", ["&nbsp;"]), ("a", ["&apos;", "&quot;", "&nbsp;"])]
 )
 def test_escapes_that_were_ordinary_text_in_training_stay_so(words, protected):
-    language = toy.language("en", words.split(), tokenizer="space")
-    line = Line(Request("it &apos;s &quot; a &nbsp;"), Abilities(language, language, True, None), [], [])
-    assert [span.text for span in line.layout.spans.values()] == protected
-
-
-def test_a_sentence_without_any_accent_has_other_readings():
-    def language(words):
-        return toy.language("es", words.split())
-
-    cased = language("￭. ¿￭ el él se Tom esta sé tu a b c d e f g h está i j k l m n o p tú")
-    assert readings("se el tu esta?", cased) == ["¿Se el tu esta?", "¿Se él tu esta?", "¿Sé el tu esta?"]
-    assert readings("sé el", cased) == ["Sé el."]  # who types one accent means the others too
-    assert readings("se el", language("el él")) == ["se el"]  # its training text was all like this
+    backend = ScriptedBackend()
+    backend.source = toy.language("en", words.split(), tokenizer="space")
+    next(translator_for(backend).translate([Request("it &apos;s &quot; a &nbsp;")]))
+    read = " ".join(backend.seen[0])
+    assert [escape for escape in ("&apos;", "&quot;", "&nbsp;") if escape not in read] == protected
 
 
 @pytest.mark.parametrize(("sampling", "expected"), [(False, "Goodbye Tom"), (True, "adios Tom")])
-def test_the_reading_with_the_best_score_is_translated(monkeypatch, sampling, expected):
-    def search(backend, segments):
-        nbest_lists = scripted(word_by_word, [])(backend, segments)
-        return [[replace(best, score=-1 / len(best.text))] for (best,) in nbest_lists]
+def test_the_spelling_with_the_best_score_is_translated(monkeypatch, sampling, expected):
+    class FondOfLongText(ScriptedBackend):
+        def search(self, segments, warn=True):
+            return [[replace(best, score=-1 / len(best.text))] for (best,) in super().search(segments)]
 
-    monkeypatch.setattr(BatchDecoder, "search", search)
     monkeypatch.setitem(WORDS, "adios", "adios")
     monkeypatch.setitem(WORDS, "adiós", "Goodbye")
-    assert next(make_translator(True, sampling=sampling).translate([Request("adios tom")])).text == expected
+    translator = translator_for(FondOfLongText(), sampling=sampling)
+    assert next(translator.translate([Request("adios tom")])).text == expected
 
 
-def test_a_term_is_pushed_only_as_far_as_it_takes(translate):
+def test_a_term_is_constrained_no_more_than_necessary(translate):
     assert translate("Vio el coche.", terms={"coche": "car"}) == "Saw the car."
     assert translate.seen == [["Vio", "el", "coche", "￭."]]
     assert translate("Vio el coche rojo.", terms={"coche": "file", "rojo": "red"}) == "Saw the file red."
@@ -134,19 +97,6 @@ def test_an_unknown_name_is_kept_though_the_model_loses_it(translate):
         return [("Ana" if token in ("Xaana", "Roma") else token, n) for token, n in word_by_word(tokens)]
 
     assert translate("Tom vio Xaana en Roma.", bad_at_names) == "Tom saw Xaana in Rome."
-
-
-@pytest.mark.parametrize(
-    ("lang", "text", "names"),
-    [
-        ("es", "Abba vio a Baba, Aba y a Tom: Abab", ["Baba", "Aba"]),
-        ("es", "a Иван", []),
-        ("de", "a Baba", []),
-    ],
-)
-def test_which_words_are_unknown_names(lang, text, names):
-    language = toy.language(lang, ["Tom"], "abtom")
-    assert [text[start:end] for start, end in unknown_names(text, language, language)] == names
 
 
 def test_a_dropped_placeholder_goes_back_between_its_neighbours(translate):
@@ -198,7 +148,7 @@ def test_terms_match_whole_words_and_the_longest_wins():
         [("red", "net"), ("Red social", "network"), ("TI", "IT"), ("山水", "scenery"), ("Año", "year")]
     )
     text = "La red  SOCIAL, redes, ti, TI, 看山水了 an\u0303o red"
-    assert [each.translation for each in find_terms(text, [glossary])] == [
+    assert [match.translation for match in find_terms(text, [glossary])] == [
         "network",
         "IT",
         "scenery",
@@ -236,10 +186,9 @@ PIECES = st.recursive(
 )
 
 
-@pytest.mark.parametrize("reads_marks", [True, False])
-def test_every_span_comes_out_once_and_tags_nest_whatever_the_model_does(monkeypatch, reads_marks):
-    monkeypatch.setattr(BatchDecoder, "search", scripted(unruly, []))
-    translator = make_translator(reads_marks)
+@pytest.mark.parametrize("copies_placeholders", [True, False])
+def test_every_span_comes_out_once_and_tags_nest_whatever_the_model_does(copies_placeholders):
+    translator = translator_for(ScriptedBackend(unruly, copies_placeholders=copies_placeholders))
     kept = re.compile("|".join([*(re.escape(atom) for atom in ATOMS if atom != "347"), "</?[bip]>"]))
 
     @settings(derandomize=True, deadline=None, max_examples=300)

@@ -11,6 +11,7 @@ from running import succeed
 import nodemt_cli
 from nodemt_cli import Request
 
+STORED = Path(__file__).parents[1] / "stored" / "v1" / "checkpoints" / "checkpoint_last.pt"
 CASES = Path(__file__).parents[1] / "cases" / "real-text"
 
 
@@ -83,7 +84,7 @@ def test_tags_go_where_their_words_went(generate):
     assert generate("uno <b>dos tres</b> cuatro") == ["one <b>two three</b> four"]
 
 
-def test_stand_ins_keep_their_place(copying_run):
+def test_placeholders_keep_their_place(copying_run):
     lines = ["uno {a} dos", "%s tres", "uno AB-12 seis"]
     assert nodemt_cli.load(copying_run).translate(lines, protect=r"[A-Z]+-\d+") == list(
         map(toy.translate, lines)
@@ -127,11 +128,7 @@ def test_nbest_lists_scores_and_alignments_join_the_sentences(generate):
         json.loads, generate("uno dos\ttres\nuno dos\ntres", "--nbest", 2, "--print-alignment")
     )
     assert whole["source_tokens"] == ["uno", "dos", "tres"]
-    assert whole["hypotheses"][0]["alignment"] == [
-        0,
-        1,
-        2,
-    ]
+    assert whole["hypotheses"][0]["alignment"] == [0, 1, 2]
     for joined, one, other in zip(
         whole["hypotheses"], first["hypotheses"], second["hypotheses"], strict=True
     ):
@@ -169,3 +166,10 @@ def test_mistakes_are_refused_before_any_output(nodemt, toy_run, flags, message)
     outcome = nodemt("generate", "--path", toy_run, "--input", "-", *flags, stdin=b"uno\n")
     assert (outcome.code, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+def test_an_old_checkpoint_reads_both_apostrophes_alike_unless_as_is():
+    model, lines = nodemt_cli.load(STORED), ["uno d’os tres", "uno d'os tres"]
+    curly, straight = model.generate(lines)
+    assert (curly.source_tokens, curly.text) == (straight.source_tokens, straight.text)
+    assert "￭’￭" in model.generate(lines, as_is=True)[0].source_tokens

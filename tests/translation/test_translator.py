@@ -18,7 +18,11 @@ def test_input_is_read_a_window_at_a_time(toy_run):
 
 def test_segments_end_where_sentences_do():
     segments = cut_segment(Segment(0, 0, [*"ab.cdefg?h"]), 4)
-    assert [(each.offset, "".join(each.tokens)) for each in segments] == [(0, "ab."), (3, "cdef"), (7, "g?h")]
+    assert [(piece.offset, "".join(piece.tokens)) for piece in segments] == [
+        (0, "ab."),
+        (3, "cdef"),
+        (7, "g?h"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,62 @@
+"""The first transform of a line: each protected span is replaced by a placeholder token."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import regex
+
+from nodemt_cli.core.errors import InputError
+from nodemt_cli.text.placeholders import MAX_PLACEHOLDERS, PLACEHOLDER, placeholder_token
+from nodemt_cli.text.spans import Span, find_spans, pair_tags, replace_ranges
+
+MAX_SPANS = MAX_PLACEHOLDERS // 2  # the other placeholder tokens are for terms and numbers
+
+_CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ud800-\udfff\ufeff]")
+
+
+class ProtectedSpans(dict[str, Span]):
+    """A line's spans by their placeholder tokens, whose order is that of the line."""
+
+    def __init__(self, spans: Sequence[Span] = ()) -> None:
+        super().__init__((placeholder_token(number), span) for number, span in enumerate(spans))
+        # The token of each opening tag's closing tag, and the reverse.
+        self.partners = {placeholder_token(a): placeholder_token(b) for a, b in pair_tags(spans).items()}
+
+    def is_markup(self, token: str) -> bool:
+        """Whether a token is a tag or an emoji. Those lie between words, so the model need not see them."""
+        return token in self and self[token].kind in ("tag", "emoji")
+
+    def has_variable(self, text: str) -> bool:
+        """Whether the text holds a format string's placeholder, such as `%s`."""
+        return any(token in self and self[token].kind == "placeholder" for token in PLACEHOLDER.findall(text))
+
+    def apply_to_prefix(self, prefix: str, patterns: Sequence[regex.Pattern]) -> str:
+        """Replace those spans of a target prefix that the line has too."""
+        unused: dict[str, list[str]] = {}
+        for token, span in reversed(self.items()):
+            unused.setdefault(span.text, []).append(token)
+        shared = (span for span in find_spans(prefix, patterns) if unused.get(span.text))
+        return replace_ranges(prefix, [(span.start, span.end, unused[span.text].pop()) for span in shared])
+
+    def restore(self, text: str, prefix: str = "") -> str:
+        """Put the spans back. One that the prefix holds is written there, and not again later."""
+        start = max(0, text.find(prefix))
+        given = {match[0]: match.start() for match in PLACEHOLDER.finditer(text, start, start + len(prefix))}
+
+        def original(match: re.Match[str]) -> str:
+            token, position = match[0], match.start()
+            return self[token].text if token in self and given.get(token, position) == position else ""
+
+        return PLACEHOLDER.sub(original, text)
+
+
+def protect(
+    line: str, patterns: Sequence[regex.Pattern] = (), ordinary: Collection[str] = ()
+) -> tuple[str, ProtectedSpans]:
+    """Return the line with placeholder tokens, and its spans. Those among `ordinary` are left as text."""
+    line = _CONTROLS.sub("", line)
+    found = [span for span in find_spans(line, patterns) if span.text not in ordinary]
+    if len(found) > MAX_SPANS:
+        raise InputError(f"A line has over {MAX_SPANS:,} tags and placeholders. Split it, or give --as-is.")
+    spans = ProtectedSpans(found)
+    return replace_ranges(line, [(span.start, span.end, token) for token, span in spans.items()]), spans

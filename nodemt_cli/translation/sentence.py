@@ -1,0 +1,76 @@
+"""A sentence on its way to the model, and the interface of the transforms that it passes through."""
+
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from nodemt_cli.decoding.backend import Backend
+from nodemt_cli.metrics.checks import Problem
+from nodemt_cli.text.placeholders import MAX_PLACEHOLDERS, placeholder_token
+from nodemt_cli.text.spans import replace_ranges
+from nodemt_cli.translation.glossary import Glossary
+from nodemt_cli.translation.protection import ProtectedSpans
+
+Edit = tuple[int, int, str]  # a range of a text, and what replaces it
+
+
+class Constraint(IntEnum):
+    """How strongly a model is made to use a term. Each step costs some fluency."""
+
+    NONE = 0  # the model reads the source's own words
+    INLINE = 1  # it reads the term's translation in their place
+    PLACEHOLDER = 2  # it reads a placeholder token, so the term cannot be lost
+
+
+class Sentence(NamedTuple):
+    """The text that a model translates at once, with a placeholder token for each of its line's `spans`."""
+
+    text: str
+    spans: ProtectedSpans = ProtectedSpans()
+    line: int = 0
+    offset: int = 0  # where it starts in the line
+    glossaries: Sequence[Glossary] = ()
+    prefix: str = ""  # how its translation must start
+    prefix_is_whole: bool = False
+    symbols: str = ""  # the tags, such as <bt>, that its line starts with
+
+    # A retry changes these.
+    variant: int = 0  # which spelling of informally typed text to translate
+    constraints: Sequence[Constraint] = ()  # one for each term; by default the weakest that may work
+    hide_numbers: bool = False
+
+    # The transforms fill these in.
+    variants: int = 1
+    terms: Sequence[str] = ()  # the translations that the model itself has to write
+    hidden: Mapping[str, str] = {}  # the text behind each placeholder token for a term or a number
+    inline: Mapping[str, Sequence[str]] = {}  # the target tokens that some of those expand to
+
+    def hide(self, edits: Sequence[Edit]) -> tuple["Sentence", dict[str, str]]:
+        """Replace ranges with new placeholder tokens. Return the sentence, and the text for each token."""
+        unused = map(placeholder_token, range(len(self.spans) + len(self.hidden), MAX_PLACEHOLDERS))
+        pairs = list(zip(unused, edits, strict=False))
+        text = replace_ranges(self.text, [(start, end, token) for token, (start, end, _) in pairs])
+        hidden = {token: replacement for token, (_, _, replacement) in pairs}
+        return self._replace(text=text, hidden={**self.hidden, **hidden}), hidden
+
+    def text_behind(self, token: str) -> str:
+        return self.spans[token].text if token in self.spans else self.hidden.get(token, "")
+
+
+class Transform:
+    """A reversible change to one sentence. An instance remembers what it needs to undo its own change."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.source, self.target = backend, backend.source, backend.target
+
+    def apply(self, sentence: Sentence) -> Sentence:
+        """Make the sentence more like the model's training text."""
+        return sentence
+
+    def restore(self, translation: str) -> str:
+        """Undo the change in the translation, which is the text that follows any prefix."""
+        return translation
+
+    def stricter(self, sentence: Sentence, problems: Sequence[Problem], last: bool) -> Sentence:
+        """Adjust the untransformed sentence for a retry. The `last` retry must not be able to fail."""
+        return sentence

@@ -1,0 +1,59 @@
+"""The second transform of a line: it is split into sentences, and all that lies between them is copied."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from nodemt_cli.text.placeholders import PLACEHOLDER
+from nodemt_cli.text.sentences import sentence_ranges
+from nodemt_cli.text.spans import replace_ranges
+from nodemt_cli.text.words import has_letters, is_unspaced
+from nodemt_cli.translation.protection import ProtectedSpans
+
+Range = tuple[int, int]
+
+_CELL = re.compile(r"[^\t\n\r]+")
+_LIST_MARKER = re.compile(r"\s*(?:(?:[-*+•·▪–—>]|#{1,6}|\[[ xX]\]|\d{1,2}[.)])\s+)*")
+# No sentence runs across one of these.
+_BLOCK_TAG = re.compile(
+    "p|div|[bh]r|li|[uod]l|d[td]|table|t[rdh]|h[1-6]|title|blockquote|pre|section|article|header|footer|"
+    "option|(fig)?caption",
+    re.I,
+)
+
+
+def split_sentences(text: str, spans: ProtectedSpans, lang: str) -> Iterator[Range]:
+    """Yield the range of each sentence that has something to translate."""
+
+    def blank(match: re.Match[str]) -> str:  # one character for one, so that offsets hold
+        if not spans.is_markup(match[0]):
+            return match[0]
+        return "\t" if _BLOCK_TAG.fullmatch(spans[match[0]].tag_name) else " "
+
+    plain = PLACEHOLDER.sub(blank, text)
+    for cell in _CELL.finditer(plain):
+        marker = _LIST_MARKER.match(plain, *cell.span())
+        offset = marker.end() if marker else cell.start()
+        for start, end in sentence_ranges(plain[offset : cell.end()], lang):
+            if has_letters(plain[offset + start : offset + end]):
+                yield _with_own_tags(text, spans, offset + start, offset + end)
+
+
+def join(text: str, ranges: Sequence[Range], translations: Sequence[str]) -> str:
+    """Return the text with these translations in place of its ranges."""
+    edits = [(*place, translation) for place, translation in zip(ranges, translations, strict=True)]
+    for (_, end, before), (start, _, after) in pairwise(edits[:]):
+        # Only one of the two languages may put a space between sentences.
+        if before and after and text[end:start] in ("", " "):
+            edits.append((end, start, "" if is_unspaced(before[-1]) else " "))
+    return replace_ranges(text, sorted(edits))
+
+
+def _with_own_tags(text: str, spans: ProtectedSpans, start: int, end: int) -> Range:
+    """Widen a range by the adjacent tags whose partners lie inside it, so that a pair moves together."""
+    inside, partners = set(PLACEHOLDER.findall(text, start, end)), spans.partners
+    while partners.get(before := text[start - 1 : start]) in inside and before < partners[before]:
+        start -= 1
+    while partners.get(after := text[end : end + 1]) in inside and after > partners[after]:
+        end += 1
+    return start, end

@@ -1,0 +1,85 @@
+"""Glossary terms, and names that the model has not learned, must appear in the translation."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from nodemt_cli.data.language import Language
+from nodemt_cli.metrics.checks import LOST_TERM, Problem
+from nodemt_cli.text.placeholders import TermToken
+from nodemt_cli.text.words import WORD, WORD_CHARACTER
+from nodemt_cli.translation.glossary import Match, find_terms
+from nodemt_cli.translation.sentence import Constraint, Sentence, Transform
+from nodemt_cli.translation.transforms.casing import capitalise, starts_with_capital
+
+# Any word has a capital at the start of a sentence or a quotation, so a name must follow a word or a comma.
+_INNER_CAPITALISED = regex.compile(rf"(?<=[\p{{L}}\d,] )\p{{Lu}}\p{{Ll}}{WORD_CHARACTER}++")
+
+
+class Terms(Transform):
+    """Each term starts with the weakest constraint that may work, and a retry raises it by one step."""
+
+    def apply(self, sentence: Sentence) -> Sentence:
+        found = self._find(sentence)
+        matches = sorted(found)
+        self._constraints = sentence.constraints or [found[match] for match in matches]
+        self._terms, self._hidden = [match.translation for match in matches], {}
+        self._is_capitalised = starts_with_capital(sentence.text) and not sentence.prefix
+        if not matches:
+            return sentence
+        constrained = list(zip(matches, self._constraints, strict=True))
+        replaced = [(match, level) for match, level in constrained if level > Constraint.NONE]
+        sentence, self._hidden = sentence.hide([match for match, _ in replaced])
+        inline = {
+            token: list(map(TermToken, self.target.pipeline.encode(term)))
+            for (token, term), (_, level) in zip(self._hidden.items(), replaced, strict=False)
+            if level == Constraint.INLINE
+        }
+        terms = [match.translation for match, level in constrained if level < Constraint.PLACEHOLDER]
+        return sentence._replace(terms=terms, inline=inline)
+
+    def restore(self, translation: str) -> str:
+        if not self._terms:
+            return translation
+        text = translation.translate(str.maketrans(self._hidden))
+        needs_capital = self._is_capitalised and text[:1].isalpha() and text.partition(" ")[0].islower()
+        return capitalise(text) if needs_capital else text
+
+    def stricter(self, sentence: Sentence, problems: Sequence[Problem], last: bool) -> Sentence:
+        lost = {problem.text for problem in problems if problem.kind == LOST_TERM}
+        constraints = [
+            Constraint.PLACEHOLDER if last else self._stronger(level) if term in lost else level
+            for term, level in zip(self._terms, self._constraints, strict=True)
+        ]
+        return sentence._replace(constraints=constraints)
+
+    def _find(self, sentence: Sentence) -> dict[Match, Constraint]:
+        """Find the glossaries' terms. An unknown name is a term that translates to itself."""
+        text = sentence.text
+        terms = {match: self._weakest(match.translation) for match in find_terms(text, sentence.glossaries)}
+        taken = {position for start, end, _ in terms for position in range(start, end)}
+        for start, end in unknown_names(text, self.source, self.target):
+            if start not in taken:
+                terms[Match(start, end, text[start:end])] = Constraint.NONE
+        return terms
+
+    def _weakest(self, term: str) -> Constraint:
+        """A model may well choose a term of common words by itself."""
+        is_common = all(self.target.rank(word) < math.inf for word in WORD.findall(term))
+        return Constraint.NONE if is_common else self._stronger(Constraint.NONE)
+
+    def _stronger(self, level: Constraint) -> Constraint:
+        can_inline = level == Constraint.NONE and self.backend.copies_placeholders
+        return Constraint.INLINE if can_inline else Constraint.PLACEHOLDER
+
+
+def unknown_names(text: str, source: Language, target: Language) -> Iterator[tuple[int, int]]:
+    """Yield the ranges of names that the model can only copy, if they are in the target's script."""
+    if source.profile.capitalised_nouns:
+        return
+    for match in _INNER_CAPITALISED.finditer(text):
+        word = match[0]
+        shares_script = sum(letter in target.characters for letter in word.lower()) > len(word) / 2
+        if shares_script and not source.knows(word) and not source.knows(word.lower()):
+            yield match.span()
