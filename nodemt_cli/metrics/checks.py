@@ -85,7 +85,7 @@ def find_problems(
         return [Problem("empty")] if source.strip() else []
     (our_text, ours), (their_text, theirs) = _text_and_spans(source), _text_and_spans(translation)
     if exact_numbers:
-        lost, invented = lost_digits(our_text, their_text), []
+        lost, invented = lost_digits(our_text, their_text), list[str]()
     else:
         lost, invented = unmatched_numbers(our_text, their_text)
     problems = [Problem(LOST_NUMBER, number) for number in lost]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from nodemt_cli.formats.html_tags import BLOCKS
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.sentences import sentence_ranges
 from nodemt_cli.text.spans import replace_ranges
@@ -14,12 +15,6 @@ Range = tuple[int, int]
 
 _CELL = re.compile(r"[^\t\n\r]+")
 _LIST_MARKER = re.compile(r"\s*(?:(?:[-*+•·▪–—>]|#{1,6}|\[[ xX]\]|\d{1,2}[.)])\s+)*")
-# No sentence runs across one of these.
-_BLOCK_TAG = re.compile(
-    "p|div|[bh]r|li|[uod]l|d[td]|table|t[rdh]|h[1-6]|title|blockquote|pre|section|article|header|footer|"
-    "option|(fig)?caption",
-    re.I,
-)
 
 
 def split_sentences(text: str, spans: ProtectedSpans, lang: str) -> Iterator[Range]:
@@ -28,7 +23,7 @@ def split_sentences(text: str, spans: ProtectedSpans, lang: str) -> Iterator[Ran
     def blank(match: re.Match[str]) -> str:  # one character for one, so that offsets hold
         if not spans.is_markup(match[0]):
             return match[0]
-        return "\t" if _BLOCK_TAG.fullmatch(spans[match[0]].tag_name) else " "
+        return "\t" if spans[match[0]].tag_name.lower() in BLOCKS else " "
 
     plain = PLACEHOLDER.sub(blank, text)
     for cell in _CELL.finditer(plain):

@@ -24,7 +24,7 @@ class Terms(Transform):
         found = self._find(sentence)
         matches = sorted(found)
         self._constraints = sentence.constraints or [found[match] for match in matches]
-        self._terms, self._hidden = [match.translation for match in matches], {}
+        self._terms, self._hidden = [match.translation for match in matches], dict[str, str]()
         self._is_capitalised = starts_with_capital(sentence.text) and not sentence.prefix
         if not matches:
             return sentence
