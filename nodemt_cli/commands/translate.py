@@ -24,7 +24,7 @@ from nodemt_cli.core.replacing import replacing_file
 from nodemt_cli.formats.files.archives import explain_errors
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.translation.options import TranslationOptions
-from nodemt_cli.translation.request import Request
+from nodemt_cli.translation.request import Translation
 
 if TYPE_CHECKING:
     from nodemt_cli.translation.translator import Translator
@@ -92,7 +92,7 @@ def run(options: DocumentOptions, search: TranslationOptions, machine: MachineOp
 
 
 class _Session:
-    """A segment is translated once, however many files hold it."""
+    """Translates several files, each distinct segment only once."""
 
     def __init__(self, options: DocumentOptions, translator: "Translator") -> None:
         self.options, self.translator = options, translator
@@ -102,24 +102,28 @@ class _Session:
             *checkpoints_in(options.path),
             *filter(None, [translator.options.glossary]),
         ]
-        self.known: dict[str, str] = {}
-        self.written: dict[Path, Path] = {}  # each output's input
+        self.known: dict[str, Translation] = {}
+        self.written: dict[Path, Path] = {}  # the input of each output
 
     def translate(self, path: Path) -> None:
-        from nodemt_cli.documents import Document, format_of
+        from nodemt_cli.documents import Document, Job, format_of
 
         with explain_errors(str(path)), path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
-        format = self.options.format or format_of(path, self.direction, "; or give --format")
-        document = Document(content, str(path), self.direction, format, self.options.encoding)
+        format = self.options.format or format_of(path, self.direction.source, "; or give --format")
+        document = Document(content, str(path), format, self.options.encoding)
+        job = Job(document, self.direction)
         with self._output(path) as (output, file), console.progress() as bar:
-            new = [segment for segment in document.segments if segment not in self.known]
-            translations = self.translator.translate(map(Request, new), WINDOW)
-            for translation in bar.track(translations, len(new), description=path.name):
-                self.known[translation.source] = translation.text
-            file.write(document.translated(self.known))
+            while requests := job.requests():
+                new = [request for request in requests if request.text not in self.known]
+                for translation in bar.track(
+                    self.translator.translate(new, WINDOW), len(new), description=path.name
+                ):
+                    self.known[translation.source] = translation
+                job.accept(self.known[request.text] for request in requests)
+            file.write(job.render())
         if document.segments:
             logger.info("Translated %s into %s.", path, output)
         else:
@@ -127,7 +131,7 @@ class _Session:
 
     @contextmanager
     def _output(self, path: Path) -> Iterator[tuple[Path | str, IO[bytes]]]:
-        """A translation bears no mark, and may have been corrected by hand, so none is replaced unasked."""
+        """Open a file's output. An existing one may have been corrected by hand, so it needs --force."""
         from nodemt_cli.documents import translated_name
 
         output = self.options.output or path.parent

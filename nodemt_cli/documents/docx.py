@@ -4,39 +4,58 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from functools import partial
 from itertools import groupby
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents.segments import Job, Piece, raw_of, text_of, translated
-from nodemt_cli.documents.xml_tree import Node, escape_text, parse, string_piece
+from nodemt_cli.documents.segments import (
+    Kind,
+    Output,
+    Part,
+    Piece,
+    Reader,
+    Segment,
+    edited,
+    joined,
+    raw_of,
+    text_of,
+)
 from nodemt_cli.formats.files.archives import bomb_error, explain_errors
 from nodemt_cli.formats.files.encodings import decode_blocks, marked_encoding
 from nodemt_cli.formats.files.limits import max_expanded
+from nodemt_cli.formats.xml_stream import Element, Spans, escape, located_units
 
 _PART = re.compile(r"word/(document|header|footer|footnotes|endnotes)\d*\.xml")
 _CONTAINERS = {"hyperlink", "ins", "moveTo", "smartTag", "sdt", "sdtContent", "customXml", "dir", "bdo"}
-_NOISE = {"proofErr", "lastRenderedPageBreak", "softHyphen"}  # Word makes these anew
-_UNSEEN = re.compile(r'<\w+:(?:lang|noProof|spacing|kern|w)\b[^<>]*>|<\w+:rFonts \w+:hint="\w+"/>')
+_NOISE = {"proofErr", "lastRenderedPageBreak", "softHyphen"}  # Word creates these again
+_INVISIBLE_STYLE = re.compile(r'<\w+:(?:lang|noProof|spacing|kern|w)\b[^<>]*>|<\w+:rFonts \w+:hint="\w+"/>')
 _SHOWS_ON_SPACES = re.compile(r"<\w+:(?:u|highlight|shd)\b")
 _STYLE = "style "  # how a style's name begins; its run properties follow
 
 
-def rewrite(content: bytes, job: Job) -> bytes:
-    parts = _read_zip(content, job.name)
-    changed = {
-        entry: _rewrite_part(data, f"{job.name}/{entry.filename}", job)
-        for entry, data in parts.items()
+def parse(content: bytes, reader: Reader) -> Callable[[Output], bytes]:
+    """Return the function that writes the file again."""
+    files = _read_zip(content, reader.name)
+    parts = {
+        entry: _XmlPart(data, entry.filename, reader)
+        for entry, data in files.items()
         if _PART.fullmatch(entry.filename)
     }
-    if not changed:
-        raise InputError(f"{job.name} holds no Word document. Save it from Word as .docx.")
-    if parts | changed == parts:
-        return content
-    with zipfile.ZipFile(result := io.BytesIO(), "w") as archive:
-        for entry, data in (parts | changed).items():
-            archive.writestr(entry, data)
-    return result.getvalue()
+    if not parts:
+        raise InputError(f"{reader.name} holds no Word document. Save it from Word as .docx.")
+
+    def render(output: Output) -> bytes:
+        written = files | {entry: part.render(output) for entry, part in parts.items()}
+        if written == files:
+            return content
+        with zipfile.ZipFile(result := io.BytesIO(), "w") as archive:
+            for entry, data in written.items():
+                archive.writestr(copy(entry), data)
+        return result.getvalue()
+
+    return render
 
 
 def _read_zip(content: bytes, name: str) -> dict[zipfile.ZipInfo, bytes]:
@@ -48,98 +67,132 @@ def _read_zip(content: bytes, name: str) -> dict[zipfile.ZipInfo, bytes]:
         return {entry: archive.read(entry) for entry in archive.infolist()}
 
 
-def _rewrite_part(data: bytes, name: str, job: Job) -> bytes:
-    text = "".join(decode_blocks(iter([data]), name, None))
-    document = parse(text, name)
-    prefix = document.elements()[0].prefix
-    # A text box's paragraphs lie inside another's, and come first.
-    for paragraph in [node for node in document.descendants() if node.name == f"{prefix}p"]:
-        _translate_paragraph(paragraph, job)
-    if (result := str(document)) == text:
-        return data
-    return f"\ufeff{result}".encode(marked) if (marked := marked_encoding(data)) else result.encode()
+class _XmlPart:
+    """One XML file of the document: its body, a header, a footer or its notes."""
+
+    def __init__(self, data: bytes, name: str, reader: Reader) -> None:
+        self._data, self._name, self._reader, self._count = data, name, reader, 0
+        self._text = text = "".join(decode_blocks(iter([data]), f"{reader.name}/{name}", None))
+        edits = []
+        for paragraph, spans in located_units(text, {"p"}, f"{reader.name}/{name}"):
+            self._spans: Spans = spans
+            if callable(part := self._paragraph(paragraph)):
+                edits.append((spans[paragraph].inner_start, spans[paragraph].inner_end, part))
+        self._whole = edited(text, 0, len(text), edits)
+
+    def render(self, output: Output) -> bytes:
+        if (text := output.write(self._whole)) == self._text:
+            return self._data
+        return f"\ufeff{text}".encode(marked) if (marked := marked_encoding(self._data)) else text.encode()
+
+    def _paragraph(self, paragraph: Element) -> Part:
+        """Return the part that writes a paragraph's content."""
+        self._count += 1
+        span, place = self._spans[paragraph], f"{self._name}, paragraph {self._count}"
+        prefix = f"{paragraph.prefix}:" if paragraph.prefix else ""
+        pieces = _with_fields_joined(list(self._pieces(paragraph)))
+        plain = _plain_style(pieces)
+        pieces = list(_with_style_tags(pieces, plain, prefix))
+        write = partial(_write_paragraph, self._raw(paragraph.child("pPr")), prefix, plain)
+        original = self._text[span.inner_start : span.inner_end]
+        return self._reader.add(Segment(pieces, place, original, write, spacing=str))
+
+    def _pieces(self, parent: Element) -> Iterator[Piece]:
+        """A text piece's `raw` is its run's properties."""
+        for child in parent:
+            if child.name == "r" and child.prefix == parent.prefix:
+                yield from self._run_pieces(child)
+            elif child.name in _CONTAINERS and len(child):
+                start_tag, end_tag = self._tags(child)
+                properties = "".join(self._raw(own) for own in child if own.name.endswith("Pr"))
+                yield Piece("open", start_tag + properties, child.name)
+                yield from self._pieces(child)
+                yield Piece("close", end_tag, child.name)
+            elif not (child.name in _NOISE or child.name.endswith("Pr")):
+                kind: Kind = "object" if child.name in ("oMath", "fldSimple") else "mark"
+                yield Piece(kind, self._raw(child), nested=self._with_text_boxes(child, "", ""))
+
+    def _run_pieces(self, run: Element) -> Iterator[Piece]:
+        style, (start_tag, end_tag) = self._raw(run.child("rPr")), self._tags(run)
+        for child in run:
+            if child.name in ("t", "noBreakHyphen"):
+                yield Piece("text", style, (child.text or "") if child.name == "t" else "\u2011")
+            elif child.name not in _NOISE and child.name != "rPr":
+                yield Piece(
+                    "break" if child.name in ("tab", "ptab", "br", "cr") else "mark",
+                    start_tag + style + self._raw(child) + end_tag,
+                    child.attribute("fldCharType"),
+                    self._with_text_boxes(child, start_tag + style, end_tag),
+                )
+
+    def _with_text_boxes(self, element: Element, before: str, after: str) -> Part | None:
+        """Return the part that writes an element with paragraphs inside it, if it has any."""
+        edits = [
+            (self._spans[paragraph].inner_start, self._spans[paragraph].inner_end, self._paragraph(paragraph))
+            for paragraph in _paragraphs_in(element, element.getroottree().getroot().prefix)
+        ]
+        span = self._spans[element]
+        return joined([before, edited(self._text, span.start, span.end, edits), after]) if edits else None
+
+    def _raw(self, element: Element | None) -> str:
+        return self._text[self._spans[element].start : self._spans[element].end] if element else ""
+
+    def _tags(self, element: Element) -> tuple[str, str]:
+        span = self._spans[element]
+        return self._text[span.start : span.inner_start], self._text[span.inner_end : span.end]
 
 
-def _translate_paragraph(paragraph: Node, job: Job) -> None:
-    pieces = _with_fields_joined(list(_pieces(paragraph)))
-    plain = _plain_style(pieces)
-    pieces = list(_with_style_tags(pieces, plain, paragraph.prefix))
-    if (result := translated(pieces, job.translate, spacing=str)) == pieces:
-        return
-    prefix, styles, written = paragraph.prefix, [plain], list(map(str, paragraph.elements("pPr")))
-    for kind, raw, value in result:
+def _paragraphs_in(element: Element, prefix: str | None) -> Iterator[Element]:
+    for child in element:
+        yield from [child] if (child.prefix, child.name) == (prefix, "p") else _paragraphs_in(child, prefix)
+
+
+def _write_paragraph(properties: str, prefix: str, plain: str, pieces: list[Piece]) -> str:
+    styles, written = [plain], [properties]
+    for kind, raw, value, _ in pieces:
         if kind == "text":
             written.append(_run(prefix, styles[-1], value))
         elif value.startswith(_STYLE):
             styles = [*styles, value.removeprefix(_STYLE)] if kind == "open" else styles[:-1]
         else:
             written.append(raw)
-    paragraph.fill("".join(written))
+    return "".join(written)
 
 
 def _run(prefix: str, style: str, text: str) -> str:
-    return f'<{prefix}r>{style}<{prefix}t xml:space="preserve">{escape_text(text)}</{prefix}t></{prefix}r>'
-
-
-def _pieces(parent: Node) -> Iterator[Piece]:
-    """A text's `raw` is its run's properties."""
-    for node in parent.elements():
-        if node.name == f"{parent.prefix}r":
-            yield from _run_pieces(node)
-        elif node.tag in _CONTAINERS and node.end_tag:
-            own = [child for child in node.elements() if child.tag.endswith("Pr")]
-            yield Piece("open", node.start_tag + "".join(map(str, own)), node.tag)
-            yield from _pieces(node)
-            yield Piece("close", node.end_tag, node.tag)
-        elif not (node.tag in _NOISE or node.tag.endswith("Pr")):
-            yield Piece("object" if node.tag in ("oMath", "fldSimple") else "mark", str(node))
-
-
-def _run_pieces(run: Node) -> Iterator[Piece]:
-    style = str(run.child("rPr") or "")
-    for node in run.elements():
-        alone = f"{run.start_tag}{style}{node}{run.end_tag}"
-        if node.tag == "t":
-            yield Piece("text", style, text_of(string_piece(str(child)) for child in node.children))
-        elif node.tag == "noBreakHyphen":
-            yield Piece("text", style, "\u2011")
-        elif node.tag in ("tab", "ptab", "br", "cr"):
-            yield Piece("break", alone)
-        elif node.tag not in _NOISE | {"rPr"}:
-            yield Piece("mark", alone, node.get(f"{run.prefix}fldCharType"))
+    return f'<{prefix}r>{style}<{prefix}t xml:space="preserve">{escape(text)}</{prefix}t></{prefix}r>'
 
 
 def _with_fields_joined(pieces: Sequence[Piece]) -> list[Piece]:
-    """A field's code opens a pair of tags around its result, and its end closes that."""
-    joined: list[Piece] = []
-    begun: list[int] = []  # where each field starts that is still in its code
+    """Turn each field's code into an opening tag before its result, and its end into the closing tag."""
+    result: list[Piece] = []
+    begun: list[int] = []  # where each field starts whose code is still being read
     for piece in pieces:
         stage = piece.value if piece.kind == "mark" else ""
-        begun += [len(joined)] * (stage == "begin")
-        joined.append(piece)
-        if (
-            stage in ("separate", "end")
-            and begun
-            and all(each.kind == "mark" for each in joined[begun[-1] :])
-        ):
-            start = begun.pop()
-            joined[start:] = [
-                Piece("open" if stage == "separate" else "mark", raw_of(joined[start:]), "field")
-            ]
+        result.append(piece)
+        if piece.kind != "mark" or piece.nested:
+            begun.clear()
+        if stage == "begin":
+            begun.append(len(result) - 1)
+        elif stage in ("separate", "end") and begun:
+            start, kind = begun.pop(), "open" if stage == "separate" else "mark"
+            result[start:] = [Piece(kind, raw_of(result[start:]), "field")]  # type: ignore[arg-type]
+            if kind == "open":
+                begun.clear()
         elif stage == "end":
-            joined[-1] = Piece("close", piece.raw, "field")
-    return joined
+            result[-1] = Piece("close", piece.raw, "field")
+    return result
 
 
 def _look(style: str) -> str:
-    """Runs that differ only in proofing or kerning look alike."""
-    return re.sub(r"\A<\w+:rPr(/>|></\w+:rPr>)", "", _UNSEEN.sub("", style))
+    """Reduce run properties to what shows. Proofing and kerning do not."""
+    return re.sub(r"\A<\w+:rPr(/>|></\w+:rPr>)", "", _INVISIBLE_STYLE.sub("", style))
 
 
 def _plain_style(pieces: Sequence[Piece]) -> str:
-    """The commonest one outside links, which new words get."""
+    """Return the commonest run properties outside links. Translated words get these."""
     counts, depth = Counter[str](), 0
-    for kind, style, text in pieces:
+    for kind, style, text, _ in pieces:
         depth += (kind == "open") - (kind == "close")
         if kind == "text":
             counts[style] += 0 if depth > 0 else len(text)

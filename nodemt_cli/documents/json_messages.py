@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents.messages import translate_message
-from nodemt_cli.documents.segments import Job
+from nodemt_cli.documents.messages import parse_message
+from nodemt_cli.documents.segments import Edit, Output, Part, Reader
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # Browser extensions and FormatJS give each message an object, with notes for developers.
@@ -15,26 +16,30 @@ _MESSAGE_KEYS = {"message", "defaultMessage"}
 _DEVELOPERS_KEYS = {"description", "placeholders", "id", "context", "comment", "meaning", "file"}
 
 
-def rewrite(text: str, job: Job) -> str:
+def parse(text: str, reader: Reader) -> list[Edit]:
     try:
         # An object becomes a tuple of pairs, which keeps a key that is given twice.
         root = json.loads(text, object_pairs_hook=tuple, parse_int=float)
-        wanted = iter(list(_which_strings(root, True, _describes_its_messages(root))))
+        wanted = list(_which_strings(root, True, _describes_its_messages(root)))
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{job.name}, line {error.lineno}: not valid JSON ({error.msg}). Mend it."
+            f"{reader.name}, line {error.lineno}: not valid JSON ({error.msg}). Fix it."
         ) from error
     except RecursionError as error:
-        raise InputError(f"{job.name} is nested too deeply to be a file of messages.") from error
+        raise InputError(f"{reader.name} is nested too deeply to be a file of messages.") from error
     only_ascii = text.isascii() and "\\u" in text
 
-    def rewritten(match: re.Match[str]) -> str:
-        message = json.loads(match[0])
-        if not next(wanted) or (translation := translate_message(message, job.translate)) == message:
-            return match[0]
+    def write(raw: str, part: Part, output: Output) -> str:
+        if (translation := output.write(part)) == json.loads(raw):
+            return raw
         return json.dumps(translation, ensure_ascii=only_ascii).encode(errors="backslashreplace").decode()
 
-    return _STRING.sub(rewritten, text)
+    edits: list[Edit] = []
+    for match, is_message in zip(_STRING.finditer(text), wanted, strict=True):
+        if is_message:
+            part = parse_message(json.loads(match[0]), reader.place(match.start()), reader)
+            edits.append((*match.span(), partial(write, match[0], part)))
+    return edits
 
 
 def _describes_its_messages(root: Any) -> bool:
@@ -45,7 +50,7 @@ def _describes_its_messages(root: Any) -> bool:
 
 
 def _which_strings(value: Any, wanted: bool, described: bool, depth: int = 0) -> Iterator[bool]:
-    """For each string of the file in turn, keys too, whether it is to be translated."""
+    """Yield for each string of the file, keys included, whether it is to be translated."""
     if isinstance(value, str):
         yield wanted
     elif isinstance(value, list):

@@ -1,9 +1,9 @@
 """A program's messages, whose placeholders and ICU choices must still work in translation."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 
-from nodemt_cli.documents.segments import Piece, raw_of, translated
+from nodemt_cli.documents.segments import Part, Piece, Reader, Segment, joined, raw_of
 
 MAX_DEPTH = 20  # of choices within choices; deeper ones stay as they are
 
@@ -16,31 +16,46 @@ _CHOICE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")
 _PLACEHOLDER = r"\$\w+\$|\$\d|\$t\([^()]*\)|@(?:\.\w+)?:[\w.]*\w"
 
 
-def translate_message(message: str, translate: Callable[[str], str], depth: int = 0) -> str:
-    """Each branch of a choice is a message of its own, in which # is the number."""
-    pieces, position = [], 0
+def parse_message(
+    message: str, place: str, reader: Reader, codes: Sequence[Piece] = (), depth: int = 0
+) -> Part:
+    """Each branch of an ICU choice is a message of its own, in which # is the number.
+
+    `codes` is markup of the file's own format, for which the message has the stand-ins of `code_token`.
+    """
+    pieces, position = list[Piece](), 0
     while depth < MAX_DEPTH and (choice := _CHOICE.search(message, position)):
         if not (branches := list(_branches(message, choice.end()))):
             break
-        pieces += _pieces(message[position : choice.start()], depth)
-        position, written = choice.start(), ""
+        pieces += _pieces(message[position : choice.start()], codes, depth)
+        position, parts = choice.start(), list[Part]()
         for start, end in branches:
-            written += message[position:start] + translate_message(message[start:end], translate, depth + 1)
-            position = end
+            branch = parse_message(message[start:end], place, reader, codes, depth + 1)
+            parts, position = [*parts, message[position:start], branch], end
         closing = message.find("}", position + 1) + 1 or len(message)
-        pieces.append(Piece("object", written + message[position:closing]))
+        nested = joined([*parts, message[position:closing]])
+        pieces.append(Piece("object", message[choice.start() : closing], nested=nested))
         position = closing
-    pieces += _pieces(message[position:], depth)
-    return raw_of(translated(pieces, lambda line: _in_order(line, translate(line)), spacing=str))
+    pieces += _pieces(message[position:], codes, depth)
+    segment = Segment(pieces, place, message, lambda new: _in_order(message, raw_of(new)), spacing=str)
+    return reader.add(segment)
 
 
-def _pieces(text: str, depth: int) -> list[Piece]:
-    parts = re.split(rf"({_PLACEHOLDER}|#)" if depth else f"({_PLACEHOLDER})", text)
-    return [Piece("object", part) if n % 2 else Piece("text", part, part) for n, part in enumerate(parts)]
+def code_token(index: int) -> str:
+    return f"\0{index}\0"
+
+
+def _pieces(text: str, codes: Sequence[Piece], depth: int) -> Iterator[Piece]:
+    pattern = _PLACEHOLDER + "|#" * bool(depth) + r"|\0\d+\0" * bool(codes)
+    for n, part in enumerate(re.split(f"({pattern})", text)):
+        if n % 2 == 0:
+            yield Piece("text", part, part)
+        else:
+            yield codes[int(part[1:-1])]._replace(raw=part) if part[0] == "\0" else Piece("object", part)
 
 
 def _branches(message: str, position: int) -> Iterator[tuple[int, int]]:
-    """The ranges inside each pair of braces, up to the choice's own closing one."""
+    """Yield the ranges inside each pair of braces, up to the choice's own closing one."""
     depth = start = 0
     for brace in re.compile("[{}]").finditer(message, position):
         depth += 1 if brace[0] == "{" else -1
@@ -53,7 +68,7 @@ def _branches(message: str, position: int) -> Iterator[tuple[int, int]]:
 
 
 def _in_order(source: str, translation: str) -> str:
-    """A program that gets its %s and %d the other way round would crash."""
+    """Put unnumbered placeholders in their source order, since a swap of %s and %d would crash."""
     expected = (match[0] for match in _UNNUMBERED.finditer(source) if match.lastindex)
     return _UNNUMBERED.sub(
         lambda match: next(expected, match[0]) if match.lastindex else match[0], translation

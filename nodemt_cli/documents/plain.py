@@ -5,28 +5,34 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
-from nodemt_cli.documents.segments import Job, on_one_line
+from nodemt_cli.documents.segments import Edit, Part, Piece, Reader, Segment, on_one_line, raw_of
 from nodemt_cli.documents.wrapping import wrapped
 from nodemt_cli.text.words import is_unspaced
 
-NARROWEST, WIDEST = 30, 130  # columns of a wrapped line
-FULL = 0.8  # of the usual line, which a line reaches with the next one's first word
-LEAST_RUNNING_ON = 0.25  # of a wrapped text's lines
+MIN_WIDTH, MAX_WIDTH = 30, 130  # columns of a wrapped line
+FULL_LINE = 0.8  # of the usual width, which a line reaches together with the next line's first word
+MIN_RUN_ON_SHARE = 0.25  # of a wrapped text's lines, in which a sentence visibly continues
 
 _MARGIN = re.compile(r"[ \t>]*")
 _ITEM = re.compile(r"[ \t>]*(?:(?:[-*+•·▪–—]|\d{1,3}[.)]|[a-z]\))[ \t]+)")
 _SENTENCE_END = re.compile(r"[.!?:。！？…।؟۔։።][\"'”’»)」]*\s*\Z")
 
 
-def rewrite(text: str, job: Job) -> str:
-    return "\n".join(_translated(lines, job) for lines in _paragraphs(text.split("\n")))
+def parse(text: str, reader: Reader) -> list[Edit]:
+    edits, start = list[Edit](), 0
+    for lines in _paragraphs(text.split("\n")):
+        end = start + len("\n".join(lines))
+        if any(map(str.strip, lines)):
+            edits.append((start, end, _paragraph(lines, reader.place(start), reader)))
+        start = end + 1
+    return edits
 
 
 def _paragraphs(lines: list[str]) -> Iterator[list[str]]:
-    """Sentences that run on in a small letter show that the text is wrapped, and at what width."""
+    """Sentences that continue in lower case on the next line show that text is wrapped, and how wide."""
     joints = [pair for pair in pairwise(lines) if _may_join(*pair)]
     widths = [len(line) for line, after in joints if _runs_on(line, after)]
-    full = FULL * median(widths) if len(widths) > LEAST_RUNNING_ON * len(joints) else None
+    full = FULL_LINE * median(widths) if len(widths) > MIN_RUN_ON_SHARE * len(joints) else None
     paragraph = lines[:1]
     for line, after in pairwise(lines):
         is_full = full and len(f"{line} {_words(after).partition(' ')[0]}") >= full
@@ -38,11 +44,11 @@ def _paragraphs(lines: list[str]) -> Iterator[list[str]]:
 
 
 def _may_join(line: str, after: str) -> bool:
-    """Not items of a list, rows of a table, a heading and its underline, or quotes of unlike depth."""
-    columns = any(gap in _words(each) for each in (line, after) for gap in ("\t", "   "))
+    """Never join list items, table rows, a heading and its underline, or quotes of different depth."""
+    columns = any(gap in _words(text) for text in (line, after) for gap in ("\t", "   "))
     return (
-        NARROWEST <= len(line) * (1 + is_unspaced(line[-1:])) <= WIDEST
-        and all(any(map(str.isalnum, each)) for each in (line, after))
+        MIN_WIDTH <= len(line) * (1 + is_unspaced(line[-1:])) <= MAX_WIDTH
+        and all(any(map(str.isalnum, text)) for text in (line, after))
         and not (columns or _ITEM.match(after))
         and _margin(line).count(">") == _margin(after).count(">")
     )
@@ -61,11 +67,14 @@ def _words(line: str) -> str:
     return line.removeprefix(_margin(line)).rstrip()
 
 
-def _translated(lines: list[str], job: Job) -> str:
+def _paragraph(lines: list[str], place: str, reader: Reader) -> Part:
     margin, end = _margin(lines[0]), lines[-1][len(_margin(lines[-1]) + _words(lines[-1])) :]
     source = on_one_line("\n".join(map(_words, lines))) if lines[1:] else _words(lines[0])
-    if not source or (translation := job.translate(source)) == source:
-        return "\n".join(lines)
-    if lines[1:]:
-        translation = wrapped(translation, max(map(len, lines)), margin, _margin(lines[1]))
-    return margin + translation + end
+
+    def write(pieces: list[Piece]) -> str:
+        text = raw_of(pieces)
+        if lines[1:]:
+            text = wrapped(text, max(map(len, lines)), margin, _margin(lines[1]))
+        return margin + text + end
+
+    return reader.add(Segment([Piece("text", source, source)], place, "\n".join(lines), write, spacing=str))

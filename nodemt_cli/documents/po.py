@@ -2,19 +2,18 @@
 
 import gettext
 import re
-from collections.abc import Iterator
+from functools import cache, partial
+from itertools import accumulate
 
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents.messages import translate_message
-from nodemt_cli.documents.segments import Job
+from nodemt_cli.documents.messages import parse_message
+from nodemt_cli.documents.segments import Edit, Output, Part, Reader
 from nodemt_cli.formats.po import Entry, Header, entries
-from nodemt_cli.text.languages import tag_of
+from nodemt_cli.text.languages import Direction, tag_of
 from nodemt_cli.text.spans import find_spans
-
-Edit = tuple[range, list[str]]  # line numbers, and what replaces those lines
 
 _ESCAPES = str.maketrans(
     {raw: f"\\{letter}" for raw, letter in zip('\\"\a\b\f\n\r\t\v', '\\"abfnrtv', strict=True)}
@@ -22,29 +21,54 @@ _ESCAPES = str.maketrans(
 _NEW_HEADER = "MIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: 8bit\n"
 
 
-def rewrite(text: str, job: Job) -> str:
-    lines = text.split("\n")
-    catalogue = list(entries(lines, job.name))
-    old = next((entry for entry in catalogue if entry.is_header), None)
+def parse(text: str, reader: Reader) -> list[Edit]:
+    lines = ["", *text.split("\n")]  # by their numbers
+    starts = list(accumulate((len(line) + 1 for line in lines), initial=-1))
+    catalogue = list(entries(lines[1:], reader.name))
+    header_entry = next((entry for entry in catalogue if entry.is_header), None)
     messages = [entry for entry in catalogue if entry.pieces and not (entry.is_header or entry.is_credits)]
-    fields = old.strings["msgstr"] if old else _NEW_HEADER
-    completed = _completed(fields, any("msgid_plural" in entry.pieces for entry in messages), job)
-    header = Header(completed, [])
-    edits = [edit for entry in messages for edit in _fill(entry, header, lines, job)]
-    if edits and not old:
-        edits.insert(0, (range(1, 1), ['msgid ""', *_written("msgstr", completed), ""]))
-    elif edits and old and completed != fields:
-        edits.append((old.lines["msgstr"], _written("msgstr", completed)))
-    for numbers, replacement in sorted(edits, key=lambda edit: edit[0].start)[::-1]:
-        lines[numbers.start - 1 : numbers.stop - 1] = replacement
-    return "\n".join(lines)
+    fields = header_entry.strings["msgstr"] if header_entry else _NEW_HEADER
+    header, has_plurals = Header(fields, []), any("msgid_plural" in entry.pieces for entry in messages)
+    reader.languages.append(("target", header.languages[1]))
+    new_fields = cache(partial(_completed, fields, has_plurals, reader.name))
+    new_header = cache(lambda direction: Header(new_fields(direction), []))
+
+    def write_entry(entry: Entry, numbers: range, parts: dict[str, Part], output: Output) -> str:
+        translations = {keyword: output.write(part) for keyword, part in parts.items()}
+        strings = header.decoded(entry, reader.name)
+        return "\n".join(_filled(entry, strings, translations, new_header(output.direction), lines, numbers))
+
+    def write_header(original: str, output: Output) -> str:
+        written = "\n".join(_written("msgstr", new_fields(output.direction)))
+        if not header_entry:
+            return f'msgid ""\n{written}\n\n'
+        return original if new_fields(output.direction) == fields else written
+
+    edits: list[Edit] = []
+    for entry in messages:
+        strings = header.decoded(entry, reader.name)
+        if _is_incomplete(strings, header):
+            numbers = range(_flags_line(entry, lines), max(numbers.stop for numbers in entry.lines.values()))
+            parts: dict[str, Part] = {
+                keyword: parse_message(strings[keyword], f"line {entry.line}", reader)
+                for keyword in ("msgid", "msgid_plural")
+                if keyword in strings
+            }
+            write = partial(write_entry, entry, numbers, parts)
+            edits.append((starts[numbers.start], starts[numbers.stop] - 1, write))
+    if edits:
+        start = end = 0
+        if header_entry:
+            numbers = header_entry.lines["msgstr"]
+            start, end = starts[numbers.start], starts[numbers.stop] - 1
+        edits.append((start, end, partial(write_header, text[start:end])))
+    return sorted(edits, key=lambda edit: edit[:2])
 
 
-def _completed(fields: str, has_plurals: bool, job: Job) -> str:
-    """A template's header lacks the language and its plural forms."""
-    header, tag = Header(fields, []), tag_of(job.direction.target)
-    job.check_language("target", header.languages[1])
-    locale = "_".join(filter(None, (tag.language, tag.region))) if tag else job.direction.target
+def _completed(fields: str, has_plurals: bool, name: str, direction: Direction) -> str:
+    """Add the language, charset and plural forms to a header that lacks them, as a template's does."""
+    header, tag = Header(fields, []), tag_of(direction.target)
+    locale = "_".join(filter(None, (tag.language, tag.region))) if tag else direction.target
     if not header.languages[1]:
         fields = _with_field(fields, "Language", locale)
     if "charset=" not in fields:
@@ -55,7 +79,7 @@ def _completed(fields: str, has_plurals: bool, job: Job) -> str:
     try:
         return _with_field(fields, "Plural-Forms", get_plural(locale).plural_forms)
     except (UnknownLocaleError, ValueError) as error:
-        raise InputError(f"{job.name} needs the Plural-Forms of {locale} in its header. Add them.") from error
+        raise InputError(f"{name} needs the Plural-Forms of {locale} in its header. Add them.") from error
 
 
 def _with_field(fields: str, name: str, value: str) -> str:
@@ -63,42 +87,60 @@ def _with_field(fields: str, name: str, value: str) -> str:
     return replaced if count else "\n".join([*fields.splitlines(), f"{name}: {value}", ""])
 
 
-def _fill(entry: Entry, header: Header, lines: list[str], job: Job) -> Iterator[Edit]:
-    strings = header.decoded(entry, job.name)
-    sources = _plural_sources(strings, header) if "msgid_plural" in strings else {"msgstr": strings["msgid"]}
-    if all(strings.get(keyword) or not source for keyword, source in sources.items()):
-        return
-    if entry.problem != "fuzzy":
-        yield _fuzzy_flag(entry, lines)
-    # A template has two forms, whatever the language has.
-    old = {keyword: numbers for keyword, numbers in entry.lines.items() if keyword.startswith("msgstr")}
-    written: list[str] = []
+def _is_incomplete(strings: dict[str, str], header: Header) -> bool:
+    if "msgid_plural" not in strings:
+        return bool(strings["msgid"]) and not strings["msgstr"]
+    is_filled = all(strings.get(f"msgstr[{form}]") for form in range(header.forms))
+    return not (is_filled and header.has_rule and header.forms)
+
+
+def _filled(
+    entry: Entry,
+    strings: dict[str, str],
+    translations: dict[str, str],
+    header: Header,
+    lines: list[str],
+    numbers: range,
+) -> list[str]:
+    """Return an entry's lines from its flags on, with the missing translations and the fuzzy flag."""
+    sources = _plural_sources(strings, header) if "msgid_plural" in strings else {"msgstr": "msgid"}
+    if all(map(strings.get, sources)):
+        return lines[numbers.start : numbers.stop]
+    # A template has two forms, however many the language has.
+    old = {keyword: place for keyword, place in entry.lines.items() if keyword.startswith("msgstr")}
+    written = lines[numbers.start : min(place.start for place in old.values())]
+    if not written[0].startswith("#,"):
+        written.insert(0, "#, fuzzy")
+    elif entry.problem != "fuzzy":
+        written[0] = written[0].replace("#,", "#, fuzzy,", 1)
     for keyword in sources | {keyword: "" for keyword in old if strings[keyword]}:
         if strings.get(keyword):
-            written += [lines[number - 1] for number in old[keyword]]
+            written += lines[old[keyword].start : old[keyword].stop]
         else:
-            written += _written(keyword, translate_message(sources[keyword], job.translate))
-    yield range(min(each.start for each in old.values()), max(each.stop for each in old.values())), written
+            written += _written(keyword, translations[sources[keyword]])
+    return written
 
 
 def _plural_sources(strings: dict[str, str], header: Header) -> dict[str, str]:
-    """The singular serves the form for 1, unless that is also for 21 and the singular shows no number."""
+    """Choose msgid or msgid_plural for each form.
+
+    The form for 1 takes the singular, unless it is also used for 21 and the singular shows no number.
+    """
     singular, plural, form_of = strings["msgid"], strings["msgid_plural"], gettext.c2py(header.formula)
     counts = [count for count in range(2, 200) if form_of(count) == form_of(1)]
     fits = not counts or (header.forms > 1 and len(find_spans(singular)) == len(find_spans(plural)))
     return {
-        f"msgstr[{form}]": singular if fits and form == form_of(1) else plural for form in range(header.forms)
+        f"msgstr[{form}]": "msgid" if fits and form == form_of(1) else "msgid_plural"
+        for form in range(header.forms)
     }
 
 
-def _fuzzy_flag(entry: Entry, lines: list[str]) -> Edit:
-    """Flags come after the other comments, but before an earlier msgid's."""
-    place = entry.line
-    while place > 1 and lines[place - 2].startswith("#|"):
-        place -= 1
-    if place > 1 and lines[place - 2].startswith("#,"):
-        return range(place - 1, place), [lines[place - 2].replace("#,", "#, fuzzy,", 1)]
-    return range(place, place), ["#, fuzzy"]
+def _flags_line(entry: Entry, lines: list[str]) -> int:
+    """Find where an entry's flags are, or belong: after other comments, but before a previous msgid."""
+    number = entry.line
+    while lines[number - 1].startswith("#|"):
+        number -= 1
+    return number - lines[number - 1].startswith("#,")
 
 
 def _written(keyword: str, text: str) -> list[str]:

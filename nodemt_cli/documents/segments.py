@@ -1,46 +1,58 @@
-"""A stretch of text with a document's own markup in it, translated as a whole.
+"""Segments: stretches of text that are translated whole, with the document's markup inside them.
 
-The translator gets a numbered tag or placeholder for each piece of that markup, and keeps those.
+A format's parser cuts a segment into `Piece`s. The translator gets one line, with a numbered tag or
+placeholder for each piece of markup, and the markup is put back wherever those come out.
+
+A parser returns `Edit`s: ranges of the file, each with the `Part` that is written in its place.
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from nodemt_cli.core.errors import InputError
-from nodemt_cli.text.languages import Direction, language_of
+from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.words import has_letters, is_unspaced
 
-# An object stands in a sentence as a word does, a mark lies between words, and no sentence crosses a break.
+# An object is a word that is copied, a mark lies between words, and no sentence crosses a break.
 Kind = Literal["text", "open", "close", "object", "mark", "break"]
+Part = str | Callable[["Output"], str]  # fixed text, or a function of the translations
+Edit = tuple[int, int, Part]
 
 _SPACES = re.compile(r"[ \t\r\n]+")
-_SHOWN_AS = {"open": "<{}>", "close": "</{}>", "object": "{{{}}}", "mark": "<{}/>", "break": "<br {}/>"}
-
-
-@dataclass(frozen=True)
-class Job:
-    name: str  # of the document, for messages
-    direction: Direction
-    translate: Callable[[str], str]
-
-    def check_language(self, side: Literal["source", "target"], stated: str) -> None:
-        """A bilingual file must not be filled with another language. Any region will do."""
-        ours = language_of(getattr(self.direction, side))
-        if ours and language_of(stated) not in (None, ours):
-            raise InputError(
-                f"{self.name} has the {side} language {stated}, but the model translates {self.direction}. "
-                "Use another model."
-            )
+_TOKEN_FORMS = {"open": "<{}>", "close": "</{}>", "object": "{{{}}}", "mark": "<{}/>", "break": "<br {}/>"}
 
 
 class Piece(NamedTuple):
     kind: Kind
     raw: str  # as the document spells it
-    value: str = ""  # what a text says, or the name by which "open" and "close" find each other
+    value: str = ""  # the text itself, or the name that pairs an "open" with its "close"
+    nested: Part | None = None  # replaces `raw` in markup that holds segments of its own
+
+
+class Problem(NamedTuple):
+    """Something that stayed untranslated or is uncertain."""
+
+    place: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+@dataclass
+class Output:
+    """What a document is written from."""
+
+    direction: Direction
+    translations: "dict[Segment, list[Piece]]" = field(default_factory=dict)
+
+    def write(self, part: Part) -> str:
+        return part if isinstance(part, str) else part(self)
 
 
 def raw_of(pieces: Iterable[Piece]) -> str:
@@ -52,7 +64,7 @@ def text_of(pieces: Iterable[Piece]) -> str:
 
 
 def on_one_line(text: str) -> str:
-    """Where line breaks are only layout. Scripts without spaces get none for them."""
+    """Collapse line breaks that are only layout. In scripts without spaces they leave no space."""
 
     def joint(match: re.Match[str]) -> str:
         before, after = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
@@ -61,88 +73,156 @@ def on_one_line(text: str) -> str:
     return _SPACES.sub(joint, text)
 
 
-def translated(
-    pieces: Sequence[Piece],
-    translate: Callable[[str], str],
-    escape: Callable[[str], str] = str,
-    spacing: Callable[[str], str] = on_one_line,
-) -> list[Piece]:
-    """The same markup around the translation, which `escape` spells. Unchanged text keeps its spelling."""
-    if not has_letters(text_of(pieces)):
-        return list(pieces)
-    merged = _merged(pieces)
-    partners = _partners(merged)
-    start, end = _core(merged, partners)
-    label = "x" * (1 + max(map(len, re.findall(r"[<{/ ](x+)\d", text_of(merged))), default=0))
-    tokens = {
-        n: _shown_as(merged[n], n in partners).format(f"{label}{min(n, partners.get(n, n)) - start}")
-        for n in range(start, end)
-        if merged[n].kind != "text"
-    }
-    whole = "".join(tokens.get(n, merged[n].value) for n in range(start, end))
-    line = whole.strip(" \t\r\n")
-    before, _, after = whole.partition(line)
-    # A bookmark inside a word would cut it in two.
-    line = re.sub(rf"(?<=[^\W_])((?:<{label}\d+/>)++)([^\W_]{{1,30}}+)(?![^\W_])", r"\2\1", spacing(line))
-    translation = translate(line)
-    if "".join(translation.split()) == "".join(line.split()):  # spaces may have moved across tags
-        return list(pieces)
+def joined(parts: Sequence[Part]) -> Part:
+    if all(isinstance(part, str) for part in parts):
+        return "".join(map(str, parts))
+    return lambda output: "".join(map(output.write, parts))
 
-    places = {token: n for n, token in tokens.items()}
-    parts = re.split(rf"(</?{label}\d+/?>|<br {label}\d+/>|\{{{label}\d+\}})", before + translation + after)
-    if not _keeps_markup([places.get(token, -1) for token in parts[1::2]], tokens, partners):
-        parts = ["".join(parts[::2]), *(part for token in places for part in (token, ""))]
-    result = [
-        merged[places[part]] if n % 2 else Piece("text", escape(part), part)
-        for n, part in enumerate(parts)
-        if part
-    ]
-    return [*merged[:start], *result, *merged[end:]]
+
+def edited(text: str, start: int, end: int, edits: Iterable[Edit]) -> Part:
+    """Return a range of the text with these edits, which lie inside it in order."""
+    parts: list[Part] = []
+    for edit_start, edit_end, part in edits:
+        parts += [text[start:edit_start], part]
+        start = edit_end
+    return joined([*parts, text[start:end]])
+
+
+@dataclass(eq=False, slots=True)
+class Segment:
+    """A paragraph, a cell or a message. Called as a `Part`, it writes its translation."""
+
+    pieces: list[Piece]
+    place: str  # for people, such as "line 12"
+    original: str  # what is written if nothing changes
+    write: Callable[[list[Piece]], str] = raw_of
+    escape: Callable[[str], str] = str  # spells translated text for a piece's `raw`
+    spacing: Callable[[str], str] = on_one_line
+    text: str = ""  # the line for the translator
+
+    @property
+    def plain(self) -> str:
+        """The words without markup."""
+        words = (value if kind == "text" else " " * (kind == "break") for kind, _, value, _ in self.pieces)
+        return on_one_line("".join(words)).strip()
+
+    def restore(self, translation: str) -> list[Piece]:
+        """Return the pieces of a translation of `text`. Unchanged text keeps its own pieces."""
+        if "".join(translation.split()) == "".join(self.text.split()):  # spaces may have moved across tags
+            return self.pieces
+        return _Line(self.pieces).restore(translation, self.escape)
+
+    def __call__(self, output: Output) -> str:
+        pieces = [
+            piece if piece.nested is None else piece._replace(raw=output.write(piece.nested))
+            for piece in output.translations.get(self, self.pieces)
+        ]
+        return self.original if pieces == self.pieces else self.write(pieces)
+
+
+class Reader:
+    """Collects what a parser finds in a file."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.text = name, ""
+        self.segments: list[Segment] = []
+        self.languages: list[tuple[Literal["source", "target"], str]] = []
+
+    def add(self, segment: Segment) -> Part:
+        """List a segment for translation if it has words. Return the part that writes it."""
+        if has_letters(text_of(segment.pieces)):
+            segment.text = segment.spacing(_Line(segment.pieces).text)
+            self.segments.append(segment)
+        elif not any(callable(piece.nested) for piece in segment.pieces):
+            return segment.original
+        return segment
+
+    def place(self, offset: int) -> str:
+        return f"line {bisect_left(self._line_ends, offset) + 1}"
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [match.start() for match in re.finditer("\n", self.text)]
+
+
+class _Line:
+    """A segment as the translator sees it. Markup and spaces before and after the words are left out."""
+
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self.pieces = pieces = _merged(pieces)
+        self.partners = partners = _partners(pieces)
+        self.start, self.end = start, end = _word_range(pieces, partners)
+        # Tokens are named x0, x1 and so on, with more x's if the text has such a name itself.
+        self.label = "x" * (1 + max(map(len, re.findall(r"[<{/ ](x+)\d", text_of(pieces))), default=0))
+        self.tokens = {n: self._token(n) for n in range(start, end) if pieces[n].kind != "text"}
+        whole = "".join(self.tokens.get(n, pieces[n].value) for n in range(start, end))
+        text = whole.strip(" \t\r\n")
+        self.before, _, self.after = whole.partition(text)
+        # A bookmark inside a word would cut it in two.
+        self.text = re.sub(
+            rf"(?<=[^\W_])((?:<{self.label}\d+/>)++)([^\W_]{{1,30}}+)(?![^\W_])", r"\2\1", text
+        )
+
+    def restore(self, translation: str, escape: Callable[[str], str]) -> list[Piece]:
+        label, indices = self.label, {token: n for n, token in self.tokens.items()}
+        pattern = rf"(</?{label}\d+/?>|<br {label}\d+/>|\{{{label}\d+\}})"
+        parts = re.split(pattern, self.before + translation + self.after)
+        if not self._keeps_markup([indices.get(token, -1) for token in parts[1::2]]):
+            parts = ["".join(parts[::2]), *(part for token in indices for part in (token, ""))]
+        middle = [
+            self.pieces[indices[part]] if n % 2 else Piece("text", escape(part), part)
+            for n, part in enumerate(parts)
+            if part
+        ]
+        return [*self.pieces[: self.start], *middle, *self.pieces[self.end :]]
+
+    def _token(self, index: int) -> str:
+        kind = self.pieces[index].kind
+        form = _TOKEN_FORMS["mark" if kind in ("open", "close") and index not in self.partners else kind]
+        return form.format(f"{self.label}{min(index, self.partners.get(index, index)) - self.start}")
+
+    def _keeps_markup(self, order: list[int]) -> bool:
+        """Whether each piece is there once, and well nested. Under --as-is, the translator does not check."""
+        stack: list[int] = []
+        for index in filter(self.partners.__contains__, order):
+            if index < self.partners[index]:
+                stack.append(index)
+            elif not stack or stack.pop() != self.partners[index]:
+                return False
+        return sorted(order) == list(self.tokens)
 
 
 def _merged(pieces: Sequence[Piece]) -> list[Piece]:
+    """Join neighbouring texts, and neighbouring marks."""
     merged: list[Piece] = []
     for kind, group in groupby(pieces, lambda piece: piece.kind):
         run = list(group)
-        merged += [Piece(kind, raw_of(run), text_of(run))] if kind in ("text", "mark") else run
+        if kind in ("text", "mark") and len(run) > 1:
+            is_nested = any(piece.nested for piece in run)
+            nested = joined([piece.nested or piece.raw for piece in run]) if is_nested else None
+            run = [Piece(kind, raw_of(run), text_of(run), nested)]
+        merged += run
     return merged
 
 
 def _partners(pieces: Sequence[Piece]) -> dict[int, int]:
-    """Each opening piece's place with its closing one's, and the reverse. The pairs are well nested."""
+    """Map the index of each opening piece to its closing piece's, and back. The pairs are well nested."""
     partners: dict[int, int] = {}
     stack, open_count = list[int](), Counter[str]()
-    for place, (kind, _, name) in enumerate(pieces):
+    for index, (kind, _, name, _) in enumerate(pieces):
         if kind == "open":
-            stack.append(place)
+            stack.append(index)
             open_count[name] += 1
-        while kind == "close" and open_count[name] and place not in partners:
+        while kind == "close" and open_count[name] and index not in partners:
             opened = stack.pop()
             open_count[pieces[opened].value] -= 1
             if pieces[opened].value == name:
-                partners |= {place: opened, opened: place}
+                partners |= {index: opened, opened: index}
     return partners
 
 
-def _core(pieces: Sequence[Piece], partners: dict[int, int]) -> tuple[int, int]:
-    """The range from the first word to the last, with the partners of the tags in it."""
-    words = [
-        n for n, (kind, _, value) in enumerate(pieces) if kind == "object" or kind == "text" and value.strip()
-    ]
+def _word_range(pieces: Sequence[Piece], partners: dict[int, int]) -> tuple[int, int]:
+    """Return the range from the first word to the last, widened to the partners of the tags in it."""
+    words = [n for n, piece in enumerate(pieces) if piece.kind == "object" or text_of([piece]).strip()]
     reach = [partners.get(n, n) for n in range(words[0], words[-1] + 1)]
     return min(words[0], *reach), max(words[-1], *reach) + 1
-
-
-def _shown_as(piece: Piece, is_paired: bool) -> str:
-    return _SHOWN_AS["mark" if piece.kind in ("open", "close") and not is_paired else piece.kind]
-
-
-def _keeps_markup(order: list[int], expected: Iterable[int], partners: dict[int, int]) -> bool:
-    """Whether each piece is there once, and well nested. Under --as-is, nothing else sees to that."""
-    stack: list[int] = []
-    for place in filter(partners.__contains__, order):
-        if place < partners[place]:
-            stack.append(place)
-        elif not stack or stack.pop() != partners[place]:
-            return False
-    return sorted(order) == list(expected)

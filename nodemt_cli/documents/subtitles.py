@@ -1,15 +1,19 @@
-"""SubRip and WebVTT. A sentence that runs over lines or cues is translated whole, and shared out again."""
+"""SubRip and WebVTT. A sentence that runs over lines or cues is translated whole, and split again."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from html import escape, unescape
+from html import escape
+from itertools import accumulate
 
-from nodemt_cli.documents.segments import Job, Piece, translated
-from nodemt_cli.documents.wrapping import shared_out, unbreakable
+from turbohtml import unescape
+
+from nodemt_cli.documents.segments import Edit, Piece, Reader, Segment
+from nodemt_cli.documents.wrapping import split_like, unbreakable
 from nodemt_cli.formats.subtitles import WrittenCue, written_cues
 
-MOST_LINES, LONGEST_PAUSE = 8, 1500  # of a sentence that runs over cues; milliseconds
+MAX_LINES = 8  # of a sentence that runs over several cues
+MAX_PAUSE_MS = 1500  # between two such cues
 
 _MARKUP = re.compile(r"(<rt>[^<]*</rt>|<[^<> ][^<>]*>|\{\\[^{}]*\}|\{/?[biu]\}|\\[Nh])")
 _TAG = re.compile(r"[<{](/?)([a-zA-Z]+)")
@@ -18,37 +22,43 @@ _NEW_SPEAKER = re.compile(r"(?:<[^<>]*>)*(?:[-–—♪]|>>|&gt;&gt;)|<v[ .]")
 _SENTENCE_END = re.compile(r"[.!?。！？…।؟۔։።♪\])][\"'”’»」]*\Z")
 
 
-def rewrite(text: str, job: Job) -> str:
-    lines: dict[int, str] = dict(enumerate(text.split("\n"), 1))
-    cues, webvtt = written_cues(lines.values(), job.name)
+def parse(text: str, reader: Reader) -> list[Edit]:
+    lines = dict(enumerate(text.split("\n"), 1))
+    starts = dict(enumerate(accumulate((len(line) + 1 for line in lines.values()), initial=0), 1))
+    cues, webvtt = written_cues(lines.values(), reader.name)
     first_lines = {min(cue.text) for cue in cues if cue.text}
     spell = partial(escape, quote=False) if webvtt else lambda speech: speech.replace("-->", "->")
-    for numbers in _utterances(cues):
-        opening, speech, closing = _unstyled(lines[number] for number in numbers)
-        pieces = _pieces("\n".join(speech), webvtt)
-        if (result := translated(pieces, job.translate, spell)) == pieces:
-            continue
+
+    def write(numbers: list[int], opening: str, closing: str, pieces: list[Piece]) -> str:
+        written = {number: lines[number] for number in range(numbers[0], numbers[-1] + 1)}
         lengths = [len(_MARKUP.sub("", lines[number])) for number in numbers]
-        shown = "…"
-        for number, part in zip(
-            numbers, shared_out(unbreakable(result).replace("\n", " "), lengths), strict=True
-        ):
+        parts, shown = split_like(unbreakable(pieces).replace("\n", " "), lengths), "…"
+        for number, part in zip(numbers, parts, strict=True):
             # An empty line would end its cue. A cue with no words left goes on showing the last ones.
             if part or number in first_lines:
                 shown = part or shown
-                lines[number] = opening + shown + closing
+                written[number] = opening + shown + closing
             else:
-                del lines[number]
-    return "\n".join(lines.values())
+                del written[number]
+        return "\n".join(written.values())
+
+    edits: list[Edit] = []
+    for numbers in _utterances(cues):
+        start, end = starts[numbers[0]], starts[numbers[-1] + 1] - 1
+        opening, speech, closing = _unstyled(lines[number] for number in numbers)
+        pieces, writer = _pieces("\n".join(speech), webvtt), partial(write, numbers, opening, closing)
+        segment = Segment(pieces, f"line {numbers[0]}", text[start:end], writer, spell)
+        edits.append((start, end, reader.add(segment)))
+    return edits
 
 
 def _utterances(cues: Sequence[WrittenCue]) -> Iterator[list[int]]:
-    """The numbers of the lines that are translated together."""
+    """Yield the numbers of the lines that are translated together."""
     numbers: list[int] = []
     for before, cue in zip([None, *cues], cues, strict=False):
         for number, line in cue.text.items():
             is_first = number == min(cue.text)
-            goes_on = before and len(numbers) < MOST_LINES and _runs_on(before, cue) if is_first else True
+            goes_on = before and len(numbers) < MAX_LINES and _runs_on(before, cue) if is_first else True
             if numbers and (_NEW_SPEAKER.match(line) or not goes_on):
                 yield numbers
                 numbers = []
@@ -58,7 +68,7 @@ def _utterances(cues: Sequence[WrittenCue]) -> Iterator[list[int]]:
 
 
 def _unstyled(lines: Iterable[str]) -> tuple[str, list[str], str]:
-    """The tags that stand around each of the lines, as italics often do, and what is between them."""
+    """Split off the tags that surround every one of the lines, as italics often do."""
     lines = [line.strip() for line in lines]
     matches = [match for line in lines if (match := _STYLED_LINE.fullmatch(line)) and match[2].strip()]
     if len(matches) < len(lines) or len({match.group(1, 3) for match in matches}) != 1:
@@ -67,12 +77,12 @@ def _unstyled(lines: Iterable[str]) -> tuple[str, list[str], str]:
 
 
 def _runs_on(before: WrittenCue, cue: WrittenCue) -> bool:
-    """Markup must stay in its cue, so cues that have any but a common style are not joined."""
+    """Markup must stay in its cue, so cues are joined only if they have none but a shared style."""
     _, speech, _ = _unstyled([*before.text.values(), *cue.text.values()])
     first, second = " ".join(speech[: len(before.text)]), " ".join(speech[len(before.text) :])
     return (
         bool(first)
-        and 0 <= cue.start - before.end <= LONGEST_PAUSE
+        and 0 <= cue.start - before.end <= MAX_PAUSE_MS
         and second[:1].islower()
         and not (_SENTENCE_END.search(first) or _MARKUP.search(first + second))
     )

@@ -13,12 +13,12 @@ UNBREAKABLE = "\0"  # a space at which no line may end. No document holds this c
 
 
 def unbreakable(pieces: Sequence[Piece]) -> str:
-    """The pieces as they are written, such that no line ends inside markup."""
-    return "".join(raw if kind == "text" else raw.replace(" ", UNBREAKABLE) for kind, raw, _ in pieces)
+    """Join the pieces, with the spaces inside markup made unbreakable."""
+    return "".join(raw if kind == "text" else raw.replace(" ", UNBREAKABLE) for kind, raw, _, _ in pieces)
 
 
 def wrapped(text: str, width: int, first_prefix: str, prefix: str) -> str:
-    """Lines of up to `width`, with their prefixes. The first one's is counted, but left to the caller."""
+    """Wrap text at `width`, with a prefix on each line. The first prefix is counted, but not written."""
     lines: list[str] = []
     for part in text.split("\n"):
         indent = prefix if lines else first_prefix
@@ -28,8 +28,8 @@ def wrapped(text: str, width: int, first_prefix: str, prefix: str) -> str:
     return "\n".join(lines).removeprefix(first_prefix).replace(UNBREAKABLE, " ")
 
 
-def shared_out(text: str, lengths: Sequence[int]) -> list[str]:
-    """The text in parts of about these proportions. With too few words, the last ones are empty."""
+def split_like(text: str, lengths: Sequence[int]) -> list[str]:
+    """Split text between words, in about these proportions. With too few words, the last parts are empty."""
     gaps = [match.start() for match in re.finditer(" ", text)]
     if len(gaps) < len(lengths) - 1:
         gaps = sorted({*gaps, *(match.start() for match in UNSPACED_GAP.finditer(text))})

@@ -1,19 +1,17 @@
-"""The plain text of a TMX or XLIFF segment.
-
-Inline codes stand for the original document's markup, and are left out. Where one parted two words, a space
-takes its place.
-"""
+"""The content of a TMX or XLIFF segment: text, and inline codes that stand for the original's markup."""
 
 import re
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import Literal, NamedTuple
 
+from nodemt_cli.formats import html_tags
 from nodemt_cli.formats.xml_stream import Element
 from nodemt_cli.text.words import is_unspaced
 
 
-class _Gap(IntEnum):
-    """What a code leaves in the text. Of several in a row, the highest counts."""
+class Gap(IntEnum):
+    """How strongly a code separates the text around it. Of several in a row, the highest counts."""
 
     NONE = 0
     STYLE = 1  # an end of bold type or a link, which may lie inside a word
@@ -21,67 +19,86 @@ class _Gap(IntEnum):
     BREAK = 3
 
 
+class Code(NamedTuple):
+    """The start tag or end tag of an element around text, or a whole element that holds no text."""
+
+    element: Element
+    part: Literal["start", "end", "whole"]
+    gap: Gap
+
+
 _HOLDS_MARKUP = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
 _STANDS_ALONE = {"ph", "ut", "x"}
+_FORMATTING = {"g", "pc", "hi"}
 _BREAK_TYPE = re.compile(r"(xlf:|x-(html-)?)?(lb|pb|cb|br|tab|line-?break|p|li|td|div)", re.I)
 _BREAK_MARKUP = re.compile(
-    r"</?(\w+:)?(br|p|div|li|t[dhr]|h[1-6r]|tab)\b|\\(par|line|tab|n|t)\b|&nbsp;|\A\s+\Z", re.I
+    rf"</?(\w+:)?({'|'.join(html_tags.BLOCKS)}|tab)\b|\\(par|line|tab|n|t)\b|&nbsp;|\A\s+\Z", re.I
 )
-_STYLE_MARKUP = re.compile(r"</?(b|i|u|em|strong|su[bp]|span|font|wbr)\b", re.I)
+_STYLE_MARKUP = re.compile(rf"</?({'|'.join(html_tags.STYLES)}|wbr)\b", re.I)
 _STOPS = ".,:;!?"
 
 
-def plain_text(segment: Element) -> str:
-    if len(segment.content) == 1 and isinstance(segment.content[0], str):
-        return segment.content[0].strip()
-    texts: list[str] = []
-    gap = _Gap.NONE
-    for piece in _pieces(segment):
-        if isinstance(piece, _Gap):
-            gap = max(gap, piece)
+def contents(segment: Element) -> Iterator[str | Code]:
+    """Yield a segment's text and codes in order. Tracked deletions are left out."""
+    if segment.text:
+        yield segment.text
+    for child in segment:
+        if _is_deleted(child):
+            pass
+        elif child.name in _HOLDS_MARKUP or not (child.text or len(child)):
+            yield Code(child, "whole", _gap(child))
         else:
-            if gap and texts and _parts_words(texts[-1][-1], gap, piece[0]):
+            yield Code(child, "start", gap := _gap(child))
+            yield from contents(child)
+            yield Code(child, "end", gap)
+        if child.tail:
+            yield child.tail
+
+
+def plain_text(segment: Element | None) -> str:
+    """Return a segment's text without codes. Where a code separated two words, a space takes its place."""
+    if segment is None or not len(segment):
+        return (segment.text or "").strip() if segment else ""
+    texts: list[str] = []
+    gap = Gap.NONE
+    for item in contents(segment):
+        if isinstance(item, Code):
+            gap = max(gap, item.gap)
+        if text := _character(item.element) if isinstance(item, Code) else item:
+            if gap and texts and _separates_words(texts[-1][-1], gap, text[0]):
                 texts.append(" ")
-            texts.append(piece)
-            gap = _Gap.NONE
+            texts.append(text)
+            gap = Gap.NONE
     return "".join(texts).strip()
+
+
+def _character(code: Element) -> str:
+    """XLIFF 2 writes a character that XML forbids as <cp>."""
+    number = code.get("hex", "")
+    return chr(int(number, 16)) if code.name == "cp" and re.fullmatch("[0-9a-fA-F]{1,5}", number) else ""
 
 
 def _is_deleted(element: Element) -> bool:
     """Whether this is a tracked deletion, as Trados or memoQ marks one."""
-    return element.get("mtype") == "x-sdl-deleted" or element.get("mq:tctype") == "del"
+    return element.get("mtype") == "x-sdl-deleted" or element.attribute("tctype") == "del"
 
 
-def _pieces(element: Element) -> Iterator[str | _Gap]:
-    for item in element.content:
-        if isinstance(item, str):
-            yield item
-        elif item.tag in _HOLDS_MARKUP:
-            yield _gap(item)
-        elif item.tag == "cp":  # XLIFF 2's way to write a character that XML forbids
-            if re.fullmatch("[0-9a-fA-F]{1,5}", item.get("hex")):
-                yield chr(int(item.get("hex"), 16))
-        elif not _is_deleted(item):
-            gap = _gap(item) if item.tag in ("g", "pc", "hi") else _Gap.NONE
-            yield gap
-            yield from _pieces(item)
-            yield gap
-
-
-def _gap(code: Element) -> _Gap:
-    markup = code.get("equiv-text") or code.get("equiv")
-    if code.tag in _HOLDS_MARKUP:
-        markup += "".join(item for item in code.content if isinstance(item, str))
-    types = (code.get(name) for name in ("ctype", "type", "subType"))
+def _gap(code: Element) -> Gap:
+    markup = code.get("equiv-text") or code.get("equiv", "")
+    if code.name in _HOLDS_MARKUP:
+        markup += (code.text or "") + "".join(child.tail or "" for child in code)
+    elif code.name not in _FORMATTING:
+        return Gap.NONE
+    types = (code.get(name, "") for name in ("ctype", "type", "subType"))
     if any(map(_BREAK_TYPE.fullmatch, types)) or _BREAK_MARKUP.search(markup):
-        return _Gap.BREAK
-    return _Gap.OBJECT if code.tag in _STANDS_ALONE and not _STYLE_MARKUP.match(markup) else _Gap.STYLE
+        return Gap.BREAK
+    return Gap.OBJECT if code.name in _STANDS_ALONE and not _STYLE_MARKUP.match(markup) else Gap.STYLE
 
 
-def _parts_words(before: str, gap: _Gap, after: str) -> bool:
-    if gap == _Gap.BREAK:
+def _separates_words(before: str, gap: Gap, after: str) -> bool:
+    if gap == Gap.BREAK:
         return not (before.isspace() or after.isspace())
-    if gap == _Gap.STYLE:
+    if gap == Gap.STYLE:
         return (before.islower() or before in _STOPS) and after.isupper()
     ends_word = not before.isspace() and before not in "([{<\"'‘’“«¿¡-/"
     starts_word = after.isalnum() or after in "([“«¿¡"

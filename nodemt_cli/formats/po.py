@@ -1,6 +1,6 @@
-"""Pairs from a gettext catalogue.
+"""gettext catalogues: their entries, and the pairs in them.
 
-It is parsed here because polib and Babel leave octal and hex escapes unread, and take a string that is cut
+They are parsed here because polib and Babel leave octal and hex escapes unread, and take a string that is cut
 short for a whole one.
 """
 
@@ -122,7 +122,7 @@ def entries(lines: Iterable[str], name: str) -> Iterator[Entry]:
         elif line:
             match = _LINE.fullmatch(line)
             if not match or not (keyword or match[1] in ("msgctxt", "msgid")):
-                raise _invalid(name, number, "Mend its keyword or its quotes")
+                raise _invalid(name, number, "Fix its keyword or its quotes")
             if match[1] in ("msgctxt", "msgid") and keyword != "msgctxt":
                 if keyword:
                     yield _whole(entry, name)

@@ -53,7 +53,7 @@ def read_cues(lines: Iterable[str], name: str) -> list[Cue]:
 
 
 def written_cues(lines: Iterable[str], name: str) -> tuple[list[WrittenCue], bool]:
-    """The cues with their markup, and whether they are WebVTT."""
+    """Return the cues with their markup, and whether they are WebVTT."""
     timed: list[WrittenCue] = []
     webvtt = False
     for block in _blocks(lines):
@@ -84,7 +84,7 @@ def written_cues(lines: Iterable[str], name: str) -> tuple[list[WrittenCue], boo
 
 
 def _blocks(lines: Iterable[str]) -> Iterator[list[tuple[int, str]]]:
-    """Runs of lines between blank ones, with their numbers."""
+    """Yield the runs of lines between blank ones, with their numbers."""
     # YouTube begins a cue with a line of one space.
     pairs = enumerate(pairwise(chain([""], lines)), 1)
     kept = ((number, tidy(line)) for number, (before, line) in pairs if line != " " or "-->" not in before)
@@ -135,7 +135,7 @@ def _matches(sources: Sequence[Cue], targets: Sequence[Cue]) -> Iterator[tuple[C
 
 
 def _overlapping(*sides: Sequence[Cue]) -> Iterator[list[list[Cue]]]:
-    """Runs of cues that overlap by more than their edges, each sorted into its side."""
+    """Yield the runs of cues that overlap by more than their edges, each sorted into its side."""
     spans = sorted(
         (cue.start + (edge := min(_MAX_DRIFT_MS, (cue.end - cue.start) // 10)), cue.end - edge, side, cue)
         for side, cues in enumerate(sides)

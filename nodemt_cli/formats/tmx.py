@@ -11,7 +11,7 @@ def tmx_units(text: Iterable[str], name: str) -> Iterator[Unit]:
     for unit in stream_units(text, {"tu"}, name):
         texts: dict[str, str] = {}
         for variant in unit.children("tuv"):
-            language = variant.get("xml:lang") or variant.get("lang")  # the second is TMX 1.1's
+            language = variant.attribute("lang")  # xml:lang, or TMX 1.1's lang
             if not texts.get(language) and (segment := variant.child("seg")):
                 texts[language] = plain_text(segment)
         yield unit.line, texts, ""

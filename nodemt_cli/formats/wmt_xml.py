@@ -41,7 +41,7 @@ def is_wmt_xml(path: Path) -> bool:
 
 
 def wmt_units(text: Iterable[str], name: str) -> Iterator[Unit]:
-    """Each source segment with its first reference in each language."""
+    """Yield each source segment with its first reference in each language."""
     for segment in _segments(text, name):
         texts: dict[str, str] = {}
         for part, version in segment.items():
@@ -55,13 +55,13 @@ class TestSet:
     """A whole file. If it has references, segments without one are left out, as sacreBLEU leaves them out."""
 
     def __init__(self, text: Iterable[str], name: str) -> None:
-        every = [segment for segment in _segments(text, name) if "src" in segment]
+        segments = [segment for segment in _segments(text, name) if "src" in segment]
         self._name = name
-        self._segments = list(filter(_has_reference, every)) or every
-        self._left_out = len(every) - len(self._segments)
+        self._segments = list(filter(_has_reference, segments)) or segments
+        self._left_out = len(segments) - len(self._segments)
 
     def parts(self, kind: str) -> list[str]:
-        """The names of the parts of one kind: `src`, `ref` or `hyp`."""
+        """Return the names of the parts of one kind: `src`, `ref` or `hyp`."""
         versions = [item for segment in self._segments for item in segment.items() if item[0][:3] == kind]
         if not versions:
             raise InputError(f"{self._name} holds no {_KINDS[kind]}. Give a file that has <{kind}>.")
@@ -96,10 +96,11 @@ def _segments(text: Iterable[str], name: str) -> Iterator[_Segment]:
         segments: dict[str, _Segment] = {}
         for seg in elements:
             if holder := _ancestor(seg, *_KINDS):
-                author = holder.get("translator") or holder.get("system") or holder.get("lang")
-                part = "src" if holder.tag == "src" else f"{holder.tag}:{author.replace('/', '-')}"
-                segment = segments.setdefault(seg.get("id"), {})
-                version = _Version(seg.line, holder.get("lang") or holder.get("language"), plain_text(seg))
+                author = holder.get("translator") or holder.get("system") or holder.get("lang", "")
+                part = "src" if holder.name == "src" else f"{holder.name}:{author.replace('/', '-')}"
+                segment = segments.setdefault(seg.get("id", ""), {})
+                language = holder.get("lang") or holder.get("language", "")
+                version = _Version(seg.line, language, plain_text(seg))
                 if part in segment and segment[part].language != version.language:
                     part += f":{version.language}"
                 if part in segment:
@@ -111,8 +112,5 @@ def _segments(text: Iterable[str], name: str) -> Iterator[_Segment]:
         yield from segments.values()
 
 
-def _ancestor(element: Element, *tags: str) -> Element | None:
-    parent = element.parent
-    while parent and parent.tag not in tags:
-        parent = parent.parent
-    return parent
+def _ancestor(element: Element, *names: str) -> Element | None:
+    return next((parent for parent in element.iterancestors() if parent.name in names), None)

@@ -1,154 +1,218 @@
-"""XML as a stream of small trees, one for each unit. No entity is expanded and nothing is fetched."""
+"""XML as a stream of small lxml trees, one for each unit. No entity is expanded and nothing is fetched."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
-from xml.parsers import expat
+from itertools import chain
+from typing import NamedTuple, cast
+
+from lxml import etree
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.formats.files.limits import (
-    MAX_LINE_CHARACTERS,
-    MAX_UNIT_CHARACTERS,
-    MAX_UNIT_ELEMENTS,
-    MAX_XML_DEPTH,
-)
+from nodemt_cli.formats.files.limits import MAX_UNIT_CHARACTERS, MAX_UNIT_ELEMENTS, MAX_XML_DEPTH
 
-_ROOT = re.compile(
-    r"\s*(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*)?>)\s*)*+<(?:[\w.-]+:)?([\w.-]+)", re.S
-)
+_NO_TAG = r"<\?.*?\?>|<!--.*?-->|<!\[CDATA\[.*?\]\]>|<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*)?>"
+_ROOT = re.compile(rf"\s*(?:(?:{_NO_TAG})\s*)*+<(?:[\w.-]+:)?([\w.-]+)", re.S)
+_TAG = re.compile(rf"""{_NO_TAG}|<(/?)(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""", re.S)
 # XML 1.0 forbids these, but CAT tools copy them from documents. A raw zero byte is left to fail as damage.
 _FORBIDDEN = [chr(code) for code in [*range(1, 32), 0xFFFE, 0xFFFF] if chr(code) not in "\t\n\r"]
 _REFERENCE = r"&#(?:[0-9]{1,7}|x[0-9a-fA-F]{1,6});"
 _REFERENCES = re.compile(f"{_REFERENCE}(?:{_REFERENCE})*+")  # a literal start is found fast
 _LONGEST_REFERENCE = 10
-# These hold the original document, of any size.
-_EMBEDDED = {"internal-file", "skeleton", "resourceData"}
+_EMBEDDED = {"internal-file", "skeleton", "resourceData"}  # these hold the original document, of any size
+_BLOCK_CHARACTERS = 1 << 16
+_LAST_EXACT_LINE = 65534  # past it, libxml2 gives an element the line on which its first text ends
 
 
-@dataclass(slots=True, eq=False)
-class Element:
-    """The tag has no namespace prefix.
+class Element(etree.ElementBase):
+    """An lxml element whose lookups ignore namespaces, since files often declare them wrongly."""
 
-    Elements above a unit have no content, and those inside it no parent, so that it is freed without a cycle.
-    """
+    def __bool__(self) -> bool:
+        return True
 
-    tag: str
-    attributes: dict[str, str]
-    line: int
-    parent: "Element | None"
-    content: "list[Element | str]"
-    has_children: bool = False
+    @property
+    def name(self) -> str:
+        return _local_name(str(self.tag))
 
-    def get(self, name: str) -> str:
-        return self.attributes.get(name, "")
+    @property
+    def line(self) -> int:
+        line = self.sourceline or 0
+        return line - (self.text or "").count("\n") if line > _LAST_EXACT_LINE else line
 
-    def inherited(self, *names: str) -> str:
-        """The value that the nearest element gives to one of these attributes, from this one upward."""
-        element: Element | None = self
-        while element:
-            for name in names:
-                if value := element.attributes.get(name):
-                    return value
-            element = element.parent
+    def attribute(self, name: str) -> str:
+        """Return the value of an attribute with any prefix or none, or an empty string."""
+        for key, value in self.items():
+            if key.endswith(name) and _local_name(key) == name:
+                return value
         return ""
 
-    def children(self, tag: str) -> "list[Element]":
-        return [item for item in self.content if not isinstance(item, str) and item.tag == tag]
+    def inherited(self, *names: str) -> str:
+        """Return the value of one of these attributes on this element, or on its nearest ancestor."""
+        values = (element.get(name) for element in chain([self], self.iterancestors()) for name in names)
+        return next(filter(None, values), "")
 
-    def child(self, tag: str) -> "Element | None":
-        for item in self.content:
-            if not isinstance(item, str) and item.tag == tag:
-                return item
-        return None
+    def children(self, name: str) -> "list[Element]":
+        return [child for child in self if child.name == name]
 
-    def find(self, attribute: str, value: str) -> "Iterator[Element]":
-        """The outermost elements inside this one whose attribute has this value."""
-        for item in self.content:
-            if not isinstance(item, str):
-                yield from [item] if item.get(attribute) == value else item.find(attribute, value)
+    def child(self, name: str) -> "Element | None":
+        return next((child for child in self if child.name == name), None)
+
+    def outermost(self, attribute: str, value: str) -> "Iterator[Element]":
+        """Yield the outermost descendants whose attribute has this value."""
+        for child in self:
+            yield from [child] if child.get(attribute) == value else child.outermost(attribute, value)
+
+
+class Span(NamedTuple):
+    """An element's offsets in its file: its content lies between `inner_start` and `inner_end`."""
+
+    start: int
+    inner_start: int
+    inner_end: int
+    end: int
+
+
+Spans = dict[Element, Span]
 
 
 def root_tag(head: str) -> str:
-    """The name of the root element, if this is the start of an XML file."""
+    """Return the name of the root element, if this is the start of an XML file."""
     return match[1] if (match := _ROOT.match(head)) else ""
 
 
-def stream_units(text: Iterable[str], tags: Collection[str], name: str) -> Iterator[Element]:
-    """Yield each outermost element that has one of these tags, once it is whole."""
-    builder = _Builder(tags, name)
-    parser, stalled = builder.parser, 0
-    try:
-        for index, block in enumerate(_without_forbidden(text)):
-            position = parser.CurrentByteIndex
-            parser.Parse(block if index else block.lstrip())
-            # expat holds a tag or a comment until it ends, and scans it again with each block.
-            stalled = stalled + len(block) if parser.CurrentByteIndex == position else 0
-            if stalled > 2 * MAX_LINE_CHARACTERS:
-                raise builder.over_limit(
-                    f"a tag or comment is longer than {MAX_LINE_CHARACTERS:,} characters"
-                )
-            yield from builder.finished
-            builder.finished.clear()
-        parser.Parse("", True)
-        yield from builder.finished
-    except expat.ExpatError as error:
-        raise InputError(
-            f"{name}, line {error.lineno}: not well-formed XML ({expat.ErrorString(error.code)}). "
-            "Mend that line, or export the file again."
-        ) from error
+def stream_units(text: Iterable[str], names: Collection[str], file_name: str) -> Iterator[Element]:
+    """Yield each outermost element that has one of these names, once it is complete.
+
+    Only its ancestors stay in memory afterwards, so a file of any size can be read.
+    """
+    stack: list[Element] = []  # the open elements
+    unit, elements, characters = None, 0, 0
+
+    def over_limit(problem: str) -> InputError:
+        return InputError(
+            f"{file_name}, line {stack[-1].line if stack else 1}: {problem}, which is the limit. "
+            "Take it out, or export the file again."
+        )
+
+    for length, events in _parse(text, file_name):
+        characters += 0 if stack and stack[-1].name in _EMBEDDED else length
+        if characters > MAX_UNIT_CHARACTERS:
+            raise over_limit(f"a unit is longer than {MAX_UNIT_CHARACTERS:,} characters")
+        for event, element in events:
+            if event == "end":
+                if stack.pop() is unit:
+                    yield element
+                    unit = None
+                continue
+            if not stack:
+                _refuse_entities(element, file_name)
+            stack.append(element)
+            elements += 1
+            if unit is None:
+                unit, elements, characters = element if element.name in names else None, 0, 0
+            if len(stack) > MAX_XML_DEPTH:
+                raise over_limit(f"elements nest more than {MAX_XML_DEPTH} deep")
+            if elements > MAX_UNIT_ELEMENTS:
+                raise over_limit(f"a unit has more than {MAX_UNIT_ELEMENTS:,} elements")
+        for parent in stack[: stack.index(unit) if unit else None]:
+            del parent[:-1]
 
 
-class _Builder:
-    def __init__(self, tags: Collection[str], name: str) -> None:
-        self.finished: list[Element] = []
-        self._tags, self._name = tags, name
-        self._open: list[Element] = []
-        self._unit: Element | None = None
-        self._characters = self._elements = 0  # in the unit
-        self.parser = parser = expat.ParserCreate()
-        parser.buffer_text = parser.specified_attributes = True
-        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
-        parser.CharacterDataHandler = self._text
-        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._entity
+def located_units(text: str, names: Collection[str], file_name: str) -> Iterator[tuple[Element, Spans]]:
+    """Yield each unit that has children, with the offsets of all its elements.
 
-    def _start(self, name: str, attributes: dict[str, str]) -> None:
-        parent = self._open[-1] if self._open else None
-        tag = name.rpartition(":")[2] if ":" in name else name
-        element = Element(tag, attributes, self.parser.CurrentLineNumber, None, [])
-        self._open.append(element)
-        if len(self._open) > MAX_XML_DEPTH:
-            raise self.over_limit(f"elements nest more than {MAX_XML_DEPTH} deep")
-        if self._unit and parent:
-            parent.content.append(element)
-            parent.has_children = True
-            self._elements += 1
-            if self._elements > MAX_UNIT_ELEMENTS:
-                raise self.over_limit(f"a unit has more than {MAX_UNIT_ELEMENTS:,} elements")
+    lxml tells no offsets, and would respell the file on writing it. So a caller edits the text itself.
+    """
+    starts, position = start_tags(text, names), 0
+    blocks = (text[start : start + _BLOCK_CHARACTERS] for start in range(0, len(text), _BLOCK_CHARACTERS))
+    for unit in stream_units(blocks, names, file_name):
+        while (start := next(starts).start()) < position:  # inside the last unit
+            pass
+        if len(unit):
+            spans = _spans(unit, text, start)
+            position = spans[unit].end
+            yield unit, spans
+
+
+def start_tags(text: str, names: Collection[str]) -> Iterator[re.Match[str]]:
+    """Find the start tags that have one of these names, in text that is known to be well formed."""
+    tag = rf"""<((?:[\w.-]++:)?(?:{"|".join(names)}))(?=[\s/>])(?:[^>"']++|"[^"]*+"|'[^']*+')*+>"""
+    return (match for match in re.finditer(f"{tag}|{_NO_TAG}", text, re.S) if match[1])
+
+
+def with_attributes(start_tag: str, values: dict[str, str]) -> str:
+    """Set attributes in a start tag. Its other attributes keep their spelling."""
+    others = re.sub(
+        r"""\s([^\s=]++)\s*=\s*("[^"]*"|'[^']*')""", lambda old: "" if old[1] in values else old[0], start_tag
+    )
+    added = "".join(f' {name}="{escape(value).replace(chr(34), "&quot;")}"' for name, value in values.items())
+    return re.sub(r"\s*/?>\Z", lambda end: added + end[0], others)
+
+
+def escape(text: str) -> str:
+    return _allowed(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _local_name(name: str) -> str:
+    return name.rpartition("}")[2].rpartition(":")[2]
+
+
+def _spans(unit: Element, text: str, start: int) -> Spans:
+    """Pair a unit's elements with its tags, which come in the same order."""
+    elements, spans, stack = unit.iter(), Spans(), list[tuple[Element, tuple[int, int]]]()
+    for tag in _TAG.finditer(text, start):
+        if tag[1] is None:
+            continue
+        if tag[1]:
+            element, opening = stack.pop()
+            spans[element] = Span(*opening, *tag.span())
+        elif tag[0].endswith("/>"):
+            spans[next(elements)] = Span(tag.start(), tag.end(), tag.end(), tag.end())
         else:
-            element.parent = parent
-            if tag in self._tags:
-                self._unit, self._characters, self._elements = element, 0, 0
+            stack.append((next(elements), tag.span()))
+        if not stack:
+            break
+    return spans
 
-    def _end(self, name: str) -> None:
-        if (element := self._open.pop()) is self._unit:
-            self.finished.append(element)
-            self._unit = None
 
-    def _text(self, text: str) -> None:
-        if self._unit and self._open[-1].tag not in _EMBEDDED:
-            self._open[-1].content.append(text)
-            self._characters += len(text)
-            if self._characters > MAX_UNIT_CHARACTERS:
-                raise self.over_limit(f"a unit is longer than {MAX_UNIT_CHARACTERS:,} characters")
+def _parse(text: Iterable[str], file_name: str) -> Iterator[tuple[int, Iterator[tuple[str, Element]]]]:
+    """Yield each block's length with lxml's events for it."""
+    # `recover` lets undeclared prefixes pass. Anything that is not well formed is still refused below.
+    # Do not add collect_ids=False: it makes libxml2 read the external DTD.
+    parser = etree.XMLPullParser(
+        ("start", "end"),
+        resolve_entities=False,
+        no_network=True,
+        load_dtd=False,
+        recover=True,
+        huge_tree=True,
+        remove_comments=True,
+        remove_pis=True,
+    )
+    parser.set_element_class_lookup(etree.ElementDefaultClassLookup(Element))
+    for index, block in enumerate(chain(_without_forbidden(text), [None])):
+        if block is None:
+            parser.close()
+        else:
+            parser.feed(block if index else block.lstrip())
+        for error in parser.feed_error_log:
+            place, entity = f"{file_name}, line {error.line}", re.match("Entity '(.*)' not", error.message)
+            if entity:
+                raise _entity_error(place, entity[1])
+            if error.level == etree.ErrorLevels.FATAL:
+                cause = " ".join(error.message.split())[:100]
+                raise InputError(
+                    f"{place}: not well-formed XML ({cause}). Fix that line, or export the file again."
+                )
+        yield len(block or ""), cast(Iterator[tuple[str, Element]], parser.read_events())
 
-    def _entity(self, name: str, *details: object) -> None:
-        raise self._error(f"XML entities are not expanded. Write out the text of &{name};")
 
-    def over_limit(self, problem: str) -> InputError:
-        return self._error(f"{problem}, which is the limit. Take it out, or export the file again.")
+def _refuse_entities(root: Element, file_name: str) -> None:
+    if (dtd := root.getroottree().docinfo.internalDTD) is not None and dtd.entities():
+        raise _entity_error(f"{file_name}, line {root.line}", dtd.entities()[0].name or "")
 
-    def _error(self, problem: str) -> InputError:
-        return InputError(f"{self._name}, line {self.parser.CurrentLineNumber}: {problem}")
+
+def _entity_error(place: str, entity: str) -> InputError:
+    return InputError(f"{place}: XML entities are not expanded. Write out the text of &{entity};")
 
 
 def _without_forbidden(blocks: Iterable[str]) -> Iterator[str]:

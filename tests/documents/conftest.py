@@ -1,24 +1,21 @@
 import pytest
-from scripted import make_translator, scripted, word_by_word
+from scripted import ScriptedBackend, translator_for, word_by_word
 
-from nodemt_cli.decoding.batch_decoder import BatchDecoder
-from nodemt_cli.documents import Document
+from nodemt_cli.documents import Document, Job
 from nodemt_cli.text.languages import Direction
-from nodemt_cli.translation.request import Request
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def translate():
-    """Through the real request path. Text in gives text out, and bytes give bytes."""
-    translator = make_translator(reads_marks=True)
+    """Translate a document through the real translator. Text gives text, and bytes give bytes."""
+    translator = translator_for(ScriptedBackend())
 
     def translate(format, content, script=word_by_word, target="en"):
         is_text = isinstance(content, str)
-        document = Document(content.encode() if is_text else content, "file", Direction("es", target), format)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(BatchDecoder, "search", scripted(script, []))
-            found = {each.source: each.text for each in translator.translate(map(Request, document.segments))}
-        result = document.translated(found)
-        return result.decode() if is_text else result
+        job = Job(Document(content.encode() if is_text else content, "file", format), Direction("es", target))
+        translator.backend.script = script
+        while requests := job.requests():
+            job.accept(translator.translate(requests))
+        return job.render().decode() if is_text else job.render()
 
     return translate

@@ -6,7 +6,7 @@ import polib
 import pytest
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents.messages import translate_message
+from nodemt_cli.documents.messages import _in_order
 
 HEADER = """msgid ""
 msgstr ""
@@ -108,15 +108,15 @@ def test_a_template_without_plurals_loses_its_placeholder_too(translate):
 
 
 def test_unnumbered_placeholders_keep_their_order():
-    assert translate_message("%s vio %d, 5%%", lambda line: "5%% %d by %s") == "5%% %s by %d"
-    assert translate_message("%1$s vio %2$d", lambda line: "%2$d by %1$s") == "%2$d by %1$s"
+    assert _in_order("%s vio %d, 5%%", "5%% %d by %s") == "5%% %s by %d"
+    assert _in_order("%1$s vio %2$d", "%2$d by %1$s") == "%2$d by %1$s"
 
 
 def test_a_file_for_another_language_is_refused(translate):
     with pytest.raises(InputError, match="has the target language de_AT, but the model translates es to en"):
         translate("po", HEADER.format("de_AT", "UTF-8", "") + MESSAGES)
     with pytest.raises(InputError, match="source language fr"):
-        translate("xliff", '<xliff version="2.0" srcLang="fr"><file/></xliff>')
+        translate("xliff", '<xliff version="2.0" srcLang="fr"><file><unit><segment/></unit></file></xliff>')
 
 
 REVIEW = 'state="needs-review-translation" state-qualifier="mt-suggestion"'

@@ -3,18 +3,21 @@
 import pytest
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents import Document, translated_name
-from nodemt_cli.documents.segments import Piece, raw_of, translated
-from nodemt_cli.documents.wrapping import shared_out
+from nodemt_cli.decoding.backend import Hypothesis
+from nodemt_cli.documents import Document, Job, translated_name
+from nodemt_cli.documents.wrapping import split_like
 from nodemt_cli.text.languages import Direction
+from nodemt_cli.translation.request import Translation
 
 ES_EN = Direction("es", "en")
 LONG = "Tom vio el archivo y Ana vio el coche"
 
 
 def rewritten(format, text, translate):
-    document = Document(text.encode(), "file", ES_EN, format)
-    return document.translated({line: translate(line) for line in document.segments}).decode()
+    job = Job(Document(text.encode(), "file", format), ES_EN)
+    while lines := [request.text for request in job.requests()]:
+        job.accept(Translation(line, [], [Hypothesis(translate(line), [], 0, [])]) for line in lines)
+    return job.render().decode()
 
 
 @pytest.mark.parametrize(
@@ -169,7 +172,7 @@ def test_no_cue_is_left_empty():
     assert rewritten("subtitles", cues("Muchas\nmuchas", "gracias."), lambda line: "Thanks.") == cues(
         "Thanks.", "Thanks."
     )
-    assert shared_out("你好，世界。", [1, 1]) == ["你好，", "世界。"]
+    assert split_like("你好，世界。", [1, 1]) == ["你好，", "世界。"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -189,18 +192,18 @@ def test_an_old_encoding_becomes_utf8_and_says_so(translate):
 
 @pytest.mark.parametrize("answer", ["car", "</x1>car<x1>", "<x1>car</x1></x1>", "<x9>car"])
 def test_markup_survives_a_translator_that_spoils_it(answer):
-    pieces = [
-        Piece("text", "Un ", "Un "),
-        Piece("open", "<b>", "b"),
-        Piece("text", "coche", "coche"),
-        Piece("close", "</b>", "b"),
+    assert rewritten("html", "Un <b>coche</b>", lambda line: answer) == "car<b></b>"
+
+
+def test_a_repeated_segment_is_listed_with_each_place_and_requested_once():
+    page = b"<p>Un <b>coche</b></p>\n<td><i> Un <a href=x>coche</a></i></td><p>Un<wbr>o</p><p>12</p>"
+    document = Document(page, "file", "html")
+    assert [(segment.place, segment.plain) for segment in document.segments] == [
+        ("line 1", "Un coche"),
+        ("line 2", "Un coche"),
+        ("line 2", "Uno"),
     ]
-    assert raw_of(translated(pieces, lambda line: answer)) == "car<b></b>"
-
-
-def test_a_repeated_segment_is_listed_once():
-    page = b"<p>Un <b>coche</b></p><td><i> Un <a href=x>coche</a></i></td><p>Un<wbr>o</p><p>12</p>"
-    assert Document(page, "file", ES_EN, "html").segments == ["Un <x1>coche</x1>", "Uno<x1/>"]
+    assert [request.text for request in Job(document, ES_EN).requests()] == ["Un <x1>coche</x1>", "Uno<x1/>"]
 
 
 @pytest.mark.parametrize(
@@ -222,7 +225,7 @@ def test_a_repeated_segment_is_listed_once():
 )
 def test_a_broken_file_is_refused_by_name_and_line(format, content, message):
     with pytest.raises(InputError, match=message):
-        Document(content, "file", ES_EN, format)
+        Document(content, "file", format)
 
 
 def test_names():

@@ -156,7 +156,7 @@ def test_an_embedded_file_of_any_size_is_skipped():
         ("", "a", 1_000_001, "longer than the limit"),
         ("", "a", 10_000_001, "a unit is longer"),
         ("", "<x/>", 100_001, "elements"),
-        ("<!--", "a", 2_200_000, "comment"),
+        ("<!--", "a", 2_200_000, "Comment not terminated"),
     ],
 )
 def test_limits(start, piece, count, message):

@@ -1,0 +1,107 @@
+"""A parsed document, and what its formats share: file names, encodings and line ends."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable
+from pathlib import PurePath
+
+from nodemt_cli.core.errors import InputError
+from nodemt_cli.documents import docx, html, json_messages, markdown, plain, po, subtitles, xliff
+from nodemt_cli.documents.segments import Edit, Output, Reader
+from nodemt_cli.formats.files.encodings import IN_HTML, IN_PO, IN_XML, decode_blocks, marked_encoding
+from nodemt_cli.formats.files.lines import refuse_zeros
+from nodemt_cli.formats.files.streams import refuse_binary
+from nodemt_cli.text.languages import Direction, same_language
+from nodemt_cli.text.spans import replace_ranges
+
+SUFFIXES = {
+    **dict.fromkeys([".txt", ".text"], "text"),
+    **dict.fromkeys([".md", ".markdown"], "markdown"),
+    **dict.fromkeys([".html", ".htm", ".xhtml"], "html"),
+    **dict.fromkeys([".srt", ".vtt"], "subtitles"),
+    **dict.fromkeys([".po", ".pot"], "po"),
+    **dict.fromkeys([".xlf", ".xliff"], "xliff"),
+    **dict.fromkeys([".json", ".arb"], "json"),
+    ".docx": "docx",
+}
+_TEXT_PARSERS: dict[str, Callable[[str, Reader], list[Edit]]] = {
+    "text": plain.parse,
+    "markdown": markdown.parse,
+    "html": html.parse,
+    "subtitles": subtitles.parse,
+    "po": po.parse,
+    "xliff": xliff.parse,
+    "json": json_messages.parse,
+}
+_ENCODING_DECLARATIONS = {"html": [IN_XML, IN_HTML], "po": [IN_PO], "xliff": [IN_XML]}
+
+
+class Document:
+    """A file, parsed once. A broken one is refused with an `InputError`.
+
+    `segments` has the text to translate in the document's order, with repeats. `languages` has the source and
+    target languages that a bilingual file states.
+    """
+
+    def __init__(self, content: bytes, name: str, format: str, encoding: str | None = None) -> None:
+        reader = Reader(name)
+        self.render = (
+            docx.parse(content, reader)
+            if format == "docx"
+            else _parse_text(content, reader, format, encoding)
+        )
+        self.name, self.segments, self.languages = name, reader.segments, reader.languages
+
+
+def _parse_text(
+    content: bytes, reader: Reader, format: str, encoding: str | None
+) -> Callable[[Output], bytes]:
+    """Parse a text format, whose parser sees only LF line ends. Return the function that writes it again.
+
+    A file with a byte-order mark keeps its encoding. Any other becomes UTF-8, which can spell any language.
+    """
+    refuse_binary(content, reader.name)
+    original = "".join(decode_blocks(iter([content]), reader.name, encoding))
+    refuse_zeros(original, reader.name, 1, "\0")
+    text = re.sub("\r\n?", "\n", original)
+    crlfs = [match.start() - number for number, match in enumerate(re.finditer("\r\n", original))]
+    counts = {end: original.count(end) - len(crlfs) for end in "\n\r"} | {"\r\n": len(crlfs)}
+    line_end = max(counts, key=counts.__getitem__)
+    reader.text = text
+    edits = _TEXT_PARSERS[format](text, reader)
+
+    def render(output: Output) -> bytes:
+        changes = [
+            (start + bisect_left(crlfs, start), end + bisect_left(crlfs, end), new.replace("\n", line_end))
+            for start, end, part in edits
+            if (new := output.write(part)) != text[start:end]
+        ]
+        if not changes:
+            return content
+        result = replace_ranges(original, changes)
+        if marked := marked_encoding(content):
+            return f"\ufeff{result}".encode(marked)
+        for start in _ENCODING_DECLARATIONS.get(format, []):
+            result = re.sub(rf"({start})(?!utf-?8)[\w.-]+", r"\1UTF-8", result, count=1, flags=re.M | re.I)
+        return result.encode()
+
+    return render
+
+
+def format_of(path: PurePath, source_language: str, remedy: str = "") -> str:
+    suffix = path.suffix.lower()
+    if suffix in SUFFIXES:
+        return SUFFIXES[suffix]
+    if not suffix or same_language(source_language, suffix[1:]):
+        return "text"
+    raise InputError(f"{path} is not of a known format. Its name must end in {', '.join(SUFFIXES)}{remedy}.")
+
+
+def translated_name(name: str, direction: Direction) -> str:
+    """Name a file's translation: `guide.md` and `guide.es.md` both give `guide.en.md`, and .pot gives .po."""
+    path, target = PurePath(name), re.sub(r"[^\w-]", "_", direction.target)
+    suffix = path.suffix if path.suffix.lower() in SUFFIXES else ""
+    parts = name.removesuffix(suffix).split(".")
+    if parts[-1].lower() == direction.source.lower():
+        parts.pop()
+    return ".".join([*parts, target]) + (".po" if suffix.lower() == ".pot" else suffix)
