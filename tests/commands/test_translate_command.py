@@ -14,13 +14,11 @@ def translate(nodemt, copying_run):
 
 
 def test_each_file_goes_beside_its_input_and_a_repeat_is_translated_once(translate):
-    seen, real = [], Translator._translate_window
-    spy = lambda self, window: seen.extend(each.text for _, each in window) or real(self, window)  # noqa: E731
-    with mock.patch.object(Translator, "_translate_window", spy):
+    with mock.patch.object(Translator, "translate", autospec=True, side_effect=Translator.translate) as spy:
         assert translate("a.md", "b.es.html").code == 0
     assert Path("a.en.md").read_text() == "# one two\n\nthree **four**\n"
     assert Path("b.en.html").read_text() == "<p>one two</p>"
-    assert seen.count("uno dos") == 1
+    assert [request.text for call in spy.call_args_list for request in call.args[1]].count("uno dos") == 1
 
 
 def test_glossaries_and_patterns_work_in_documents(translate):
