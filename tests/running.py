@@ -17,6 +17,23 @@ class Outcome:
     err: str
 
 
+class Overridable(str):
+    """A flag that a later one of the same name replaces. nodemt itself refuses a flag given twice."""
+
+
+def _without_overridden(arguments):
+    kept = list(arguments)
+    for place in reversed(range(len(kept))):
+        if isinstance(kept[place], Overridable) and kept[place] in kept[place + 2 :]:
+            del kept[place : place + 2]
+    return [str(argument) for argument in kept]
+
+
+def overridable(*arguments):
+    """Mark pairs of a flag and its value as defaults, which a test may override."""
+    return [Overridable(argument) if str(argument).startswith("--") else argument for argument in arguments]
+
+
 def run_nodemt(*arguments, stdin=b""):
     """Run the command line in this process."""
     out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
@@ -27,7 +44,7 @@ def run_nodemt(*arguments, stdin=b""):
         mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin)))),
     ):
         try:
-            main([str(argument) for argument in arguments])
+            main(_without_overridden(arguments))
         except SystemExit as exit:
             code = exit.code or 0
     return Outcome(code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())

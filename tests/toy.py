@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from random import Random
 
+from running import overridable
+
 RUN = Path("checkpoints")
 LAST, BEST = RUN / "checkpoint_last.pt", RUN / "checkpoint_best.pt"
 LOG, VALID = RUN / "train.jsonl", RUN / "valid.jsonl"
@@ -42,7 +44,7 @@ def write_corpus(folder, seed=0):
 
 def preprocess_flags(folder):
     prefixes = ["--trainpref", folder / "train", "--validpref", folder / "dev", "--testpref", folder / "test"]
-    return ["-s", "es", "-t", "en", *prefixes]
+    return ["-s", "es", "-t", "en", *prefixes[:2], *overridable(*prefixes[2:])]
 
 
 def small_options(arch, **changes):
@@ -83,7 +85,9 @@ def train_flags(arch="node-t-concat"):
     from nodemt_cli.core.options import flag
 
     sizes = [str(x) for name in small_options(arch).names() & SMALL.keys() for x in (flag(name), SMALL[name])]
-    return ["--arch", arch, *sizes, "--batch-size", "20", "--warmup-updates", "10", "--device", "cpu"]
+    return overridable(
+        "--arch", arch, *sizes, "--batch-size", "20", "--warmup-updates", "10", "--device", "cpu"
+    )
 
 
 def records(path):

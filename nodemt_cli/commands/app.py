@@ -12,7 +12,7 @@ import typer
 
 from nodemt_cli import __version__
 from nodemt_cli.commands.console import MessageHandler
-from nodemt_cli.commands.flags import HELP_ALL, as_typer_command, schema_of
+from nodemt_cli.commands.flags import HELP_ALL, as_typer_command, refuse_contradictions, schema_of
 from nodemt_cli.core.config import COMMANDS
 from nodemt_cli.core.errors import NodemtError, explain
 
@@ -75,6 +75,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.propagate = False  # some libraries give the root logger a handler of its own
     try:
         try:
+            refuse_contradictions(arguments)
             build_app(arguments)(arguments, prog_name="nodemt")
         finally:
             sys.stdout.flush()

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from nodemt_cli.core.config import Unused
 from nodemt_cli.core.errors import UsageError
+from nodemt_cli.core.files import checksum, real_path
 from nodemt_cli.core.options import Options, option
-from nodemt_cli.core.replacing import replacing_file
+from nodemt_cli.core.replacing import open_output
 from nodemt_cli.runs.folder import AVERAGE, RunFolder
 
 logger = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ class AverageOptions(Options):
     )
     output: Path | None = option(None, "Default: checkpoint_average.pt beside the first input.", short="-o")
     last: int | None = option(None, "Use only this many of a folder's newest checkpoints.", minimum=1)
-    force: bool = option(False, "Replace an --output that is not an earlier average.")
+    force: bool = option(False, "Replace an --output that is not an average of the same run or checkpoints.")
 
 
 def unused_options(options: AverageOptions) -> Unused:
@@ -32,7 +33,7 @@ def unused_options(options: AverageOptions) -> Unused:
 
 def run(options: AverageOptions) -> None:
     """Average the weights of several checkpoints of one model."""
-    from nodemt_cli.model.averaging import average_checkpoints, is_average
+    from nodemt_cli.model.averaging import average_checkpoints
     from nodemt_cli.model.checkpoint import dump_checkpoint
 
     paths = []
@@ -46,6 +47,11 @@ def run(options: AverageOptions) -> None:
             )
         paths += found
     output = options.output or paths[0].with_name(AVERAGE)
-    with replacing_file(output, "wb", paths, "an earlier average", is_average, options.force) as file:
+    # A run's own average follows the run, as its best checkpoint does. Any other is a model of its own.
+    in_run = (
+        all(real_path(path).parent == real_path(output).parent for path in paths) and output.name == AVERAGE
+    )
+    origin = " ".join(["average", *([] if in_run else sorted(map(checksum, filter(Path.is_file, paths))))])
+    with open_output(output, "wb", inputs=paths, origin=origin, force=options.force) as file:
         dump_checkpoint(average_checkpoints(paths), file)
     logger.info("Averaged %d checkpoints into %s.", len(paths), output)

@@ -9,7 +9,7 @@ from nodemt_cli.commands.decoding import DEFAULT_PATH
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.folders import EXPORT
 from nodemt_cli.core.options import Options, option
-from nodemt_cli.core.replacing import Claim, replacing_file
+from nodemt_cli.core.replacing import Claim, open_output
 from nodemt_cli.core.user_dir import import_user_dir
 from nodemt_cli.runs.folder import find_checkpoint
 
@@ -28,7 +28,7 @@ class ExportOptions(Options):
         None, "Store the weights in a half or a quarter of the size."
     )
     output: Path | None = option(None, "Default: SOURCE-TARGET.pt, or the folder SOURCE-TARGET.", short="-o")
-    force: bool = option(False, "Replace a file at --output that is not an earlier export.")
+    force: bool = option(False, "Replace an --output that is not an export of the same model.")
     user_dir: Path | None = option(None, "Your Python file or folder that registers the architecture.")
 
 
@@ -43,15 +43,14 @@ def run(options: ExportOptions) -> None:
     name = f"{model.source.code}-{model.target.code}"
     if Path(name).name != name and not options.output:
         raise UsageError(f"The languages of {path} give no file name. Give --output.")
+    origin = f"export {model.fingerprint()}"
     if options.format == "checkpoint":
         output = options.output or Path(f"{name}.pt")
-        with replacing_file(
-            output, "wb", [path], "an earlier export", checkpoint.is_export, options.force
-        ) as file:
+        with open_output(output, "wb", inputs=[path], origin=origin, force=options.force) as file:
             size = file.write(checkpoint.exported(model, options.quantize))
     else:
         output, spec = options.output or Path(name), ctranslate2.specification(model, path)
-        with Claim(output, EXPORT, [path]) as claim:
+        with Claim(output, EXPORT, [path], options.force, origin) as claim:
             ctranslate2.write_folder(model, spec, options.quantize, claim.staging())
             size = sum(file.stat().st_size for file in claim.staging().iterdir())
             claim.commit()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import Options, option
-from nodemt_cli.core.replacing import replacing_file
+from nodemt_cli.core.replacing import open_output
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class ImportOptions(Options):
     target_lang: str | None = option(None, "Language to translate into, likewise.", short="-t")
     prompt: str | None = option(None, "For T5, the words before each sentence. Default: the model's own.")
     output: Path | None = option(None, "The checkpoint to write. Default: NAME.SOURCE-TARGET.pt.", short="-o")
-    force: bool = option(False, "Replace an --output that is not an earlier import.")
+    force: bool = option(False, "Replace an --output that is not an import of the same model.")
 
 
 def run(options: ImportOptions) -> None:
@@ -36,12 +36,13 @@ def run(options: ImportOptions) -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     from nodemt_cli.model.checkpoint import dump_checkpoint
-    from nodemt_cli.model.importing import import_model, is_import
+    from nodemt_cli.model.importing import import_model
 
     model = import_model(options.name, options.source_lang, options.target_lang, options.prompt)
     folder, direction = Path(options.name).absolute(), f"{model.source.code}-{model.target.code}"
     output = options.output or Path(f"{folder.name}.{direction}.pt")
     inputs = [path for path in folder.glob("*") if path.suffix != ".pt"]
-    with replacing_file(output, "wb", inputs, "an earlier import", is_import, options.force) as file:
+    origin = f"import {model.fingerprint()}"
+    with open_output(output, "wb", inputs=inputs, origin=origin, force=options.force) as file:
         dump_checkpoint(model.to_record() | {"imported": options.name}, file)
     logger.info("Wrote %s: %s, %s parameters.", output, direction, f"{model.parameter_count:,}")

@@ -1,13 +1,15 @@
 """Where a command's options come from: the caller, then the config file, then a preset."""
 
+import glob
 import logging
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nodemt_cli.core.errors import UsageError, suggest
+from nodemt_cli.core.errors import NodemtError, UsageError, explain, suggest
 from nodemt_cli.core.files import check_path
 from nodemt_cli.core.options import Option, Options, describe, flag
 
@@ -100,6 +102,32 @@ def warn_of_unused(given: Collection[str], unused: Unused, positional: Collectio
         logger.warning(
             "%s %s, so it has no effect.", name.upper() if name in positional else flag(name), reason
         )
+
+
+@contextmanager
+def explaining_relative_paths(config: Path | None, command: str) -> Iterator[None]:
+    """If an error names a path of the config file that exists only beside it, say where nodemt looked."""
+    try:
+        yield
+    except (NodemtError, FileNotFoundError) as error:
+        values = read_config(config, command).values() if config else []
+        for name in (item for value in values for item in (value if isinstance(value, list) else [value])):
+            if config and str(name) in explain(error) and _exists_only_in(config.parent, str(name)):
+                raise UsageError(
+                    f"{explain(error)} Paths in {config} are relative to the working folder, so nodemt "
+                    f"looked for {Path(name).absolute()}. Write {config.parent / name} there, or run the "
+                    f"command in {config.parent}."
+                ) from error
+        raise
+
+
+def _exists_only_in(folder: Path, name: str) -> bool:
+    """Whether a file of this name, or one that has it as a corpus prefix, is in `folder` but not here."""
+
+    def exists(path: Path) -> bool:
+        return path.exists() or any(path.parent.glob(f"{glob.escape(path.name)}.*"))
+
+    return exists(folder / name) and not exists(Path(name))
 
 
 def only_given(values: Mapping[str, Any]) -> dict[str, Any]:

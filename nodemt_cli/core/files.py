@@ -6,12 +6,16 @@ import hashlib
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from nodemt_cli.core.errors import UsageError
+
+_WINDOWS_IN_USE = (5, 32)  # ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
+_REPLACE_TRIES, _REPLACE_PAUSE = 50, 0.2  # seconds
 
 
 def real_path(path: Path) -> Path:
@@ -76,12 +80,25 @@ def atomic_write(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
 
 
 def _replace(partial: Path, path: Path) -> None:
-    try:
-        partial.replace(path)
-    except OSError as error:
-        if error.errno != errno.EBUSY:
-            raise
-        shutil.copyfile(partial, path)  # a file that is mounted into a container can only be written to
+    """Rename `partial` to `path`. Where the system refuses that, copy its content into `path`.
+
+    Windows refuses while another program has the file open, which is usually brief. Linux refuses if the
+    file is a mount point.
+    """
+    for _ in range(_REPLACE_TRIES):
+        try:
+            partial.replace(path)
+            return
+        except OSError as error:
+            if error.errno == errno.EBUSY:
+                break
+            if getattr(error, "winerror", None) not in _WINDOWS_IN_USE:
+                raise
+        time.sleep(_REPLACE_PAUSE)
+    # The copy is not atomic, so the complete file stays beside it until it has succeeded.
+    complete = partial.rename(path.with_name(f"{path.name}.{os.getpid()}.new"))
+    shutil.copyfile(complete, path)
+    complete.unlink()
 
 
 def write_json(path: Path, record: Mapping[str, Any]) -> None:

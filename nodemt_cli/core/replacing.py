@@ -20,6 +20,9 @@ from nodemt_cli.core.locks import Lock
 
 HIDDEN = ".nodemt-"  # the prefix of nodemt's lock files and hidden folders
 RECEIPTS, RECEIPT_FORMAT = f"{HIDDEN}receipts", "nodemt-receipt"
+_TEXT_SUFFIXES = (".txt", ".json", ".py")
+_EDITED = "was changed after nodemt wrote it"
+_OTHER_ORIGIN = "was made by another command, or from another model or source"
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -91,8 +94,8 @@ def _why_irreplaceable(path: Path, origin: str) -> str | None:
     if not receipt:
         return "exists, and nodemt has no record of writing it"
     if receipt.get("checksum") != checksum(path):
-        return "was changed after nodemt wrote it"
-    return None if receipt.get("origin") == origin else "was made by another command, or from another source"
+        return _EDITED
+    return None if receipt.get("origin") == origin else _OTHER_ORIGIN
 
 
 @contextmanager
@@ -138,11 +141,17 @@ class Claim(ExitStack):
     """
 
     def __init__(
-        self, path: Path, kind: FolderKind, inputs: Collection[Path] = (), force: bool = False
+        self,
+        path: Path,
+        kind: FolderKind,
+        inputs: Collection[Path] = (),
+        force: bool = False,
+        origin: str | None = None,
     ) -> None:
+        """Without `force`, earlier files must be unedited, and have this `origin` if one is given."""
         super().__init__()
-        self._force = force
-        self.path, self.kind, self._inputs = path, kind, inputs
+        self.path, self.kind = path, kind
+        self._inputs, self._force, self._origin = inputs, force, origin
         self._real = real_path(path)
         self._inside = self._real / f"{HIDDEN}{kind.name}"
         self._beside = self._real.parent / f".{self._real.name}{HIDDEN}{kind.name}"
@@ -225,7 +234,24 @@ class Claim(ExitStack):
                     f"{self.path / name} is not known to be nodemt's, and would be lost. "
                     f"Move it away, or give another {self.kind.flag}."
                 )
+        if own and not self._force and (problem := self._why_irreplaceable(own)):
+            raise UsageError(f"{problem}. Name another {self.kind.flag}, or give --force to replace it.")
         return own
+
+    def _why_irreplaceable(self, own: list[Path]) -> str | None:
+        marker = _read_json(self._real / self.kind.marker)
+        if self._origin and marker.get("origin") != self._origin:
+            return f"{self.path} {_OTHER_ORIGIN}"
+        checksums = marker.get("checksums", {})
+        for path in own:
+            # Nobody edits a binary file, so a damaged one is simply made again.
+            if (
+                path.suffix in _TEXT_SUFFIXES
+                and path.name in checksums
+                and checksums[path.name] != checksum(path)
+            ):
+                return f"{self.path / path.name} {_EDITED}"
+        return None
 
     def _lock_inside(self) -> None:
         self._inner_lock = self._inner_lock or self._lock(self._inside, self)

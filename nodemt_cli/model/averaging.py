@@ -10,7 +10,6 @@ from nodemt_cli.model.checkpoint import (
     MORE_MEMORY,
     Record,
     difference,
-    is_checkpoint_with,
     read_checkpoint,
 )
 
@@ -27,7 +26,3 @@ def average_checkpoints(paths: Sequence[Path]) -> Record:
     weights = {name: (totals[name] / len(paths)).to(old.dtype) for name, old in first["weights"].items()}
     kept = ("format", "version", "shortlist", "seen_pairs", "seen_pairs_limit", *sorted(MODEL_KEYS))
     return {key: first[key] for key in kept if key in first} | {"weights": weights, "averaged": len(paths)}
-
-
-def is_average(path: Path) -> bool:
-    return is_checkpoint_with("averaged", path)

@@ -1,5 +1,6 @@
 """A network with its languages: what a checkpoint stores."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -105,6 +106,13 @@ class TranslationModel:
             record["seen_pairs"] = torch.tensor(self.seen_pairs.hashes.view(np.int64))
             record["seen_pairs_limit"] = self.seen_pairs.limit
         return record
+
+    def fingerprint(self) -> str:
+        """Return a checksum that identifies the model by its direction, options and weights."""
+        digest = hashlib.sha256(repr((self.source.code, self.target.code, self.options.to_dict())).encode())
+        for weight in self.network.state_dict().values():
+            digest.update(weight.cpu().flatten().view(torch.uint8).numpy())
+        return digest.hexdigest()
 
     @property
     def parameter_count(self) -> int:

@@ -58,16 +58,68 @@ def files():
         "alone.pt",
         "nodemt.toml",
         "in.es",
+        "test.en",
     ],
 )
 def test_generate_writes_over_nothing_stored_and_no_input(project, output):
     Path("link").symlink_to("results/references.txt")
     Path("nodemt.toml").write_text("[generate]\n")
+    Path("test.en").write_text("one\n")
     shutil.copy(LAST, "alone.pt")
     before = files()
     outcome = project("generate", "--input", "in.es", "--output", output)
     assert (outcome.code, files()) == (2, before)
     assert str(output) in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        (["generate", "--beam", 1, "--input", "in.es", "--output", "out"], "out"),
+        (["generate", "--beam", 1], "results/hypotheses.txt"),
+        (["translate", "in.es", "--beam", 1], "in.en"),
+        (["average", LAST, BEST], "checkpoints/checkpoint_average.pt"),
+        (["export"], "es-en.pt"),
+        (["report"], "report.html"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else value[0],
+)
+def test_a_command_runs_twice_but_replaces_no_edit_without_force(project, command, output):
+    succeed(*command)
+    succeed(*command)
+    Path(output).write_text("corrected\n")
+    outcome = project(*command)
+    assert outcome.code == 2
+    assert "--force" in outcome.err
+    assert Path(output).read_text() == "corrected\n"
+    succeed(*command, "--force")
+    assert Path(output).read_bytes() != b"corrected\n"
+
+
+def test_preprocess_replaces_no_edited_split_without_force(preprocess):
+    preprocess()
+    Path("data-bin/test.en.txt").write_text("corrected\n")
+    assert "test.en.txt was changed" in preprocess().err
+    assert preprocess("--force").code == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "models"),
+    [
+        (["export", "--path"], ["default.pt", "transformer.pt"]),
+        (["average"], ["default.pt", "transformer.pt"]),
+        (["export", "--format", "ctranslate2", "--path"], ["marian.pt", "m2m.pt"]),
+    ],
+    ids=["export", "average", "ctranslate2"],
+)
+def test_one_models_output_is_not_replaced_by_anothers(nodemt, command, models):
+    first, second = (Path(__file__).parents[1] / "stored/v3/models" / name for name in models)
+    succeed(*command, first, "-o", "out")
+    succeed(*command, first, "-o", "out")
+    before = files()
+    assert "another model" in nodemt(*command, second, "-o", "out").err
+    assert files() == before
+    succeed(*command, second, "-o", "out", "--force")
 
 
 def test_generate_writes_neither_its_output_nor_its_input_among_the_results(project):

@@ -148,3 +148,48 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch.utils.tensorboard", None)
     with pytest.raises(UsageError, match=r"pip install '\.\[tensorboard\]'"):
         import_extra("torch.utils.tensorboard", "tensorboard")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train --seed 1 --seed 2", "--seed takes one value, but is given 1 and 2"),
+        ("train -a gru-gru --arch=lstm-lstm", "--arch takes one value"),
+        ("train --optimizer adam --optimizer sgd", "--optimizer takes one value"),
+        ("train --augment --no-augment", "Both --augment and --no-augment"),
+        ("score --results-path a --results-path b", "--results-path takes one value"),
+        ("report -o a.html --output b.html", "--output takes one value"),
+        ("score --config a.toml --config b.toml", "--config takes one value"),
+    ],
+)
+def test_a_flag_with_two_values_is_refused(nodemt, command, message):
+    outcome = nodemt(*command.split())
+    assert outcome.code == 2
+    assert message in outcome.err
+
+
+def test_a_flag_may_repeat_its_value(resolved):
+    assert resolved("--seed", 3, "--seed", 3)["seed"] == 3
+
+
+def test_a_pattern_that_the_shell_left_is_expanded(nodemt):
+    for name in ("a.txt", "b.txt", "[c].ref", "c.ref"):
+        Path(name).write_text(f"a few words of text in {name}\n")
+    scores = succeed("score", "--sys", "*.txt", "--ref", "[c].ref", "--chrf").out
+    assert scores == succeed("score", "--sys", "a.txt", "--sys", "b.txt", "--ref", "[c].ref", "--chrf").out
+    assert scores != succeed("score", "--sys", "*.txt", "--ref", "c.ref", "--chrf").out
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "name"),
+    [
+        ("preprocess", 'source-lang = "es"\ntarget-lang = "en"\ntrainpref = "train"', "train"),
+        ("score", 'sys = ["dev.en"]\nref = ["dev.en"]', "dev.en"),
+    ],
+)
+def test_a_path_of_a_config_in_another_folder_is_explained(nodemt, command, settings, name):
+    toy.write_corpus(Path("other"))
+    Path("other/nodemt.toml").write_text(f"[{command}]\n{settings}\n")
+    outcome = nodemt(command, "--config", "other/nodemt.toml")
+    assert outcome.code == 2
+    assert f"looked for {Path.cwd() / name}. Write other/{name} there" in outcome.err

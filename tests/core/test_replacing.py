@@ -158,7 +158,7 @@ def test_an_unchanged_output_is_replaced_even_after_its_folder_moves(folder, tmp
     ("change", "origin", "cause"),
     [
         (lambda path: path.write_text("odd"), "a test", "was changed"),
-        (lambda path: None, "another model", "another source"),
+        (lambda path: None, "another model", "another model or source"),
         (lambda path: shutil.rmtree(path.parent / RECEIPTS), "a test", "no record"),
         (lambda path: (path.parent / RECEIPTS / "out.json").write_text("[1"), "a test", "no record"),
     ],
@@ -206,6 +206,28 @@ def test_a_file_that_is_a_mount_point_is_written_to(tmp_path):
     with mock.patch.object(Path, "replace", side_effect=busy), atomic_write(path) as file:
         file.write("new")
     assert contents(tmp_path) == {"out": "new"}
+
+
+@pytest.mark.parametrize("refusals", [2, 1000], ids=["briefly", "for good"])
+def test_a_file_that_another_windows_program_holds_is_replaced(tmp_path, refusals):
+    (path := tmp_path / "out").write_text("old")
+    before, calls, rename = path.stat(), itertools.count(), Path.replace
+
+    def refuse_at_first(partial, target):
+        if next(calls) < refusals:
+            error = PermissionError(errno.EACCES, "Access is denied")
+            error.winerror = 5
+            raise error
+        rename(partial, target)
+
+    with (
+        mock.patch.object(Path, "replace", refuse_at_first),
+        mock.patch("time.sleep"),
+        atomic_write(path) as file,
+    ):
+        file.write("new")
+    assert contents(tmp_path) == {"out": "new"}
+    assert os.path.samestat(before, path.stat()) == (refusals == 1000)  # only then is it written in place
 
 
 def test_a_name_that_is_not_utf8_reads_back_from_json(tmp_path):
