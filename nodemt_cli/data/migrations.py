@@ -35,7 +35,7 @@ def _checkpoint_2_to_3(record: Record, path: Path) -> None:
 
 
 def _checkpoint_3_to_4(record: Record, path: Path) -> None:
-    """Version 4 stores the language profiles, and whether the model has learned to copy placeholders."""
+    """Version 4 stores language profiles, provenance, the device's speed, and if placeholders are copied."""
     record["profiles"] = {}
     for side in ("source", "target"):
         pipeline, words = TextPipeline.from_dict(record[side]["pipeline"]), record[side]["words"]
@@ -46,7 +46,15 @@ def _checkpoint_3_to_4(record: Record, path: Path) -> None:
     record["copies_placeholders"] = factors is not None and bool(factors[1].any())
     if "seen_pairs" in record:
         record.setdefault("seen_pairs_limit", 1 << 16)
-    _add_training_options(record, compile=False)
+    record["provenance"] = None
+    _add_training_options(record, compile=False, join_pairs=0.0)
+    if "training" in record:  # plans assumed this speed, so the run keeps its plan
+        options = record["training"]["options"]
+        cores = min(options["threads"] or options["workers"], 4)
+        record["training"]["device"] = {
+            "speed": 5000 * cores * (1.4 if options["bf16"] else 1),
+            "memory": None,
+        }
 
 
 def _add_training_options(record: Record, **options: Any) -> None:
@@ -65,6 +73,12 @@ def _run_1_to_2(description: Record, path: Path) -> None:
     description["fingerprint"] = None
 
 
+def _run_2_to_3(description: Record, path: Path) -> None:
+    """Version 3 records the code, the device, the data folders, and the changes made on resuming."""
+    folders = [description.get("training", {}).get(name) for name in ("data", "mix_data")]
+    description |= {"changes": [], "code": None, "device": None, "data_paths": list(filter(None, folders))}
+
+
 def _origin_1_to_2(origin: Record, path: Path) -> None:
     origin["checksums"] = {}
 
@@ -72,7 +86,7 @@ def _origin_1_to_2(origin: Record, path: Path) -> None:
 MIGRATIONS: dict[str, list[Migration]] = {
     CHECKPOINT_FORMAT: [_checkpoint_1_to_2, _checkpoint_2_to_3, _checkpoint_3_to_4],
     DATA.format: [_data_1_to_2],
-    RUN.format: [_run_1_to_2],
+    RUN.format: [_run_1_to_2, _run_2_to_3],
     RESULTS.format: [_origin_1_to_2],
     SCORES_FORMAT: [],
     TRANSLATIONS_FORMAT: [],

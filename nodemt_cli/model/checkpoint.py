@@ -23,7 +23,16 @@ from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.model.quantisation import restored
 from nodemt_cli.ode.options import OdeOptions
 
-MODEL_KEYS = {"arch", "options", "source", "target", "profiles", "copies_placeholders", "weights"}
+MODEL_KEYS = {
+    "arch",
+    "options",
+    "source",
+    "target",
+    "profiles",
+    "copies_placeholders",
+    "provenance",
+    "weights",
+}
 MORE_MEMORY = "Close other programs, or use a machine with more."
 
 Record = dict[str, Any]

@@ -40,6 +40,7 @@ class TranslationModel:
     shortlist: Shortlist | None = None
     seen_pairs: SeenPairs | None = None
     copies_placeholders: bool = False  # whether its pointer was trained on augmented pairs
+    provenance: Record | None = None  # the settings, code and data that made it; no paths and no text
 
     @classmethod
     def build(
@@ -71,6 +72,7 @@ class TranslationModel:
                 shortlist=stored_shortlist(record, path),
                 seen_pairs=stored_seen_pairs(record),
                 copies_placeholders=record["copies_placeholders"],
+                provenance=record["provenance"],
             )
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from error
@@ -98,6 +100,7 @@ class TranslationModel:
             "target": self.target.to_dict(),
             "profiles": {"source": self.source.profile.to_dict(), "target": self.target.profile.to_dict()},
             "copies_placeholders": self.copies_placeholders,
+            "provenance": self.provenance,
             "weights": dict(self.network.state_dict()),
         }
         if self.shortlist:
