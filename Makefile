@@ -1,6 +1,6 @@
 # make install        set up .venv (the targets below do that for you); PYTHON= chooses the interpreter
 # make demo           train a Neural ODE translator on a small synthetic corpus in work/demo, translate and score
-# make test           the tests
+# make test           the tests; with apt-get, it first installs the browsers and gettext that some need
 # make test-gpu       the tests that need CUDA
 # make gpu-check      those, and losses, translations and speed against the CPU's, in one table; DEVICE=cuda
 # make test-install   install from a wheel and from git into clean environments, and run the four commands
@@ -29,7 +29,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 
-.PHONY: help install demo test test-gpu gpu-check test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k low-resource domain student
+.PHONY: help install demo test test-programs test-gpu gpu-check test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k low-resource domain student
 
 help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
@@ -53,8 +53,12 @@ demo: $(INSTALLED)
 		awk -F '\t' 'NR <= 6 { printf "  Spanish    %s\n  nodemt     %s\n  reference  %s\n\n", $$1, $$2, $$3 }'
 	cd work/demo && nodemt score --bleu --rouge
 
-test: $(INSTALLED)
-	$(BIN)/python -m pytest -n 2
+test-programs:
+	@tests/install_programs.sh
+
+# Some tests run make themselves, and must not inherit this one's flags.
+test: $(INSTALLED) test-programs
+	MAKEFLAGS= $(BIN)/python -m pytest -n 2
 
 test-gpu: $(INSTALLED)
 	$(BIN)/python -m pytest -m gpu -rs
