@@ -17,13 +17,15 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 from nodemt_cli.core.errors import NodemtError
-from nodemt_cli.documents import SUFFIXES, Document, format_of, translated_name
+from nodemt_cli.decoding.backend import Hypothesis
+from nodemt_cli.documents import SUFFIXES, Document, Job, format_of, translated_name
 from nodemt_cli.serving import schemas
 from nodemt_cli.serving.directions import Directions, ServedModel
 from nodemt_cli.serving.guard import Guard
 from nodemt_cli.serving.options import MAX_FILE_CHARACTERS, ServerOptions
 from nodemt_cli.serving.scheduler import Scheduler, Texts
 from nodemt_cli.serving.schemas import FileRequest, TextRequest, TranslateRequest, openapi_entry
+from nodemt_cli.translation.request import Translation
 from nodemt_cli.translation.translator import Translator
 
 API_VERSION = "1"
@@ -90,7 +92,7 @@ class Routes:
             served, detection = self.directions.most_likely(candidates, " ".join(fields.texts))
             answer["detectedLanguage"] = [detection] * len(fields.texts)
         if fields.format == "html":
-            pages = [Document(text.encode(), "q", served.direction, "html", "utf-8") for text in fields.texts]
+            pages = [Document(text.encode(), "q", "html", "utf-8") for text in fields.texts]
             texts = [[page.decode()] for page in await self._documents(served, pages)]
         else:
             texts = await self._texts(
@@ -116,14 +118,15 @@ class Routes:
             await request.close()
         name = re.split(r"[/\\]", fields.file.filename or "")[-1][-200:].strip(" .") or "file"
         served, *others = candidates = self.directions.candidates(fields.source, fields.target)
-        format = format_of(PurePath(name), served.direction)
+        document = await asyncio.to_thread(Document, content, name, format_of(PurePath(name), fields.source))
         if others:
-            segments = (await asyncio.to_thread(Document, content, name, served.direction, format)).segments
-            served = self.directions.most_likely(candidates, " ".join(segments))[0]
-        document = await asyncio.to_thread(Document, content, name, served.direction, format)
-        if sum(map(len, document.segments)) > MAX_FILE_CHARACTERS:
+            served = self.directions.most_likely(
+                candidates, " ".join(part.plain for part in document.segments)
+            )[0]
+        lines = {segment.text for segment in document.segments}
+        if sum(map(len, lines)) > MAX_FILE_CHARACTERS:
             raise HTTPException(413, f"{name} has over {MAX_FILE_CHARACTERS:,} characters to translate.")
-        if max(map(len, document.segments), default=0) > (limit := self.options.max_characters):
+        if max(map(len, lines), default=0) > (limit := self.options.max_characters):
             raise HTTPException(413, f"{name} has a paragraph of over {limit:,} characters. Split it.")
         token = self.downloads.add(*await self._documents(served, [document]))
         path = f"download_file/{token}/{quote(translated_name(name, served.direction), safe='')}"
@@ -185,10 +188,15 @@ class Routes:
         ]
 
     async def _documents(self, served: ServedModel, documents: Sequence[Document]) -> list[bytes]:
-        lines = list(dict.fromkeys(line for document in documents for line in document.segments))
-        texts = await self.scheduler.translate(served.translator, lines)
-        found = {line: nbest[0] for line, nbest in zip(lines, texts, strict=True)}
-        return await asyncio.to_thread(lambda: [document.translated(found) for document in documents])
+        jobs = [Job(document, served.direction) for document in documents]
+        for job in jobs:
+            while lines := [request.text for request in job.requests()]:
+                texts = await self.scheduler.translate(served.translator, lines)
+                job.accept(
+                    Translation(line, [], [Hypothesis(nbest[0], [], 0, [])])
+                    for line, nbest in zip(lines, texts, strict=True)
+                )
+        return await asyncio.to_thread(lambda: [job.render() for job in jobs])
 
 
 def create_app(translators: Sequence[Translator], options: ServerOptions, is_local: bool = True) -> FastAPI:
