@@ -13,6 +13,7 @@ from nodemt_cli.core.devices import explaining_memory, pick_device
 from nodemt_cli.core.errors import FormatError, UsageError
 from nodemt_cli.core.folders import CHECKPOINT_FORMAT
 from nodemt_cli.core.options import ModelOptions
+from nodemt_cli.core.user_dir import code_digests, warn_of_edited_code
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.migrations import header
 from nodemt_cli.data.seen_pairs import SeenPairs
@@ -79,6 +80,8 @@ class TranslationModel:
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise FormatError(f"{path} is damaged ({error!r}). Use another checkpoint.") from error
         model.load_weights(record, path)
+        if model.provenance:
+            warn_of_edited_code(model.provenance["plugins"], model.plugin_code, path)
         return model
 
     def load_weights(self, record: Record, path: Path) -> None:
@@ -116,6 +119,11 @@ class TranslationModel:
         for weight in self.network.state_dict().values():
             digest.update(weight.cpu().flatten().view(torch.uint8).numpy())
         return digest.hexdigest()
+
+    @property
+    def plugin_code(self) -> dict[str, str]:
+        """Checksums of the user's source files that define this model."""
+        return code_digests([ARCHITECTURES.get(self.arch).build, *map(type, self.network.modules())])
 
     @property
     def parameter_count(self) -> int:
