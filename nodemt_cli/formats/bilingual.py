@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -10,9 +10,17 @@ from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats import sgml, wmt_xml
 from nodemt_cli.formats.files.archives import is_zip, members
 from nodemt_cli.formats.files.encodings import read_text
+from nodemt_cli.formats.files.kinds import (
+    HTML,
+    HTML_START,
+    JSON_DOCUMENT,
+    PO_START,
+    SUBTITLES,
+    WrongKindError,
+)
 from nodemt_cli.formats.files.lines import split_lines
 from nodemt_cli.formats.files.streams import display_name
-from nodemt_cli.formats.pairs import Pair, pairs_of_units
+from nodemt_cli.formats.pairs import AnnotatedPair, Pair, pairs_of_units
 from nodemt_cli.formats.parallel import read_parallel
 from nodemt_cli.formats.po import po_pairs
 from nodemt_cli.formats.subtitles import is_subtitles
@@ -35,8 +43,8 @@ _JSON_ARRAY = re.compile(rf"\s*\[{_JSON_OBJECT}")
 # Leading comments match too, so that they are reported as invalid JSON.
 _JSON_LINES = re.compile(rf"(\s*(#|//|```).*\n)*+(\s*\[)?{_JSON_OBJECT}")
 _FORMAT_SUFFIX = re.compile(r"\.(txt|srt|vtt)$", re.I)
-_ONE_LANGUAGE = "Give files of one language each to --trainpref, --validpref or --testpref."
-_PO = re.compile(r'(\s*#.*\n)*+\s*msg(id|ctxt)\s+"')
+_JSON_DOCUMENT = re.compile(r"\s*\{\s*\n(?!(?s:.*)\n\{)")  # one object, over several lines
+_PREPROCESS_FLAG = re.compile(r" (-[st]|--(delimiter|encoding|\w+pref))\b")
 
 
 def read_bilingual(
@@ -45,13 +53,15 @@ def read_bilingual(
     columns: Sequence[str] = (),
     delimiter: str | None = None,
     encoding: str | None = None,
+    extra: Collection[str] = (),
 ) -> Iterator[Pair]:
+    """Yield a file's pairs. With `extra` headings, a table's pairs are `AnnotatedPair`s."""
     name = display_name(path)
     if is_zip(path):
         files = members(path)
         if path / "xl" / "workbook.xml" in files:
             _warn_if_given(name, "a workbook", delimiter=delimiter, encoding=encoding)
-            return workbook_pairs(path, direction, columns)
+            return workbook_pairs(path, direction, columns, extra)
         # OPUS packs a corpus as one file for each language.
         languages = [Path(_FORMAT_SUFFIX.sub("", file.name)).suffix for file in files]
         if indices := direction.locate(languages, name):
@@ -59,26 +69,55 @@ def read_bilingual(
             return read_parallel(files[indices[0]], files[indices[1]], encoding)
     if is_parquet(path):
         _warn_if_given(name, "Parquet", delimiter=delimiter, encoding=encoding)
-        return json_pairs(parquet_records(path), direction, columns, name)
+        return json_pairs(parquet_records(path), direction, columns, name, extra)
 
     head, text = _peek(read_text(path, encoding))
+    if re.match(HTML_START, head):
+        raise WrongKindError(name, HTML)
     if _XML.match(head) or sgml.is_sgml(head):
         root = root_tag(head)
         _warn_if_given(name, "XML", delimiter=delimiter, columns=root != "xliff" and columns)
         return _xml_pairs(root, text, direction, columns, name)
     if is_subtitles(head.splitlines()):
-        raise InputError(f"{name} holds subtitles. {_ONE_LANGUAGE}")
+        raise WrongKindError(name, SUBTITLES)
+    if _JSON_DOCUMENT.match(head):
+        raise WrongKindError(name, JSON_DOCUMENT)
     if _JSON_ARRAY.match(head):
         _warn_if_given(name, "JSON", delimiter=delimiter)
-        return json_pairs(array_records("".join(text), name), direction, columns, name)
+        return json_pairs(array_records("".join(text), name), direction, columns, name, extra)
     lines = split_lines(text, name)
     if _JSON_LINES.match(head):
         _warn_if_given(name, "JSON Lines", delimiter=delimiter)
-        return json_pairs(line_records(lines, name), direction, columns, name)
-    if _PO.match(head.replace("\r", "\n")):
+        return json_pairs(line_records(lines, name), direction, columns, name, extra)
+    if re.match(PO_START, head.replace("\r", "\n")):
         _warn_if_given(name, "gettext PO", delimiter=delimiter)
         return po_pairs(lines, direction, columns, name)
-    return table_pairs(delimited_rows(lines, delimiter, direction, columns, name), direction, columns, name)
+    return table_pairs(
+        delimited_rows(lines, delimiter, direction, columns, name), direction, columns, name, extra
+    )
+
+
+def read_side_table(
+    path: Path, direction: Direction, columns: Sequence[str], extra: Collection[str], columns_flag: str
+) -> list[tuple[Pair, str]]:
+    """Read a bilingual file for a command other than preprocess, such as a glossary.
+
+    Each pair comes with its cell under one of the `extra` headings, or "". Errors offer none of the flags of
+    preprocess, except --columns, which that command calls `columns_flag`.
+    """
+    remedy = (
+        f"Give a table in UTF-8, such as a CSV file with the header {direction.source},{direction.target}."
+    )
+    try:
+        pairs = read_bilingual(path, direction, columns, extra=[heading.lower() for heading in extra])
+        return [(pair, pair.note if isinstance(pair, AnnotatedPair) else "") for pair in pairs]
+    except WrongKindError as error:
+        raise WrongKindError(error.name, error.kind, remedy) from error
+    except InputError as error:
+        cause, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+        usable = [sentence for sentence in advice if not _PREPROCESS_FLAG.search(sentence)]
+        message = " ".join([cause, *usable, *[remedy] * (usable != advice)])
+        raise InputError(message.replace("--columns", columns_flag)) from error
 
 
 def _xml_pairs(
@@ -93,7 +132,10 @@ def _xml_pairs(
         return pairs_of_units(wmt_xml.wmt_units(text, name), direction, name)
     if not root:
         raise InputError(f"{name} starts as XML, but no element follows. Export the file again.")
-    raise InputError(f"{name}: <{root}> is not TMX, XLIFF or WMT's XML. {_ONE_LANGUAGE}")
+    raise InputError(
+        f"{name}: <{root}> is not TMX, XLIFF or WMT's XML. "
+        "Give files of one language each to --trainpref, --validpref or --testpref."
+    )
 
 
 def _warn_if_given(name: str, kind: str, **options: object) -> None:

@@ -18,7 +18,7 @@ _TALK_METADATA = re.compile(r"<(url|keywords|speaker|talkid|title|description|re
 def read_parallel(source: Path, target: Path, encoding: str | None = None) -> Iterator[Pair]:
     """Pair subtitles by time, and any other files line by line."""
     (source_head, sources), (target_head, targets) = (
-        peek_lines(read_lines(path, encoding)) for path in (source, target)
+        peek_lines(read_lines(path, encoding, subtitles=True)) for path in (source, target)
     )
     timed = is_subtitles(source_head), is_subtitles(target_head)
     if all(timed):
@@ -28,7 +28,7 @@ def read_parallel(source: Path, target: Path, encoding: str | None = None) -> It
         subtitles, other = (source, target) if timed[0] else (target, source)
         raise InputError(
             f"{subtitles} holds subtitles, and {other} does not start as subtitles do. "
-            "Give both as subtitles, or both with one sentence a line."
+            "Give both as subtitles, or both with one sentence a line, or pair them with 'nodemt align'."
         )
     elif source_head and source_head[0].startswith("<url>"):
         for number, left, right, _ in _pair_lines(sources, targets, source, target):
@@ -52,5 +52,6 @@ def _pair_lines(sources: Iterator[str], targets: Iterator[str], source: Path, ta
         counts = (last_text, shorter) if source_is_longer else (shorter, last_text)
         raise InputError(
             f"{source} has {counts[0]} lines but {target} has {counts[1]}, so they cannot be paired. "
-            "Line N of one must translate line N of the other: restore the missing lines."
+            "Line N of one must translate line N of the other: restore the missing lines. If these are "
+            "documents, pair their sentences with 'nodemt align'."
         )

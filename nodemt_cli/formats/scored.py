@@ -41,7 +41,7 @@ def read_scored(encodings: Mapping[Path, str | None]) -> dict[Path, list[str]]:
                 test_sets[file].warn_of_gaps()
             texts[path] = test_sets[file].lines(part)
         else:
-            texts[path] = list(read_lines(path, encoding))
+            texts[path] = list(read_lines(path, encoding, subtitles=True))
             if is_subtitles(texts[path]):
                 subtitles[path] = read_cues(texts[path], str(path))
                 texts[path] = _cue_texts(subtitles, next(iter(subtitles)), path)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from nodemt_cli.core.errors import InputError
+from nodemt_cli.formats.files.kinds import BILINGUAL_XML, WrongKindError
 from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS
 
 _OPENING = re.compile(
@@ -57,10 +58,7 @@ def segments(lines: Iterable[str], name: str) -> Iterator[str]:
                     f"{name}, line {number}: XML entities are not expanded. Write their text out."
                 )
             elif kind == "bilingual":
-                raise InputError(
-                    f"{name} holds several languages, and one is needed here. Export one as text, "
-                    "or give the file to preprocess --corpus, --valid-corpus or --test-corpus."
-                )
+                raise WrongKindError(name, BILINGUAL_XML[tag[kind].lower()])
         if segment is not None:
             segment += line[position:] + " "
             if len(segment) > MAX_LINE_CHARACTERS:

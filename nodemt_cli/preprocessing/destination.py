@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.errors import FormatError, UsageError
-from nodemt_cli.core.files import atomic_write, real_path
+from nodemt_cli.core.files import real_path
 from nodemt_cli.core.folders import DATA
-from nodemt_cli.core.replacing import HIDDEN, Claim, refuse_overwriting
+from nodemt_cli.core.replacing import HIDDEN, Claim, open_output, refuse_overwriting
 from nodemt_cli.data.corpus import MANIFEST, SPLITS
 from nodemt_cli.data.migrations import read_record
 from nodemt_cli.formats.files.archives import file_on_disk
@@ -20,6 +20,12 @@ from nodemt_cli.preprocessing.spool import Rows, Spool
 from nodemt_cli.text.languages import Direction
 
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+
+
+def origin_of(folder: Path, direction: Direction, inputs: Sequence[Path]) -> str:
+    """Identify what a folder's outputs are made from. Paths are relative, so a project can be moved."""
+    files = [os.path.relpath(real_path(file), real_path(folder)) for file in inputs]
+    return hashlib.sha256(os.fsencode("\0".join([direction.source, direction.target, *files]))).hexdigest()
 
 
 class Destination:
@@ -31,16 +37,12 @@ class Destination:
         refuse_overwriting([path], map(file_on_disk, inputs))
         if Path.cwd().is_relative_to(real_path(path)):
             raise UsageError(f"--destdir {path} is or holds the current folder. Name a folder of its own.")
-        # Relative, so that a project can be moved whole.
-        files = [os.path.relpath(real_path(file), real_path(path)) for file in inputs]
-        self.origin = hashlib.sha256(
-            os.fsencode("\0".join([direction.source, direction.target, *files]))
-        ).hexdigest()
+        self.origin = origin_of(path, direction, inputs)
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """Yield an empty folder, whose files replace the earlier data on success."""
-        with Claim(self.path, DATA) as claim:
+        with Claim(self.path, DATA, force=self._force) as claim:
             self._earlier = None if self._force else self._manifest()
             yield claim.staging()
             claim.commit()
@@ -66,12 +68,12 @@ class Destination:
 
 
 class TextFiles:
-    """The files of --write-text. Without --force, an existing file must already hold the same lines."""
+    """The files of --write-text. A file that already holds the same lines never needs --force."""
 
     def __init__(self, folder: Path, force: bool, direction: Direction, inputs: Sequence[Path]) -> None:
         if folder.exists() and not folder.is_dir():
             raise UsageError(f"--write-text {folder} is a file. Name a folder.")
-        self._force = force
+        self._force, self._origin = force, f"preprocess {origin_of(folder, direction, inputs)}"
         self._paths = {split: [folder / f"{split}.{code}" for code in astuple(direction)] for split in SPLITS}
         refuse_overwriting(sum(self._paths.values(), []), map(file_on_disk, inputs))
 
@@ -81,9 +83,6 @@ class TextFiles:
             for split, rows in splits.items()
             for path, side in zip(self._paths[split], spool.sides, strict=True)
         ]
-        for path, side, rows in files:
-            if path.exists() and not (self._force or _holds(path, side.raw(rows))):
-                raise UsageError(f"{path} holds other text. Name another --write-text, or add --force.")
         # The pairs of a split that no longer exists may now be in another split.
         stale = [
             path for split in self._paths.keys() - splits for path in self._paths[split] if path.exists()
@@ -94,7 +93,10 @@ class TextFiles:
             )
         with ExitStack() as stack:  # no file is replaced until all are written
             for path, side, rows in files:
-                file = stack.enter_context(atomic_write(path, "wb"))
+                force = self._force or (path.is_file() and _holds(path, side.raw(rows)))
+                file = stack.enter_context(
+                    open_output(path, "wb", inputs=(), origin=self._origin, force=force, flag="--write-text")
+                )
                 file.writelines(side.raw(rows))
                 file.flush()
         for path in stale:

@@ -29,6 +29,7 @@ class InputOptions(Options):
     )
     delimiter: str | None = option(None, "A table's separator, such as ';' or tab. Default: detected.")
     encoding: str | None = option(None, "The files' encoding. Default: detected.")
+    skip_checks: bool = option(False, "Accept a corpus that looks swapped, hard-wrapped or misaligned.")
 
 
 @dataclass(frozen=True)

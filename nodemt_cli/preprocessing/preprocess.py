@@ -51,8 +51,8 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
     # Scratch files go beside the result, because the system's temporary folder may be in memory.
     with destination.staging() as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
         spool = _read(sources, direction, recipe, Path(scratch), show)
-        checks.warn_if_swapped(spool)
-        checks.warn_of_shifts(spool)
+        if not recipe.inputs.skip_checks:
+            checks.refuse_misaligned(spool)
         pipelines = tokenizers.choose_pipelines(spool.sides, required, reused)
         if pipelines[0].tokenizer != "space":
             checks.warn_if_tokenised(spool)
@@ -176,5 +176,5 @@ def _require_pairs(spool: Spool, train: Rows) -> Rows:
         raise InputError(f"There are no pairs in {names}. Check that this is the right input.")
     raise InputError(
         f"No training pair is left of {names} (dropped: {dropped}). "
-        "Check the input and --normalize, or loosen the filters."
+        "Check the input and --normalize, or loosen the filters. Documents need 'nodemt align' first."
     )

@@ -2,7 +2,9 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -12,15 +14,18 @@ from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.core.files import check_path
 from nodemt_cli.formats.bilingual import read_bilingual
 from nodemt_cli.formats.files.archives import files_in
+from nodemt_cli.formats.files.kinds import MARKDOWN, SUBTITLES, Kind, WrongKindError
+from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.formats.pairs import Pair
 from nodemt_cli.formats.parallel import read_parallel
 from nodemt_cli.formats.wmt_xml import is_wmt_xml
 from nodemt_cli.preprocessing.options import InputOptions
-from nodemt_cli.text.languages import Direction, LanguagesNotFoundError, language_of
+from nodemt_cli.text.languages import Direction, LanguagesNotFoundError, language_of, same_language
 from nodemt_cli.text.normalize import tidy
 
 logger = logging.getLogger(__name__)
 
+_MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 _DEFAULT_FOLDERS = (Path(), Path("data"))
 _DEFAULT_NAMES = {"valid": ("dev", "valid", "val"), "test": ("test",)}
 
@@ -84,13 +89,16 @@ def find_sources(options: InputOptions, direction: Direction) -> list[Source]:
         )
 
     def parallel(split: str, prefix: Path) -> Source:
-        if test_set := _wmt_file(prefix, direction):
-            return bilingual(split, test_set)
+        with suppress(WrongKindError):  # explained below
+            if test_set := _wmt_file(prefix, direction):
+                return bilingual(split, test_set)
         files = _parallel_files(prefix, direction, split)
-        return Source(split, files, partial(read_parallel, *files, options.encoding))
+        read = partial(read_parallel, *files, options.encoding)
+        return Source(split, files, partial(_explained, read, files, direction, split))
 
     def bilingual(split: str, path: Path) -> Source:
         read = partial(read_bilingual, path, direction, columns, options.delimiter, options.encoding)
+        read = partial(_explained, read, [path], direction, split)
         return Source(split, (path,), read if split == "train" else lambda: _drop_untranslated(read()))
 
     sources = [parallel("train", Path(prefix)) for prefix in options.trainpref]
@@ -111,6 +119,52 @@ def find_sources(options: InputOptions, direction: Direction) -> list[Source]:
     return sources
 
 
+def align_command(files: Sequence[Path], direction: Direction) -> str:
+    """Return the command that pairs the sentences of two documents, for a message."""
+    names = map(str, files) if len(files) == 2 else ["SOURCE", "TARGET"]
+    flags = ["-s", direction.source, "-t", direction.target, "-o", "pairs.tmx"]
+    return shlex.join(["nodemt", "align", *names, *flags])
+
+
+def corpus_flag(split: str) -> str:
+    return "--corpus" if split == "train" else f"--{split}-corpus"
+
+
+def _explained(
+    read: Callable[[], Iterator[Pair]], files: Sequence[Path], direction: Direction, split: str
+) -> Iterator[Pair]:
+    """Yield a source's pairs. If a file is of the wrong kind, say how preprocess can use it."""
+    try:
+        yield from read()
+    except WrongKindError as error:
+        raise WrongKindError(
+            error.name, error.kind, _how_to_use(error.kind, files, direction, split)
+        ) from error
+    except LanguagesNotFoundError as error:
+        if files[0].suffix.lower() in _MARKDOWN_SUFFIXES:
+            remedy = _how_to_use(MARKDOWN, files, direction, split)
+            raise WrongKindError(str(files[0]), MARKDOWN, remedy) from error
+        match = re.fullmatch(rf"(?P<prefix>.+?)\.{_LABEL}{_ENDING}", str(files[0]))
+        if match and match["label"] in (direction.source, direction.target) and not error.found:
+            remedy = f"If it holds only {match['label']}, give {match['prefix']} to --{split}pref."
+            raise InputError(f"{error} {remedy}") from error
+        raise
+
+
+def _how_to_use(kind: Kind, files: Sequence[Path], direction: Direction, split: str) -> str:
+    if kind.content == "corpus":
+        return f"Give the file itself to {corpus_flag(split)}, neither piped nor compressed."
+    if kind.content == "other":
+        return "Give text instead: a file for each language, or a table with both."
+    command = align_command(files if kind.translatable else [], direction)
+    steps = f"with those of its translation, and give pairs.tmx to {corpus_flag(split)}: {command}"
+    if kind == SUBTITLES:
+        return f"Give the prefix of one for each language to --{split}pref. Or pair its sentences {steps}"
+    return (
+        f"Pair its sentences {steps}" if kind.translatable else f"Save it as text, pair its sentences {steps}"
+    )
+
+
 def _drop_untranslated(pairs: Iterator[Pair]) -> Iterator[Pair]:
     """Drop a held-out table's untranslated rows. Unlike lines of two files, rows are independent."""
     for number, source, target, problem in pairs:
@@ -126,6 +180,8 @@ def _default_folder(direction: Direction) -> Path:
     folders = [folder for folder in labels if direction.is_among(labels[folder])]
     folders += [folder for folder in labels if labels[folder]]
     if not folders:
+        for folder in _DEFAULT_FOLDERS:
+            _refuse_other_formats(folder / "train", direction, "train")
         raise InputError(
             f"Found no train.{direction.source} and train.{direction.target} here or in data/. "
             "Name the input with --trainpref or --corpus."
@@ -154,6 +210,8 @@ def _languages_found(options: InputOptions) -> list[str]:
             list(islice(pairs, 100_000))
         except LanguagesNotFoundError as error:
             found += error.found
+        except WrongKindError:
+            continue  # reported once the direction is known
     defaults = [] if options.corpus else [folder / "train" for folder in _DEFAULT_FOLDERS]
     for prefix in list(map(Path, options.trainpref)) or defaults:
         found += [
@@ -190,10 +248,35 @@ def _parallel_files(prefix: Path, direction: Direction, split: str) -> tuple[Pat
     labels = list(dict.fromkeys(files.values()))
     indices = direction.locate(labels, f"{prefix}.*")
     if indices is None:
+        _refuse_other_formats(prefix, direction, split)
         missing = " and ".join(str(path) for path in (source, target) if not path.exists())
         raise InputError(f"Cannot find {missing}. {_remedy(prefix, split)}")
     source, target = (next(path for path in files if files[path] == labels[index]) for index in indices)
     return source, target
+
+
+def _refuse_other_formats(prefix: Path, direction: Direction, split: str) -> None:
+    """Raise an error that names the format of the files at a prefix, such as `guide.es.docx`."""
+    pattern = rf"{re.escape(prefix.name)}(?:[._-]{_LABEL})?(?:\.\w+)?"
+    found = _matching(prefix.parent, pattern, None)
+    sides = [
+        next((path for path, label in found.items() if label and same_language(code, label)), None)
+        for code in (direction.source, direction.target)
+    ]
+    files = list(filter(None, sides)) or [path for path in found if prefix in (path, path.with_suffix(""))]
+    for path in files:
+        if kind := _kind_of(path):
+            raise WrongKindError(
+                str(path), kind, _how_to_use(kind, files if all(sides) else [], direction, split)
+            )
+
+
+def _kind_of(path: Path) -> Kind | None:
+    try:
+        next(read_lines(path, subtitles=True), None)
+    except InputError as error:
+        return error.kind if isinstance(error, WrongKindError) else None
+    return MARKDOWN if path.suffix.lower() in _MARKDOWN_SUFFIXES else None
 
 
 def _wmt_file(prefix: Path, direction: Direction) -> Path | None:
@@ -218,13 +301,12 @@ def _has_pair(match: re.Match[str], direction: Direction | None) -> bool:
 
 
 def _remedy(prefix: Path, split: str) -> str:
-    corpus_flag = "--corpus" if split == "train" else f"--{split}-corpus"
     files = list(_labelled_files(prefix))
     if prefix.is_file():
-        return f"{prefix} is a file: leave its language off the prefix, or give it to {corpus_flag}."
+        return f"{prefix} is a file: leave its language off the prefix, or give it to {corpus_flag(split)}."
     if files:
         names = ", ".join(path.name for path in files[:20]) + ", ..." * (len(files) > 20)
-        return f"That prefix has {names}. Check -s and -t, or give a file with both to {corpus_flag}."
+        return f"That prefix has {names}. Check -s and -t, or give a file with both to {corpus_flag(split)}."
     if prefix.is_dir():
         return f"{prefix} is a folder: add the name that the files share, as in {prefix / split}."
     return "A prefix is the files' path without .LANG: data/train for data/train.en."

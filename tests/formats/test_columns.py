@@ -50,12 +50,16 @@ def test_numbers_are_refused_if_another_column_has_text(text, target, columns, m
     [
         ("{1}\t{2}\tCC-BY 2.0 Attribution: #{0}", ["-", "en", "es"], "a licence or a link. The text is in"),
         ("{1}\tspa\t{2}", ["en", "es"], "try --columns en,-,es"),
-        ("{0}\t{1}", ["en", "es"], "holds numbers"),
     ],
 )
-def test_other_doubtful_columns_get_a_warning(row, columns, message, caplog):
-    assert len(read(table("", row) * 3, columns=columns)) == 6
-    assert message in caplog.text
+def test_other_columns_without_sentences_are_refused_too(row, columns, message):
+    with pytest.raises(InputError, match=message):
+        read(table("", row) * 3, columns=columns)
+
+
+def test_numbers_get_a_warning_if_there_is_no_other_column(caplog):
+    assert len(read(table("", "{0}\t{1}") * 3, columns=["en", "es"])) == 6
+    assert "holds numbers" in caplog.text
 
 
 def test_a_failed_formula_in_a_csv_file_is_empty():

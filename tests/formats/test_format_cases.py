@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 from reading import CASES
+from running import overridable
 
 from nodemt_cli.data.corpus import Corpus
 
 EN = ["The shop opens at nine.", "We missed the last bus.", "My aunt grows tomatoes."]
 ES = ["La tienda abre a las nueve.", "Perdimos el último autobús.", "Mi tía cultiva tomates."]
 THREE = list(zip(EN, ES, strict=True))
-EN_ES = ("preprocess", "-s", "en", "-t", "es")
+EN_ES = ("preprocess", "-s", "en", *overridable("--target-lang", "es"))
 WMT = CASES / "wmt-xml"
 
 
@@ -53,10 +54,15 @@ def stored():
             [("Good night.", "Buenas noches."), ("Use a non stick pan.", "Use una sartén.")],
             {},
         ),
-        ("po-arabic-plurals/ar.po", ["-t", "ar"], [("One file", "ملف واحد"), ("%d files", "%d ملفات")], {}),
+        (
+            "po-arabic-plurals/ar.po",
+            ["--target-lang", "ar"],
+            [("One file", "ملف واحد"), ("%d files", "%d ملفات")],
+            {},
+        ),
         (
             "id-column-indonesian/pairs.csv",
-            ["-t", "id"],
+            ["--target-lang", "id"],
             [(EN[0], "Toko itu buka pukul sembilan."), (EN[1], "Kami ketinggalan bus terakhir.")],
             {},
         ),
@@ -79,9 +85,9 @@ def test_a_column_of_numbers_is_refused_with_the_right_flag(nodemt):
     assert "--columns -,en,-,es" in result.err
 
 
-def test_swapped_columns_and_files_get_a_warning(nodemt):
+def test_swapped_columns_and_files_are_refused(nodemt):
     result = nodemt(*EN_ES, "--corpus", CASES / "number-column/pairs.tsv", "--columns", "-,es,-,en")
-    assert result.code == 0
+    assert result.code == 2
     assert "swapped" in result.err
     assert "--columns" in result.err
     Path("train.en").write_text("\n".join(ES), "utf-8")

@@ -261,7 +261,7 @@ def test_xml_in_its_declared_encoding(read):
             '<?xml version="1.0"?>\n<!DOCTYPE m [<!ENTITY a "b">]>\n<mteval><seg>&a;</seg></mteval>',
             "entities",
         ),
-        ('<?xml version="1.0"?>\n<tmx><seg>a</seg></tmx>', "--corpus"),
+        ('<?xml version="1.0"?>\n<tmx><seg>a</seg></tmx>', "a TMX file"),
     ],
 )
 def test_markup_that_would_be_misread_is_refused(read, document, message):

@@ -8,12 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from running import overridable
 
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.vocabulary import SPECIALS
 
 CASES = Path(__file__).parent.parent / "cases"
-ES_EN = ("preprocess", "-s", "es", "-t", "en")
+ES_EN = ("preprocess", "-s", "es", *overridable("--target-lang", "en"))
 
 
 def prefix(case):
@@ -136,8 +137,8 @@ def test_a_prefix_finds_wmt_names(nodemt):
         (("--trainpref", CASES / "clean/train.es"), "leave its language off"),
         (("--corpus", "nowhere.tsv"), "does not exist"),
         ((), "--trainpref or --corpus"),
-        ((*prefix("clean"), "-t", "ES"), "different names"),
-        ((*prefix("clean"), "-t", "../en"), "language code"),
+        ((*prefix("clean"), "--target-lang", "ES"), "different names"),
+        ((*prefix("clean"), "--target-lang", "../en"), "language code"),
         ((*prefix("clean"), "--valid-size", "12"), "none to train on"),
         ((*prefix("clean"), "--valid-size", "1.5"), "neither a count nor a fraction"),
         ((*prefix("clean"), "--min-len", "50"), "12 too_short"),

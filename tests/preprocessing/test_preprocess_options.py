@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from running import overridable
 
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.preprocessing import spool
@@ -24,7 +25,9 @@ def write(name, pairs):
 def prepare(nodemt):
     def run(pairs, options=""):
         write("train", pairs)
-        result = nodemt(*f"preprocess -s es -t en --tokenizer space --json {options}".split())
+        result = nodemt(
+            "preprocess", *overridable("--tokenizer", "space"), *f"-s es -t en --json {options}".split()
+        )
         assert result.code == 0, result.err
         return json.loads(result.out)["splits"]
 

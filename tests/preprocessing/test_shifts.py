@@ -40,12 +40,12 @@ def test_aligned_constant_and_tiny_corpora_are_quiet():
     assert find_shift(*synthetic_lengths(3)) is None
 
 
-def test_preprocess_warns_and_names_the_line(nodemt):
+def test_preprocess_refuses_and_names_the_line(nodemt):
     source, target = synthetic_lengths(400)
     Path("train.es").write_text("".join("a" * length + "\n" for length in source))
     Path("train.en").write_text("".join("b" * length + "\n" for length in without(target, 200)))
     result = nodemt("preprocess", "-s", "es", "-t", "en", "--tokenizer", "space")
-    assert result.code == 0
+    assert result.code == 2
     assert abs(int(re.search(r"shifted from near line (\d+)", result.err)[1]) - 201) <= 3
 
 

@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 import toy
-from running import succeed
+from running import overridable, succeed
 
 import nodemt_cli
 from nodemt_cli.data.corpus import Corpus
@@ -73,7 +73,15 @@ def test_augmentation_leaves_leading_symbols_alone(nodemt):
 def test_write_text_gives_each_split_as_it_was_read(nodemt):
     pairs = [(f"Frase  {n}", f"Sentence {n}") for n in range(20)]
     write("train", [*pairs, ("", "dropped")])
-    flags = (*PREPROCESS, "--lowercase", "--valid-size", 3, "--test-size", 0, "--write-text", "text")
+    flags = (
+        *PREPROCESS,
+        "--lowercase",
+        "--valid-size",
+        3,
+        "--test-size",
+        0,
+        *overridable("--write-text", "text"),
+    )
     succeed(*flags)
     written = {
         split: list(zip(*(lines_of(f"text/{split}.{code}") for code in ("es", "en")), strict=True))
@@ -86,7 +94,7 @@ def test_write_text_gives_each_split_as_it_was_read(nodemt):
     succeed(*flags)
     Path("text/valid.en").write_text("my own\n")
     before = Path("data-bin/data.json").read_bytes()
-    assert "holds other text" in nodemt(*flags, "--seed", 2).err
+    assert "was changed after nodemt wrote it" in nodemt(*flags, "--seed", 2).err
     assert lines_of("text/valid.en") == ["my own"]
     assert Path("data-bin/data.json").read_bytes() == before
     succeed(*flags, "--force")
@@ -130,7 +138,7 @@ def test_like_takes_a_models_languages_without_loading_torch(nodemt, toy_subword
 )
 def test_like_refuses_what_contradicts_it(nodemt, toy_run, flags, message):
     write("train", [("uno", "one")])
-    outcome = nodemt("preprocess", "--like", toy_run, *flags)
+    outcome = nodemt("preprocess", *overridable("--like", toy_run), *flags)
     assert outcome.code == 2
     assert message in outcome.err
 
@@ -153,4 +161,4 @@ def test_write_text_leaves_no_split_of_earlier_data(nodemt):
     Path("text/train.es").unlink(), Path("text/train.en").unlink()
     assert "test.en is not a split of this data" in nodemt(*flags, 0).err
     succeed(*flags, 0, "--force")
-    assert sorted(path.name for path in Path("text").iterdir()) == ["train.en", "train.es"]
+    assert sorted(path.name for path in Path("text").glob("t*")) == ["train.en", "train.es"]

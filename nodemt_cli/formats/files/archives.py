@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from nodemt_cli.core.errors import InputError
+from nodemt_cli.formats.files.kinds import WrongKindError, zip_kind
 from nodemt_cli.formats.files.limits import MAX_EXPANSION, max_expanded
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
@@ -60,10 +61,8 @@ def files_in(folder: Path) -> list[Path]:
 
 def _only_member(archive: Path) -> Path:
     found = members(archive)
-    if archive / "[Content_Types].xml" in found or archive / "mimetype" in found:
-        raise InputError(
-            f"{archive} is an office document. Save it as text, or give an xlsx file to --corpus."
-        )
+    if kind := zip_kind([member.relative_to(archive).as_posix() for member in found]):
+        raise WrongKindError(str(archive), kind)
     if not found:
         raise InputError(f"{archive} holds no data file. Check that it is the right archive.")
     if len(found) > 1:

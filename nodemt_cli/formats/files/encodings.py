@@ -84,7 +84,10 @@ def _legacy_encoding(sample: bytes, head: bytes, name: str) -> str:
     """Return the encoding of text that is not UTF-8. If it is unknown, decoding as UTF-8 fails clearly."""
     if (match := _DECLARED.search(head)) and (declared := _codec(match[1].decode())):
         return declared
-    if not from_bytes(sample, cp_isolation=["cp1252"]).best():
+    # The other code pages are never assumed. They compete so that text in them is not taken for cp1252.
+    matches = from_bytes(sample, cp_isolation=["cp1252", "cp1250", "cp1254", "cp1257", "mac_roman"])
+    western, best = next((m for m in matches if "cp1252" in m.could_be_from_charset), None), matches.best()
+    if not (western and best) or (best.chaos < western.chaos and best.coherence > western.coherence):
         return "utf-8"
     logger.warning(f"{name} is not UTF-8; assuming cp1252. If that is wrong, give --encoding.")
     return "cp1252"

@@ -9,6 +9,7 @@ from pathlib import Path
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats import sgml, wmt_xml
 from nodemt_cli.formats.files.encodings import read_text
+from nodemt_cli.formats.files.kinds import SUBTITLES, WrongKindError, text_kind
 from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS, too_long
 from nodemt_cli.formats.files.streams import display_name
 from nodemt_cli.formats.xml_stream import root_tag
@@ -20,21 +21,33 @@ _LINE_ENDS = "\n\r\x85\u2028\u2029"  # in order of precedence
 _BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
-def read_lines(path: Path | str, encoding: str | None = None, part: str | None = None) -> Iterator[str]:
+def read_lines(
+    path: Path | str, encoding: str | None = None, part: str | None = None, subtitles: bool = False
+) -> Iterator[str]:
     """Yield every line of a text file, or every segment of SGML or XML. "-" is standard input.
 
     Blank lines and spaces are left as they are. No line contains a line break of any kind. WMT's XML holds
-    several texts, and is read only if `part` picks one: `src` or `ref`.
+    several texts, and is read only if `part` picks one: `src`, the text to translate, or `ref`. A file in
+    another format is refused, except `subtitles` if the caller parses them.
     """
-    lines = physical_lines(path, encoding)
-    first = next(lines, None)
-    blank = 0
-    while first == "" and str(path) != "-":  # look for markup, unless reading ahead would block
-        first, blank = next(lines, None), blank + 1
-    lines = chain(repeat("", blank), [] if first is None else [first], lines)
-    if first and sgml.is_sgml(first):
-        lines = _segments(lines, part, display_name(path))
-    yield from lines
+    name = display_name(path)
+    try:
+        lines = physical_lines(path, encoding)
+        if str(path) == "-":  # reading ahead would block
+            head, lines = peek_lines(lines, 1)
+        else:
+            blank = 0
+            while (first := next(lines, None)) == "":
+                blank += 1
+            head, lines = peek_lines(chain([] if first is None else [first], lines))
+            lines = chain(repeat("", blank), lines)
+            if (kind := text_kind(head, name)) and not (subtitles and kind == SUBTITLES):
+                raise WrongKindError(name, kind)
+        yield from _segments(lines, part, name) if head and sgml.is_sgml(head[0]) else lines
+    except WrongKindError as error:
+        if part == "src" and error.kind.translatable:
+            raise WrongKindError(name, error.kind, "Translate it with 'nodemt translate'.") from error
+        raise
 
 
 def _segments(lines: Iterator[str], part: str | None, name: str) -> Iterator[str]:
@@ -47,9 +60,9 @@ def _segments(lines: Iterator[str], part: str | None, name: str) -> Iterator[str
     return map(one_line, sgml.segments(lines, name))
 
 
-def peek_lines(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
+def peek_lines(lines: Iterator[str], count: int = HEAD_LINES) -> tuple[list[str], Iterator[str]]:
     """Return the first few lines, and an iterator over all the lines."""
-    head = list(islice(lines, HEAD_LINES))
+    head = list(islice(lines, count))
     return head, chain(head, lines)
 
 

@@ -1,7 +1,6 @@
 """Reading the bytes of a file, a zip member or standard input, with streaming decompression by xopen."""
 
 import io
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -11,20 +10,11 @@ from typing import Any
 
 from xopen import xopen
 
-from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats.files.archives import bomb_error, explain_errors, open_file
+from nodemt_cli.formats.files.kinds import refuse_binary
 from nodemt_cli.formats.files.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION
 
 _BLOCK_BYTES = 1 << 16
-_NOT_TEXT = {
-    rb"(?s).{257}ustar[\0 ][0 ]": "a tar archive. Unpack it first",
-    rb"PK\x03\x04": "a zip that is piped or packed again. Name the zip itself",
-    rb"7z\xbc\xaf|Rar!\x1a": "a 7z or rar archive. Unpack it first",
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save it as xlsx, CSV or text",
-    rb"PAR1\x15": "a Parquet file. Give it to preprocess --corpus, neither piped nor compressed",
-    rb"\xde\x12\x04\x95|\x95\x04\x12\xde": "a compiled gettext catalogue. Turn it into PO with msgunfmt",
-    rb"%PDF-\d|ARROW1|\x89PNG|\xff\xd8\xff": "a binary file. Export its sentences as text",
-}
 
 
 def display_name(path: Path | str) -> str:
@@ -40,13 +30,6 @@ def read_blocks(path: Path | str) -> Iterator[bytes]:
         refuse_binary(head, name)
         yield head
         yield from blocks
-
-
-def refuse_binary(head: bytes, name: str) -> None:
-    """Raise an error if these first bytes belong to a known binary format."""
-    for magic, problem in _NOT_TEXT.items():
-        if re.match(magic, head):
-            raise InputError(f"{name} is not text: it is {problem}.")
 
 
 class _CountingReader(io.BufferedIOBase):

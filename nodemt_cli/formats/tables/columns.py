@@ -40,7 +40,7 @@ def _is_indonesian(index: int, others: Sequence[str], rows: Sequence[Cells], dir
 def check_columns(
     rows: Sequence[Cells], indices: tuple[int, int], named: bool, direction: Direction, where: str
 ) -> None:
-    """Refuse a column of numbers if another has text, and warn of a column that holds no sentences.
+    """Refuse a column that holds no sentences if an unused column does, and otherwise warn of it.
 
     `named` means that a header names both languages. The header is trusted if both columns look alike.
     """
@@ -60,7 +60,7 @@ def check_columns(
             message = (
                 f"{where}: column {index + 1} is taken for {codes[index]}, but holds {problem}. {remedy}"
             )
-            if problem == "numbers or ids" and set(texts) - set(indices):
+            if set(texts) - set(indices):
                 raise InputError(message)
             logger.warning(message)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -11,7 +11,7 @@ from nodemt_cli.formats.files.limits import MAX_COLUMNS
 from nodemt_cli.formats.files.lines import refuse_zeros
 from nodemt_cli.formats.pairs import Pair, Unit, pairs_of_units
 from nodemt_cli.formats.tables.columns import check_columns, language_labels
-from nodemt_cli.formats.tables.rows import SAMPLE_ROWS, by_language, language_roles
+from nodemt_cli.formats.tables.rows import SAMPLE_ROWS, by_language, extra_cells, language_roles
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.normalize import tidy
 
@@ -23,9 +23,13 @@ _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
 def json_pairs(
-    records: Iterable[Record], direction: Direction, columns: Sequence[str], name: str
+    records: Iterable[Record],
+    direction: Direction,
+    columns: Sequence[str],
+    name: str,
+    extra: Collection[str] = (),
 ) -> Iterator[Pair]:
-    return pairs_of_units(_units(records, direction, columns, name), direction, name, _REMEDY)
+    return pairs_of_units(_units(records, direction, columns, name, extra), direction, name, _REMEDY, extra)
 
 
 def line_records(lines: Iterable[str], name: str) -> Iterator[Record]:
@@ -60,9 +64,13 @@ def _invalid(name: str, number: int, error: Exception, remedy: str) -> InputErro
 
 
 def _units(
-    records: Iterable[Record], direction: Direction, columns: Sequence[str], name: str
+    records: Iterable[Record],
+    direction: Direction,
+    columns: Sequence[str],
+    name: str,
+    extra: Collection[str] = (),
 ) -> Iterator[Unit]:
-    flat = ((number, _texts(record, name, number)) for number, record in records)
+    flat = ((number, _texts(record, name, number, extra)) for number, record in records)
     sample = list(islice(flat, SAMPLE_ROWS))
     # The first record's keys serve as a header, as later records may order theirs otherwise.
     header = list(sample[0][1])[:MAX_COLUMNS] if sample else []
@@ -79,19 +87,21 @@ def _units(
             yield number, {key: texts[key] for key in labels if key not in ids} if ids else texts, ""
         elif columns:
             keys = keys or dict(zip(columns, labels, strict=False))
-            yield number, {language: texts[key] for language, key in keys.items() if key in texts}, ""
+            chosen = {language: texts[key] for language, key in keys.items() if key in texts}
+            yield number, chosen | extra_cells(labels, texts.values(), extra), ""
         else:
             roles = language_roles(labels)
-            yield number, by_language(list(texts.values()), roles) if roles else texts, ""
+            yield number, by_language(labels, list(texts.values()), roles, extra) if roles else texts, ""
 
 
-def _texts(record: Any, name: str, number: int) -> dict[str, str]:
+def _texts(record: Any, name: str, number: int, extra: Collection[str]) -> dict[str, str]:
     if not isinstance(record, dict):
         raise InputError(f"{name}, line {number}: not a JSON object. Write one object for each pair.")
     if isinstance(record.get("translation"), dict):
-        record = record["translation"]
+        beside, record = extra_cells(record, record.values(), extra), record["translation"]
         languages, texts = record.get("language"), record.get("translation")
         # Hugging Face's layout for rows whose languages vary.
         if isinstance(languages, list) and isinstance(texts, list) and len(languages) == len(texts):
             record = dict(zip(languages, texts, strict=True))
+        record = record | beside
     return {str(key): value if isinstance(value, str) else "" for key, value in record.items()}

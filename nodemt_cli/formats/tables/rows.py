@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats.files.limits import MAX_COLUMNS
-from nodemt_cli.formats.pairs import Pair, pairs_of_units
+from nodemt_cli.formats.pairs import Pair, annotate, pairs_of_units
 from nodemt_cli.formats.tables.columns import check_columns, language_labels
 from nodemt_cli.text.languages import Direction, is_generic, language_of
 from nodemt_cli.text.normalize import tidy
@@ -33,7 +33,7 @@ _ROLES = [
 
 
 def table_pairs(
-    rows: Iterator[Row], direction: Direction, columns: Sequence[str], name: str
+    rows: Iterator[Row], direction: Direction, columns: Sequence[str], name: str, extra: Collection[str] = ()
 ) -> Iterator[Pair]:
     rows = (row for row in rows if "".join(row[1]).strip())
     sample = [_limit_width(row, name) for row in islice(rows, SAMPLE_ROWS)]
@@ -46,9 +46,10 @@ def table_pairs(
 
     if not columns and (roles := language_roles(labels)):
         units = (
-            (number, by_language(cells, roles), _width_problem(cells, len(labels))) for number, cells in body
+            (number, by_language(labels, cells, roles, extra), _width_problem(cells, len(labels)))
+            for number, cells in body
         )
-        yield from pairs_of_units(units, direction, name)
+        yield from pairs_of_units(units, direction, name, extra=extra)
         return
     examples = [cells for _, cells in sample[0 if header is None else header + 1 :]]
     languages = language_labels(labels, examples, direction)
@@ -71,7 +72,7 @@ def table_pairs(
         # A row that fills both columns may be a pair and not a title, so it is counted as dropped.
         if all(index < len(cells) and cells[index].strip() for index in indices):
             yield number, "", "", "above_header"
-    yield from _pairs(body, indices, max(width, len(columns)), labels)
+    yield from _pairs(body, indices, max(width, len(columns)), labels, labels or columns, extra)
 
 
 def find_header(sample: Sequence[Row], direction: Direction, columns: Sequence[str]) -> int | None:
@@ -95,9 +96,16 @@ def language_roles(labels: Sequence[str]) -> list[int]:
     return [found[0] for found in indices] if all(indices) else []
 
 
-def by_language(cells: Sequence[str], roles: Sequence[int]) -> dict[str, str]:
+def by_language(
+    labels: Sequence[str], cells: Sequence[str], roles: Sequence[int], extra: Collection[str]
+) -> dict[str, str]:
+    """Return the texts of a row that names its own languages, and its `extra` cells."""
     source_language, source, target_language, target = (_cell(cells, role) for role in roles)
-    return {source_language: source, target_language: target}
+    return {source_language: source, target_language: target} | extra_cells(labels, cells, extra)
+
+
+def extra_cells(labels: Iterable[str], cells: Iterable[str], extra: Collection[str]) -> dict[str, str]:
+    return {label: cell for label, cell in zip(labels, cells, strict=False) if label.lower() in extra}
 
 
 def _limit_width(row: Row, name: str) -> Row:
@@ -109,7 +117,14 @@ def _limit_width(row: Row, name: str) -> Row:
     return number, cells[:MAX_COLUMNS]
 
 
-def _pairs(rows: Iterator[Row], indices: tuple[int, int], width: int, labels: list[str]) -> Iterator[Pair]:
+def _pairs(
+    rows: Iterator[Row],
+    indices: tuple[int, int],
+    width: int,
+    header: list[str],
+    labels: Sequence[str],
+    extra: Collection[str],
+) -> Iterator[Pair]:
     source, target = indices
     for number, cells in rows:
         if len(cells) > width:
@@ -117,8 +132,9 @@ def _pairs(rows: Iterator[Row], indices: tuple[int, int], width: int, labels: li
                 yield number, "", "", problem
                 continue
             cells = cells[:width]
-        if cells != labels:  # joined files repeat their header
-            yield number, _cell(cells, source), _cell(cells, target), ""
+        if cells != header:  # joined files repeat their header
+            pair = number, _cell(cells, source), _cell(cells, target), ""
+            yield annotate(pair, labels, cells, extra) if extra else pair
 
 
 def _cell(cells: Sequence[str], index: int) -> str:

@@ -5,7 +5,7 @@ import logging
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
@@ -34,7 +34,9 @@ class _Unformatted(str):
     """The raw value of a cell whose number format is not supported."""
 
 
-def workbook_pairs(path: Path, direction: Direction, columns: Sequence[str]) -> Iterator[Pair]:
+def workbook_pairs(
+    path: Path, direction: Direction, columns: Sequence[str], extra: Collection[str]
+) -> Iterator[Pair]:
     """Yield the pairs of every visible sheet that has both languages, and warn of the other sheets."""
     import openpyxl
 
@@ -53,7 +55,10 @@ def workbook_pairs(path: Path, direction: Direction, columns: Sequence[str]) -> 
                         logger.warning(f"{path}: the sheet {sheet.title!r} is hidden, and is left out.")
                         continue
                     try:
-                        for pair in _sheet_pairs(sheet, direction, columns, f"{path}, sheet {sheet.title!r}"):
+                        name = f"{path}, sheet {sheet.title!r}"
+                        for pair in _checked(
+                            table_pairs(_rows(sheet), direction, columns, name, extra), name
+                        ):
                             found = True
                             yield pair
                     except LanguagesNotFoundError as error:
@@ -82,9 +87,9 @@ def _transitional(file: IO[bytes]) -> IO[bytes]:
     return converted
 
 
-def _sheet_pairs(sheet: Any, direction: Direction, columns: Sequence[str], name: str) -> Iterator[Pair]:
+def _checked(pairs: Iterator[Pair], name: str) -> Iterator[Pair]:
     warned = False
-    for pair in table_pairs(_rows(sheet), direction, columns, name):
+    for pair in pairs:
         for text in pair[1:3]:
             if len(text) > MAX_LINE_CHARACTERS:
                 raise too_long(name, pair[0])
