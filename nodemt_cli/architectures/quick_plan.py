@@ -28,9 +28,6 @@ HEAD_DIM = 64
 SMALL_BATCH, LARGE_BATCH, GPU_BATCH = 1500, 3000, 12_000
 GPU_UPDATES = 4000  # a GPU's batches grow only as far as leaves a run this many
 LARGE_BATCH_RUN = 12e6  # tokens
-# Tokens a second at the smallest size. They are fixed, so that a command always makes the same choices.
-CORE_SPEED, BF16_GAIN, GPU_SPEED = 5000, 1.4, 1_000_000
-USEFUL_CORES = 4  # more add little
 SOFTMAX_BYTES = 64_000  # for each token of a batch
 # A run with no limit ends within half an hour, unless its corpus is too large to read a few times in that.
 MINUTES, MIN_EPOCHS, MAX_EPOCHS, MIN_UPDATES = 29, 3, 60, 400
@@ -40,11 +37,12 @@ VALIDATIONS, SHORT_RUN_UPDATES, LONG_RUN_EPOCHS = 8, 1200, 10
 def plan(resources: Resources, given: Mapping[str, Any]) -> dict[str, Any]:
     """Choose the options of a run, consistent with those that are `given`."""
     limits = {name: given[name] for name in ("max_minutes", "max_update", "max_epoch") if given.get(name)}
-    minutes = max(MINUTES, round(MIN_EPOCHS * resources.tokens / _speed(resources) / 60))
+    speed = resources.speed or math.inf
+    minutes = max(MINUTES, round(MIN_EPOCHS * resources.tokens / speed / 60))
 
     def run_tokens(size: Size) -> float:
         tokens = {
-            "max_minutes": 60 * _speed(resources) / size.cost,
+            "max_minutes": 60 * speed / size.cost,
             "max_update": given.get("max_tokens") or SMALL_BATCH,
             "max_epoch": resources.tokens,
         }
@@ -84,14 +82,10 @@ def _batch(size: Size, run_tokens: float, resources: Resources) -> int:
 
 
 def _largest_batch(size: Size, resources: Resources) -> float:
-    """Estimate the number of tokens whose activations fill half of the device's memory."""
+    """Estimate the number of tokens whose activations fill half of the device's free memory."""
     layer_bytes = 40 * size.embed_dim + 6 * size.ffn_embed_dim
-    return resources.memory / 2 / ((size.encoder_layers + size.decoder_layers) * layer_bytes + SOFTMAX_BYTES)
-
-
-def _speed(resources: Resources) -> float:
-    cores = min(resources.cores, USEFUL_CORES)
-    return GPU_SPEED if resources.gpu else cores * CORE_SPEED * (BF16_GAIN if resources.bf16 else 1)
+    token_bytes = (size.encoder_layers + size.decoder_layers) * layer_bytes + SOFTMAX_BYTES
+    return math.inf if resources.memory is None else resources.memory / 2 / token_bytes
 
 
 def _dropout(epochs: float) -> float:

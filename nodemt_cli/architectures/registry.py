@@ -1,7 +1,6 @@
 """The architectures that `--arch` can name."""
 
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,7 +24,8 @@ class Resources:
     cores: int
     bf16: bool  # whether bfloat16 is faster than float32 here
     gpu: bool
-    memory: float = math.inf  # of the GPU, in bytes
+    speed: float | None = None  # tokens a second of a small Transformer; None unless time limits the run
+    memory: int | None = None  # free on the GPU, in bytes
     can_fork: bool = True  # whether --workers can be used
 
     def workers_for(self, batch_tokens: float) -> int:

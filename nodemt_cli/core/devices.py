@@ -1,7 +1,6 @@
 """Devices: choosing one, its precision and its memory, and tuning the process for it."""
 
 import ctypes
-import math
 import os
 import platform
 from collections.abc import Iterator
@@ -91,15 +90,19 @@ def tf32_products() -> Iterator[None]:
         torch.set_float32_matmul_precision(before)
 
 
-def card_memory(device: torch.device) -> float:
-    """Return a CUDA device's memory in bytes. Other devices share the host's, and have no limit."""
-    return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else math.inf
+def free_memory(device: torch.device) -> int | None:
+    """Return the bytes that are free on a GPU, or None for another device."""
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
+    return None
 
 
 def has_fast_bf16(device: torch.device) -> bool:
     """Return whether the device multiplies bfloat16 natively. Others emulate it, slowly."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.version.hip) or torch.cuda.get_device_capability(device)[0] >= 8
     return (
         device.type == "cpu"
         and torch.backends.mkldnn.is_available()

@@ -124,6 +124,7 @@ class Corpus:
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
+        self.folders = [self.path]  # with those that were mixed in
         if not (self.path / MANIFEST).is_file():
             problem = (
                 f"is not a nodemt data folder (it has no {MANIFEST})"
@@ -210,7 +211,7 @@ class Corpus:
         corpus.splits = self.splits | {"train": Split(Sequences.joined(sources), Sequences.joined(targets))}
         if "valid" in theirs:
             corpus.splits[MIXED], corpus._raw = theirs["valid"], self._raw | {MIXED: other._raw["valid"]}
-        corpus.parts = self.parts + other.parts
+        corpus.parts, corpus.folders = self.parts + other.parts, self.folders + other.folders
         corpus.fingerprint = f"{self.fingerprint}+{other.fingerprint}"
         return corpus
 

@@ -1,5 +1,6 @@
 """Writing a run's folder: `RunWriter` handles its files, and `Checkpointer` decides what they hold."""
 
+import hashlib
 import logging
 import math
 from collections.abc import Mapping
@@ -8,9 +9,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from nodemt_cli.architectures.registry import Resources
 from nodemt_cli.core.errors import UsageError, import_extra
 from nodemt_cli.core.folders import RUN, is_signed
 from nodemt_cli.core.replacing import Claim
+from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.model.checkpoint import Record, read_checkpoint, write_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import RunFolder, find_checkpoint
@@ -39,7 +42,7 @@ class RunWriter(ExitStack):
     def open_logs(self, update: int, tensorboard_logdir: Path | None) -> None:
         """Continue the logs from `update`."""
         if tensorboard_logdir:
-            self._board = self.enter_context(_open_tensorboard(tensorboard_logdir, update))
+            self._board = self.enter_context(_open_tensorboard(tensorboard_logdir, self.folder.path, update))
 
     def rewind_logs(self, update: int) -> None:
         for log in self.folder.logs():
@@ -89,8 +92,16 @@ class RunWriter(ExitStack):
 class Checkpointer:
     """Saves and restores the model, the optimiser's state and the run's progress."""
 
-    def __init__(self, model: TranslationModel, step: TrainStep, writer: RunWriter, fingerprint: str) -> None:
-        self.model, self.step, self.writer, self.fingerprint = model, step, writer, fingerprint
+    def __init__(
+        self,
+        model: TranslationModel,
+        step: TrainStep,
+        writer: RunWriter,
+        corpus: Corpus,
+        resources: Resources,
+    ) -> None:
+        self.model, self.step, self.writer, self.corpus = model, step, writer, corpus
+        self.device = {"speed": resources.speed, "memory": resources.memory}
         self.options, self.replicas, self.folder = step.options, step.replicas, writer.folder
         self.saved = Progress()  # as checkpoint_last.pt has it
         self.resumed = False
@@ -111,7 +122,7 @@ class Checkpointer:
             return
         staged = self.writer.stage()
         staged.write_description(self._description())
-        write_checkpoint(staged.last, self._record(progress))
+        write_checkpoint(staged.last, self._record(progress, resumable=True))
         if first_validation:
             append_to_log(staged.valid_log, first_validation)
             write_checkpoint(staged.best, self._best_record(progress))
@@ -136,45 +147,55 @@ class Checkpointer:
         if not math.isfinite(mean_nll(self.model.network, [self.step.source.load(epoch, 0)])):
             return False
         if progress.best is None:  # nothing has been validated, so the latest is the best known
-            self.writer.save(self.folder.best, self._record())
+            self.writer.save(self.folder.best, self._record(progress))
         if numbered and (keep := self.options.keep_last_checkpoints):
-            self.writer.save_numbered(self._record(), progress.update, keep)
+            self.writer.save_numbered(self._record(progress), progress.update, keep)
         # This comes last: after a kill before it, the resumed run simply writes the others again.
-        self.writer.save(self.folder.last, self._record(progress))
+        self.writer.save(self.folder.last, self._record(progress, resumable=True))
         return True
 
     def _best_record(self, progress: Progress) -> Record:
         """Under reload-halve, training goes back to the best checkpoint, so it needs the training state."""
-        return self._record(progress if self.options.reloads_best else None)
+        return self._record(progress, resumable=self.options.reloads_best)
 
-    def _record(self, progress: Progress | None = None) -> Record:
-        """Return the model's checkpoint. With `progress`, it includes the state to resume from."""
+    def _record(self, progress: Progress, resumable: bool = False) -> Record:
+        """Return the model's checkpoint. If `resumable`, it includes the training state."""
         record = self.model.to_record()
-        if progress:
+        record["provenance"] = record["provenance"] | {"update": progress.update}
+        if resumable:
             record["training"] = {
                 "progress": asdict(progress),
                 "optimizer": self.step.optimizer.moments,
                 "options": self.options.to_dict(),
-                "data": self.fingerprint,
+                "data": self.corpus.fingerprint,
+                "device": self.device,
             }
         return record
 
     def _description(self) -> Record:
+        provenance = self.model.provenance or {}
         return {
             "arch": self.model.arch,
             "parameters": self.model.parameter_count,
             "source_lang": self.model.source.code,
             "target_lang": self.model.target.code,
-            "fingerprint": self.fingerprint,
+            "fingerprint": self.corpus.fingerprint,
             "model": self.model.options.to_dict(),
             "training": self.options.to_dict(),
+            "changes": provenance["changes"],
+            "code": {key: provenance[key] for key in ("nodemt", "torch", "plugins")},
+            "device": self.device,
+            "data_paths": [str(path.resolve()) for path in self.corpus.folders],
         }
 
 
-def _open_tensorboard(logdir: Path, update: int) -> Any:
+def _open_tensorboard(logdir: Path, run: Path, update: int) -> Any:
+    """Give each run a subfolder, named after its own, so that several can share `logdir`."""
     if logdir.is_file():
         raise UsageError(f"--tensorboard-logdir {logdir} is a file. Name a folder.")
     board = import_extra("torch.utils.tensorboard", "tensorboard")
+    run = run.resolve()
+    logdir /= f"{run.name}-{hashlib.sha256(bytes(run)).hexdigest()[:6]}"
     try:
         return board.SummaryWriter(logdir, purge_step=update + 1)
     except UnicodeEncodeError as error:

@@ -14,6 +14,7 @@ DEFAULT_ARCH, DEFAULT_MAX_TOKENS = "transformer-quick", 1500
 DEFAULT_RATES = {"adam": 0.001, "sgd": 0.5}
 MAX_FACTOR = 10**12  # products of learning rates and weight decay must fit float32
 MAX_WEIGHT = 1000
+JOINED_SHARE = 0.15
 _SHALLOW_FIELDS = ("vanilla", "t-baseline", "t-concat")
 
 
@@ -111,6 +112,12 @@ class BatchOptions(Options):
         None,
         "Augment the batches with other names, numbers and terms, and with typos. Default: on for a new run.",
     )
+    join_pairs: float | None = option(
+        None,
+        f"Share of batches in which --augment joins pairs end to end. Default: {JOINED_SHARE} for a new run.",
+        minimum=0,
+        maximum=1,
+    )
 
 
 @dataclass(frozen=True)
@@ -198,7 +205,7 @@ class RecordOptions(Options):
     save_interval_minutes: float = option(5.0, "Also save after this many minutes.", minimum=0)
     keep_last_checkpoints: int = option(0, "Keep this many numbered checkpoints, for average.", minimum=0)
     log_interval: int = option(50, "Updates for each record of train.jsonl.", minimum=1)
-    tensorboard_logdir: Path | None = option(None, "Also log to this TensorBoard folder.")
+    tensorboard_logdir: Path | None = option(None, "Also log for TensorBoard, in a subfolder of this one.")
 
 
 @dataclass(frozen=True)
@@ -253,6 +260,8 @@ def unused_options(training: TrainOptions, model: ModelOptions) -> Unused:
         yield ["torch_init"], "draws weights that --param-init replaces"
     if not training.mix_data:
         yield ["mix_share"], "is only for --mix-data"
+    if training.augment is False:
+        yield ["join_pairs"], "is only for --augment"
     if not training.own_subwords:
         yield ["vocab_size"], "is only for --own-subwords"
     if training.dropout_ramp and not any(value for name, value in vars(model).items() if "dropout" in name):

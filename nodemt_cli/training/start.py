@@ -35,6 +35,11 @@ class Resume:
         """The training and model options with which the run was last saved."""
         return self.record["training"]["options"] | self.record["options"]
 
+    @property
+    def given(self) -> set[str]:
+        """The names of those options that the user set, if they were recorded."""
+        return set(self.record["provenance"]["given"] if self.record["provenance"] else ())
+
 
 Start = Fresh | Finetune | Resume
 

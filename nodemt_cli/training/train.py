@@ -36,7 +36,7 @@ def train(recipe: Recipe, callback: Callback) -> Outcome:
 
 @contextmanager
 def _catching_signals(stop: Callable[[], None]) -> Iterator[list[int]]:
-    """Turn Ctrl-C, SIGTERM and a closed terminal into calls of `stop`, and list the signals that came."""
+    """Turn Ctrl-C, SIGTERM, SIGUSR1 and a closed terminal into calls of `stop`, and list them."""
     received: list[int] = []
 
     def handle(number: int, _: Any) -> None:
@@ -44,8 +44,9 @@ def _catching_signals(stop: Callable[[], None]) -> Iterator[list[int]]:
         stop()
 
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
-        numbers.append(signal.SIGHUP)
+    # Windows lacks these two. They are left alone if they are ignored, as under nohup, or already handled.
+    optional = [getattr(signal, name) for name in ("SIGHUP", "SIGUSR1") if hasattr(signal, name)]
+    numbers += [number for number in optional if signal.getsignal(number) == signal.SIG_DFL]
     in_main_thread = threading.current_thread() is threading.main_thread()  # no other may set handlers
     previous = {number: signal.signal(number, handle) for number in numbers if in_main_thread}
     try:

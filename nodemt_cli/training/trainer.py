@@ -3,6 +3,7 @@
 import logging
 import time
 
+from nodemt_cli.architectures.registry import Resources
 from nodemt_cli.core.errors import TrainingError
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.model.checkpoint import Record
@@ -32,6 +33,7 @@ class Trainer:
         model: TranslationModel,
         corpus: Corpus,
         options: TrainOptions,
+        resources: Resources,
         writer: RunWriter,
         replicas: Replicas,
     ) -> None:
@@ -40,7 +42,7 @@ class Trainer:
         self.step = TrainStep(model.network, self.source, options, replicas)
         self.batches_per_update = options.update_freq * replicas.size
         self.schedule = Schedule(options, len(self.source), self.batches_per_update)
-        self.checkpointer = Checkpointer(model, self.step, writer, corpus.fingerprint)
+        self.checkpointer = Checkpointer(model, self.step, writer, corpus, resources)
         self.validator = Validator(corpus, self.schedule, self.checkpointer)
         self.progress = Progress()
         self.meter = Meter()
@@ -52,7 +54,8 @@ class Trainer:
             progress.epoch, progress.batch = progress.epoch + 1, 0
         self.checkpointer.resume(record, progress)
         self.meter = Meter(epoch=max(1, progress.epoch - (progress.batch == 0)))
-        logger.info("Resuming %s at update %d.", self.writer.folder.path, progress.update)
+        if not self.is_finished():
+            logger.info("Resuming %s at update %d.", self.writer.folder.path, progress.update)
 
     def request_stop(self) -> None:
         """Make `run` finish the current update, save and return, in every process.

@@ -113,7 +113,7 @@ def test_early_stopping_keeps_the_best(train):
         f"checkpoint_{n}.pt" for n in (4, 6, 8)
     ]
     toy.assert_same_weights(BEST, RUN / "checkpoint_4.pt")
-    assert "already ended" in train("--patience", 2, "--max-update", 99).err
+    assert "already ended" in train("--patience", 2, "--max-update", 99, "--validate-interval-updates", 2).err
 
 
 def test_reload_and_halve(train):
@@ -220,17 +220,25 @@ def test_out_of_memory_names_the_flag(train, error):
 
 
 def test_tensorboard(train):
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+    from tensorboard.backend.event_processing.event_multiplexer import EventMultiplexer
 
-    train("--max-update", 4, "--log-interval", 2, "--tensorboard-logdir", "board")
-    events = EventAccumulator("board").Reload().Scalars("train/loss")
-    assert [(event.step, pytest.approx(event.value)) for event in events] == [
-        (record["update"], record["loss"]) for record in toy.records(LOG)
+    runs = [Path("one/run"), Path("two/run")]
+    for seed, run in enumerate(runs):
+        flags = ["--seed", seed, "--save-dir", run, "--log-interval", 2, "--tensorboard-logdir", "board"]
+        train(*flags, "--max-update", 4, arch="gru-gru")
+    board = EventMultiplexer().AddRunsFromDirectory("board").Reload()
+    shown = [
+        [(event.step, event.value) for event in board.Scalars(run, "train/loss")] for run in board.Runs()
     ]
+    assert len(shown) == 2
+    for run in runs:
+        assert [
+            (record["update"], pytest.approx(record["loss"])) for record in toy.records(run / LOG.name)
+        ] in shown
 
 
 def test_bf16_on_each_device(train, device):
     train("--bf16", "--adjoint", "--max-update", 2, "--device", device)
     train("--max-update", 3)
-    assert json.loads((RUN / "run.json").read_text())["version"] == 2
+    assert json.loads((RUN / "run.json").read_text())["version"] == 3
     assert {weight.dtype for weight in toy.weights(LAST).values()} == {torch.float32}

@@ -9,9 +9,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 import nodemt_cli
 from nodemt_cli.architectures.quick_plan import plan
 from nodemt_cli.architectures.registry import Resources
-from nodemt_cli.core.devices import tuned_for_a_while
+from nodemt_cli.core.devices import free_memory, has_fast_bf16, tuned_for_a_while
 from nodemt_cli.decoding import batch_decoder
 from nodemt_cli.training.parallel.workers import can_fork
+from nodemt_cli.training.setup import resources
 
 GB = 2**30
 
@@ -40,7 +41,7 @@ def test_workers_are_chosen_where_they_pay(nodemt, toy_data, options, workers):
 
 
 def on_a_card(tokens, memory, **given):
-    chosen = plan(Resources(tokens, 1, bf16=True, gpu=True, memory=memory), given)
+    chosen = plan(Resources(tokens, 1, bf16=True, gpu=True, speed=1e6, memory=memory), given)
     return chosen["embed_dim"], chosen["max_tokens"]
 
 
@@ -49,6 +50,37 @@ def test_the_model_and_its_batches_fit_the_card_and_the_corpus():
     assert on_a_card(25e6, 4 * GB, max_minutes=600) == (512, 5000)
     assert on_a_card(25e6, 1 * GB, max_minutes=600) == (256, 3000)
     assert on_a_card(30e3, 80 * GB) == (128, 1500)
+
+
+def test_each_card_is_asked_about_itself():
+    cards = [torch.device("cuda", index) for index in (0, 1)]
+    with (
+        mock.patch("torch.cuda.get_device_capability", lambda card: [(7, 5), (8, 6)][card.index]),
+        mock.patch("torch.cuda.mem_get_info", lambda card: ((1 + card.index) * GB, 8 * GB)),
+    ):
+        assert list(map(has_fast_bf16, cards)) == [False, True]
+        assert list(map(free_memory, cards)) == [GB, 2 * GB]
+
+
+def test_the_memory_of_mps_is_limited_too():
+    with mock.patch.multiple(
+        torch.mps, recommended_max_memory=lambda: 5 * GB, driver_allocated_memory=lambda: GB
+    ):
+        assert free_memory(torch.device("mps")) == 4 * GB
+
+
+def test_the_speed_follows_the_timing_in_coarse_steps(device):
+    def speed(seconds):
+        with mock.patch.object(resources, "_time_a_batch", return_value=seconds):
+            return resources.measure_speed(device)
+
+    assert speed(0.056) == speed(0.06) == 4 * speed(0.224)
+
+
+def test_timing_a_device_leaves_the_random_numbers_alone(device):
+    before = torch.get_rng_state()
+    assert resources.measure_speed(device) > 0
+    assert torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.parametrize("arch", ["transformer-quick", "transformer-tiny"])

@@ -46,6 +46,7 @@ MATRICES = {f"{side}.rnn.weight_{kind}_l0" for side in ("encoder", "decoder") fo
 # Each option's test, as (file under tests/, name). `covers` adds those of this file.
 TEST_OF = {
     "augment": ("training/test_augmentation.py", "test_no_augment_trains_the_plain_model_on_the_plain_text"),
+    "join_pairs": ("training/test_joining.py", "test_new_runs_join_pairs_and_old_or_plain_ones_do_not"),
     "corpus_init": ("training/test_initialisation.py", "test_without_it_they_start_at_random"),
     "own_subwords": ("training/test_own_subwords.py", "test_the_pairs_are_those_that_preprocess_would_give"),
     "vocab_size": (

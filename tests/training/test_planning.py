@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import toy
@@ -10,12 +11,15 @@ from running import succeed
 import nodemt_cli
 from nodemt_cli.architectures.quick_plan import plan
 from nodemt_cli.architectures.registry import Resources
+from nodemt_cli.training.setup import resources
 
 CAPTIONS, MILLION_PAIRS = 450_000, 25_000_000  # tokens
 
 
-def chosen(tokens, cores=2, gpu=False, **given):
-    return plan(Resources(tokens, cores, bf16=not gpu, gpu=gpu), given)
+def chosen(tokens, cores=2, gpu=False, speed=None, **given):
+    return plan(
+        Resources(tokens, cores, bf16=not gpu, gpu=gpu, speed=speed or (1e6 if gpu else 14_000)), given
+    )
 
 
 @pytest.mark.parametrize(
@@ -26,6 +30,7 @@ def chosen(tokens, cores=2, gpu=False, **given):
         (MILLION_PAIRS, {}, 128),
         (MILLION_PAIRS, {"max_minutes": 600}, 256),
         (MILLION_PAIRS, {"gpu": True, "max_minutes": 600}, 512),
+        (MILLION_PAIRS, {"gpu": True, "max_minutes": 60, "speed": 20_000}, 128),
         (MILLION_PAIRS, {"gpu": True, "max_minutes": 600, "max_update": 100}, 128),
     ],
 )
@@ -96,3 +101,28 @@ def test_a_presets_own_values_are_not_planned_away(nodemt, toy_data, forget_user
     nodemt_cli.register_preset("narrow", "transformer-quick", embed_dim=16, dropout=0.4)
     options = nodemt_cli.train(toy_data, arch="narrow", max_update=1).options
     assert (options["embed_dim"], options["ffn_embed_dim"], options["dropout"]) == (16, 32, 0.4)
+
+
+def test_a_timed_run_is_planned_by_the_measured_speed_and_resumes_with_it(nodemt, toy_data):
+    def one_update(speed, **options):
+        with mock.patch.object(resources, "measure_speed", return_value=speed) as measure:
+            run = nodemt_cli.train(toy_data, embed_dim=16, callback=lambda status: status.stop(), **options)
+        return run.options["dropout"], measure.call_count
+
+    assert one_update(10, max_minutes=10, save_dir="slow") == (0.1, 1)
+    assert one_update(1000, max_minutes=10) == (0.25, 1)
+    assert one_update(10, max_minutes=10) == (0.25, 0)
+    assert one_update(10, max_minutes=11) == (0.25, 0)
+    assert json.loads((toy.RUN / "run.json").read_text())["device"] == {"speed": 1000, "memory": None}
+    assert one_update(1000, max_update=1, save_dir="counted") == (0.1, 0)
+
+
+def test_a_resumed_run_keeps_its_plan_until_its_limit_changes(nodemt, toy_data):
+    def dropout(**options):
+        run = nodemt_cli.train(toy_data, embed_dim=16, callback=lambda status: status.stop(), **options)
+        return run.options["dropout"]
+
+    with mock.patch("nodemt_cli.architectures.quick_plan._dropout", return_value=0.123):
+        assert dropout(max_update=5) == 0.123
+    assert dropout(max_update=5) == 0.123
+    assert dropout(max_update=6) == 0.1

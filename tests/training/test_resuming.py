@@ -49,7 +49,7 @@ def test_ten_updates_and_ten_more_are_twenty(train, extra):
     assert_equals_an_unbroken_run(train, *flags, "--max-update", 20)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
 def test_a_signal_saves_and_stops(train, start, number):
     if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
         pytest.skip("under nohup, train ignores SIGHUP too")

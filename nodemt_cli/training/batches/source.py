@@ -11,6 +11,7 @@ from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.vocabulary import Vocabulary
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.augmentation import Augmenter
+from nodemt_cli.training.batches.joining import Joiner
 from nodemt_cli.training.batches.weights import weighted
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.schedule import FULL_STRENGTH, Stage
@@ -22,15 +23,20 @@ TRIES = 3  # for each cut of subword dropout, since a token may have no halves
 class BatchSource:
     """A batch depends only on the seed, its epoch, its number and the stage, so a run can resume anywhere."""
 
-    def __init__(self, batches: Batches, seed: int, augmenter: Augmenter | None = None) -> None:
-        self.batches, self.seed, self.augmenter = batches, seed, augmenter
+    def __init__(
+        self, batches: Batches, seed: int, augmenter: Augmenter | None = None, joiner: Joiner | None = None
+    ) -> None:
+        self.batches, self.seed, self.augmenter, self.joiner = batches, seed, augmenter, joiner
         self._plan = functools.lru_cache(maxsize=1)(functools.partial(batches.plan, seed))
 
     @classmethod
     def for_training(cls, corpus: Corpus, model: TranslationModel, options: TrainOptions) -> "BatchSource":
         limits, copying = (options.max_tokens, options.batch_size), model.network.pointer is not None
         batches = weighted(Batches(corpus, "train", model.source, model.target, *limits, copying), options)
-        return cls(batches, options.seed, Augmenter(corpus, swaps=copying) if options.augment else None)
+        if not options.augment:
+            return cls(batches, options.seed)
+        joiner = Joiner(corpus, options.join_pairs or 0, model.network.source_positions)
+        return cls(batches, options.seed, Augmenter(corpus, swaps=copying), joiner)
 
     def __len__(self) -> int:
         """Return the number of batches in an epoch."""
@@ -39,6 +45,8 @@ class BatchSource:
     def load(self, epoch: int, number: int, stage: Stage = FULL_STRENGTH, share: slice = WHOLE) -> Batch:
         """Load one worker's `share` of a batch. Every share gets the same kinds of augmentation."""
         pairs, place = self.batches.words(self._pairs(epoch, number)[share]), f"{self.seed} {epoch} {number}"
+        if self.joiner:
+            pairs = self.joiner(pairs, Random(f"{place} joining"))
         random = Random(f"{place} variation")
         if stage.both_directions and random.random() < 0.5:
             pairs = [(target, source) for source, target in pairs]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -59,19 +59,20 @@ def _rank_and_size() -> tuple[int, int]:
     )
 
 
-class Replicas:
+class Replicas(ExitStack):
     def __init__(self, device: torch.device) -> None:
+        super().__init__()
         self.device = device
         self.rank, self.size = _rank_and_size()
         self.is_main = self.rank == 0
         self._parallel: DistributedDataParallel | None = None
 
     def __enter__(self) -> "Replicas":
+        if self.device.type == "cuda":  # autocast and NCCL use the current device
+            self.enter_context(torch.cuda.device(self.device))
         if self.size > 1:
             if self.device.type == "mps":
                 raise UsageError("Several processes cannot share MPS. Give --device cpu, or use one process.")
-            if self.device.type == "cuda":
-                torch.cuda.set_device(self.device)
             # The others wait while rank 0 validates, which may be long.
             try:
                 dist.init_process_group(
@@ -82,12 +83,12 @@ class Replicas:
                     f"The training processes could not connect ({str(error).splitlines()[0][:200]}). "
                     "Check MASTER_ADDR and MASTER_PORT, or start them with torchrun."
                 ) from error
+            self.callback(self._disconnect)
         return self
 
-    def __exit__(self, *_: Any) -> None:
+    def _disconnect(self) -> None:
         self._parallel = None
-        if self.size > 1:
-            dist.destroy_process_group()
+        dist.destroy_process_group()
 
     def were_restarted(self) -> bool:
         """Whether torchrun has started the command again, after a worker died."""

@@ -98,7 +98,7 @@ class Workers(Generic[Host]):
     def _serve(self, connection: Connection) -> NoReturn:
         """Answer calls until worker 0 ends. Signals are ignored, so that the current update can finish."""
         try:
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
                 signal.signal(number, signal.SIG_IGN)
             while True:
                 method, arguments = connection.recv()

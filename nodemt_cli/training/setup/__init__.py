@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -13,11 +15,13 @@ from nodemt_cli.preprocessing.own_subwords import in_new_subwords, in_stored_sub
 from nodemt_cli.training.checkpointing import RunWriter
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.parallel.replicas import Replicas
+from nodemt_cli.training.provenance import check_changes, provenance_of
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.setup import checks
 from nodemt_cli.training.setup.finetuning import in_model_tokens, with_old_data
 from nodemt_cli.training.setup.model import build_model
-from nodemt_cli.training.setup.resolve import describe_choices, measure_resources, resolve
+from nodemt_cli.training.setup.resolve import describe_choices, resolve
+from nodemt_cli.training.setup.resources import measure_resources
 from nodemt_cli.training.start import Fresh, Resume, Start, find_start
 from nodemt_cli.training.trainer import Trainer
 
@@ -42,7 +46,7 @@ def open_trainer(asked: Recipe) -> Iterator[Trainer]:
         checks.check_same_data(data, replicas)
         torch.manual_seed(asked.training.seed)
         corpus = _tokenise(data, asked.training, start)
-        resources = replicas.on_main(lambda: measure_resources(corpus, asked.training, replicas))
+        resources = replicas.on_main(partial(measure_resources, asked, start, corpus, replicas))
 
         recipe, chosen = resolve(asked, start, corpus, resources)
         options = recipe.training  # final from here on
@@ -56,9 +60,11 @@ def open_trainer(asked: Recipe) -> Iterator[Trainer]:
         model = build_model(recipe, start, corpus, replicas)
         checks.warn_of_long_sources(model, corpus)
         checks.warn_of_unused_options(asked, start, model, data)
-        trainer = Trainer(model, corpus, options, writer, replicas)
+        provenance = replicas.on_main(partial(provenance_of, model, recipe, start, [data.fingerprint]))
+        trainer = Trainer(replace(model, provenance=provenance), corpus, options, resources, writer, replicas)
         if isinstance(start, Resume):
             trainer.resume(start.record)
+            replicas.on_main(partial(check_changes, recipe, start, provenance, trainer.is_finished()))
         del start  # its record holds a second copy of the weights
         replicas.attach(model.network)
         with trainer.step.ready():

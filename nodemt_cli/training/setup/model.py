@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from torch import nn
 
+from nodemt_cli.core.user_dir import warn_of_edited_code
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.seen_pairs import SeenPairs
@@ -56,6 +57,8 @@ def _finetuned_model(recipe: Recipe, start: Finetune, corpus: Corpus) -> Transla
     model = _loaded(_build(recipe, stored_languages(start.record)), start)
     if cause := difference(start.record, model.to_record()):
         logger.warning("The weights of %s fit, but it was trained with %s.", start.path, cause)
+    if provenance := start.record["provenance"]:
+        warn_of_edited_code(provenance["plugins"], model.plugin_code, start.path)
     # The new data alone would give a poor shortlist, so a model that had none gets none.
     old, seen = model.shortlist, SeenPairs.of(corpus)
     return replace(

@@ -5,18 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.architectures.registry import Architecture, Resources
-from nodemt_cli.core.devices import card_memory, has_fast_bf16
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.layers.word_options import WordOptions
-from nodemt_cli.training.batches.weights import given_weights, tokens_by_part
-from nodemt_cli.training.options import TrainOptions
-from nodemt_cli.training.parallel.replicas import Replicas
-from nodemt_cli.training.parallel.workers import can_fork
+from nodemt_cli.training.options import JOINED_SHARE, TrainOptions
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.setup.finetuning import finetuning_defaults
 from nodemt_cli.training.start import Fresh, Resume, Start
@@ -24,6 +18,7 @@ from nodemt_cli.training.start import Fresh, Resume, Start
 Values = dict[str, Any]
 
 MACHINE_OPTIONS = ("workers", "bf16")  # the planned choices that hold for fine-tuning too
+LIMITS = {"max_minutes", "max_update", "max_epoch"}
 METRIC = "best_checkpoint_metric"
 WIDEST_FOR_WORKERS = 256  # a wider model's matrix products are large enough for threads
 
@@ -50,6 +45,8 @@ def resolve(recipe: Recipe, start: Start, corpus: Corpus, resources: Resources) 
         chosen = _default_plan(architecture, values, resources, corpus)
     settled |= _ruled_out(options, corpus, resources)
     chosen = {name: value for name, value in chosen.items() if name not in settled}
+    if isinstance(start, Resume) and _has_same_limits(recipe, start):  # the run keeps its plan
+        chosen |= {name: previous[name] for name in chosen.keys() - start.given - set(MACHINE_OPTIONS)}
     if previous and METRIC in chosen:  # the run's best checkpoint was picked by it
         chosen[METRIC] = previous[METRIC]
 
@@ -60,8 +57,9 @@ def resolve(recipe: Recipe, start: Start, corpus: Corpus, resources: Resources) 
         chosen = {name: value for name, value in defaults.items() if name not in recipe.given}
 
     values |= chosen
-    if options.augment is None:
-        values["augment"] = previous["augment"] if previous else True
+    for name, default in {"augment": True, "join_pairs": JOINED_SHARE}.items():
+        if values[name] is None:
+            values[name] = previous[name] if previous else default
     if isinstance(recipe.model, WordOptions) and recipe.model.copy is None:
         values["copy"] = bool(stored.get("copy") if stored else values["augment"])
     return replace(recipe, training=options.pick(values), model=recipe.model.pick(values)), chosen
@@ -72,17 +70,9 @@ def describe_choices(chosen: Mapping[str, Any]) -> str:
     return " ".join(flags) or "nothing"
 
 
-def measure_resources(corpus: Corpus, options: TrainOptions, replicas: Replicas) -> Resources:
-    train, on_cpu = corpus.splits["train"], replicas.device.type == "cpu"
-    longer = max(train.source, train.target, key=lambda side: len(side.ids))
-    return Resources(
-        tokens=max(1, round(tokens_by_part(corpus, longer) @ given_weights(corpus, corpus.parts, options))),
-        cores=torch.get_num_threads() if on_cpu else 1,
-        bf16=has_fast_bf16(replicas.device),
-        gpu=not on_cpu,
-        memory=card_memory(replicas.device),
-        can_fork=replicas.size == 1 and can_fork(),
-    )
+def _has_same_limits(recipe: Recipe, start: Resume) -> bool:
+    named = LIMITS & (recipe.given | start.given)
+    return all(getattr(recipe.training, name) == start.options[name] for name in named)
 
 
 def _default_plan(architecture: Architecture, values: Values, resources: Resources, corpus: Corpus) -> Values:
