@@ -4,7 +4,6 @@ A script maps source tokens to a list of target tokens, each with the source pos
 """
 
 from copy import copy
-from dataclasses import replace
 from random import Random
 
 import toy
@@ -111,30 +110,3 @@ def translator_for(backend, **options):
     """A real translator over a scripted back end."""
     chosen = TranslationOptions(**options)
     return Translator(backend.with_options(chosen), chosen)
-
-
-def make_translator(reads_marks, codes=("es", "en"), **options):
-    from nodemt_cli.model.translation_model import TranslationModel
-
-    languages = [
-        toy.language(code, words) for code, words in zip(codes, (WORDS, WORDS.values()), strict=True)
-    ]
-    model = TranslationModel.build("gru-gru", toy.small_options("gru-gru"), *languages)
-    return toy.translator([replace(model, copies_placeholders=reads_marks)], TranslationOptions(**options))
-
-
-def scripted(script, seen):
-    def search(backend, segments):
-        nbest_lists = []
-        for segment in segments:
-            seen.append(segment.tokens)
-            tokens, alignment = map(list, zip(*script(segment.tokens), strict=True))
-            tokens[: len(segment.prefix)] = segment.prefix
-            tokens = tokens[: len(segment.prefix)] if segment.prefix_is_whole else tokens
-            alignment = (alignment + [0] * len(tokens))[: len(tokens)]
-            nbest_lists.append(
-                [Hypothesis(backend.target.pipeline.decode(tokens), tokens, 0, [0], alignment)]
-            )
-        return nbest_lists
-
-    return search

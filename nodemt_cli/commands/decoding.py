@@ -1,9 +1,10 @@
 """What the commands that translate share: loading the models, and the three output formats of lines."""
 
 import json
+import logging
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -20,11 +21,11 @@ if TYPE_CHECKING:
     from nodemt_cli.decoding.torch_backend import TorchBackend
     from nodemt_cli.translation.translator import Translator
 
+logger = logging.getLogger(__name__)
 
-DEFAULT_PATH, PATH_HELP = (
-    "checkpoints/checkpoint_best.pt",
-    "A checkpoint or a run's folder; A.pt:B.pt is an ensemble.",
-)
+DEFAULT_PATH = "checkpoints/checkpoint_best.pt"
+PATH_HELP = "A checkpoint or a run's folder; A.pt:B.pt is an ensemble."
+REPORTED_LINES = 20
 
 
 def checkpoints_in(path: str) -> list[Path]:
@@ -85,6 +86,20 @@ def load_translator(path: str, search: TranslationOptions, machine: MachineOptio
     return Translator(load_backend(path, search, machine), search)
 
 
+def reporting_problems(
+    translations: Iterable[Translation], limit: int | None = REPORTED_LINES
+) -> Iterator[Translation]:
+    """Yield the translations, and warn of the problems of the first `limit` lines that have any."""
+    count = 0
+    for number, translation in enumerate(translations, 1):
+        count += bool(translation.problems)
+        if translation.problems and (limit is None or count <= limit):
+            logger.warning("Line %d: %s", number, "; ".join(translation.problems))
+        yield translation
+    if limit is not None and count > limit:
+        logger.warning("%s more lines have problems. --format jsonl lists them all.", f"{count - limit:,}")
+
+
 def render(number: int, translation: Translation, format: str, nbest: int) -> str:
     """Return the output for one input line, with line ends."""
     if format == "text":  # always nbest lines, so that scripts can count
@@ -104,7 +119,7 @@ def _as_json(number: int, translation: Translation) -> str:
     ]
     record = {"id": number, "source": translation.source, "source_tokens": translation.source_tokens}
     reference = {} if translation.reference is None else {"reference": translation.reference}
-    best = {"text": translation.text, "score": translation.score}
+    best = {"text": translation.text, "score": translation.score, "problems": translation.problems}
     return json.dumps(record | reference | best | {"hypotheses": hypotheses}, ensure_ascii=False)
 
 

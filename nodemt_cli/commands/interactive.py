@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from nodemt_cli.commands.console import as_text
-from nodemt_cli.commands.decoding import DecodingOptions, load_translator, render
+from nodemt_cli.commands.decoding import DecodingOptions, load_translator, render, reporting_problems
 from nodemt_cli.core.config import Unused
 from nodemt_cli.core.options import MachineOptions
 from nodemt_cli.formats.files.lines import read_lines
@@ -30,7 +30,8 @@ COMMON_OPTIONS = (
 def _typed_lines(prompt: str) -> Iterator[str]:
     with contextlib.suppress(ImportError):
         import readline  # noqa: F401 (gives input() editing and history)
-    print("Type a sentence and press Enter. Ctrl-D ends.", file=sys.stderr)
+    end_of_input = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+    print(f"Type a sentence and press Enter. {end_of_input} ends.", file=sys.stderr)
     with contextlib.suppress(EOFError, KeyboardInterrupt):
         while True:
             if not sys.stdout.isatty():  # the prompt must stay out of redirected translations
@@ -54,5 +55,6 @@ def run(options: DecodingOptions, search: TranslationOptions, machine: MachineOp
         if sys.stdin.isatty()
         else read_lines("-", options.encoding)
     )
-    for number, translation in enumerate(translator.translate(map(Request, lines), window=1)):
+    translations = translator.translate(map(Request, lines), window=1)
+    for number, translation in enumerate(reporting_problems(translations, limit=None)):
         print(render(number, translation, format, search.nbest), end="", flush=True)

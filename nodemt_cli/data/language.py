@@ -28,7 +28,7 @@ class Language:
     def rank(self, word: str) -> float:
         """Return a word's frequency rank, or infinity unless it is a single token of the training text."""
         tokens = self.pipeline.encode(word)
-        return self._ranks.get(tokens[0], math.inf) if len(tokens) == 1 else math.inf
+        return self.token_ranks.get(tokens[0], math.inf) if len(tokens) == 1 else math.inf
 
     def knows(self, word: str) -> bool:
         """Whether a model has probably learned a word. Words that are split at spaces alone cannot tell."""
@@ -38,8 +38,13 @@ class Language:
         return self.pipeline.tokenizer == "space" or any(token in self.words for token in tokens)
 
     @cached_property
-    def _ranks(self) -> dict[str, int]:
+    def token_ranks(self) -> dict[str, int]:
         return {token: rank for rank, token in enumerate(self.profile.by_frequency, len(SPECIALS))}
+
+    @cached_property
+    def character_ranks(self) -> dict[str, int]:
+        """Map each character to the rank of the most frequent token that has it."""
+        return {sign: rank for token, rank in reversed(self.token_ranks.items()) for sign in token}
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:

@@ -7,19 +7,34 @@ vocabulary.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from babel import Locale, UnknownLocaleError
 
 from nodemt_cli.text import subwords
 from nodemt_cli.text.languages import language_of
+from nodemt_cli.text.moses import JOINER
 from nodemt_cli.text.pipeline import TextPipeline
+from nodemt_cli.text.words import (
+    APOSTROPHES,
+    SIGNS_USED_AS_LETTERS,
+    count_words,
+    script_of_letter,
+    shape_of,
+    signs_used_as_letters,
+    text_length,
+)
 
-APOSTROPHES = "'’ʼ"
 MOSES_ESCAPES = ("&apos;", "&quot;", "&amp;")
 MIN_FULL_STOP_SHARE = 0.25  # of the sentences
 MIN_CAPITALISED_NOUN_SHARE = 0.2  # of the words inside sentences; names alone stay below it
+MIN_SCRIPT_SHARE = 0.002  # of the tokens; a model has not learned a script that only a few quotations use
+MIN_SHAPE_SHARE = 0.01  # of the runs between spaces
+LONGEST_SHARE = 0.01  # of the sentences, which are too few to learn their length from
+LETTER_RANK = 30  # in an estimate, a sign such as + is a letter if it is among this many tokens
 # In an estimate, a full stop or a ¿ is usual if it is among this many of the most frequent tokens.
 FULL_STOP_RANK, INVERTED_QUESTION_RANK = 10, 100
 
@@ -36,6 +51,11 @@ class LanguageProfile:
     apostrophe: str = APOSTROPHES[0]
     escapes: tuple[str, ...] = ()  # XML entities that are ordinary text, as in the output of Moses
     multilingual: bool = False  # whether `by_frequency` includes other languages' tokens
+    scripts: tuple[str, ...] = ()  # as `script_of_letter` names them; if none is known, all are accepted
+    letters: str = ""  # the signs that are letters in this language, such as Wixarika's + and '
+    shapes: tuple[str, ...] = ()  # the common shapes of words, such as `a@@` in text that is split already
+    max_words: int | None = None  # the length that all but the longest sentences stay within
+    mean_length: float | None = None  # of a sentence, by `text_length`
 
     def to_dict(self) -> dict[str, Any]:
         return {name: list(value) if type(value) is tuple else value for name, value in vars(self).items()}
@@ -54,6 +74,10 @@ def measure_profile(counts: Counter[str], sentences: Sequence[str]) -> LanguageP
     questions = [sentence for sentence in sentences if sentence.endswith("?")]
     is_escaped = text.count("&apos;") + text.count("&quot;") > text.count("'") + text.count('"')
     inner = [word for sentence in sentences for word in sentence.split()[1:] if word[0].isalpha()]
+    lengths = sorted(map(count_words, sentences), reverse=True)
+    chunks, shapes = Counter(text.split()), Counter[str]()
+    for chunk, count in chunks.items():
+        shapes[shape_of(chunk)] += count
     return LanguageProfile(
         by_frequency=tuple(token for token, count in counts.most_common() if count),
         capitalised=2 * sum(map(str.isupper, initials)) > len(sentences),
@@ -64,6 +88,11 @@ def measure_profile(counts: Counter[str], sentences: Sequence[str]) -> LanguageP
         inverted_questions=2 * sum("¿" in question for question in questions) > len(questions),
         apostrophe=_usual_apostrophe(counts),
         escapes=MOSES_ESCAPES if is_escaped else (),
+        scripts=_scripts(chunks),
+        letters=signs_used_as_letters(sentences),
+        shapes=tuple(shape for shape, count in shapes.items() if count >= MIN_SHAPE_SHARE * shapes.total()),
+        max_words=lengths[int(LONGEST_SHARE * len(lengths))] if text else None,
+        mean_length=text_length(text) / len(sentences) if text else None,
     )
 
 
@@ -82,7 +111,7 @@ def estimate_profile(
     def frequent_token(sign: str, rank: int) -> str | None:
         return next((token for token in tokens[:rank] if pipeline.decode([token]) == sign), None)
 
-    words = (pipeline.decode([token]) for token in tokens)
+    words = [pipeline.decode([token]) for token in tokens]
     stop = frequent_token(".", FULL_STOP_RANK)
     escaped = " ".join(token for token in pipeline.encode("&apos;s &quot;") if token in known)
     return LanguageProfile(
@@ -93,9 +122,27 @@ def estimate_profile(
         full_stop=pipeline.decode([*pipeline.encode("a"), stop])[1:] if stop else "",
         inverted_questions=frequent_token("¿", INVERTED_QUESTION_RANK) is not None,
         apostrophe=_usual_apostrophe({token: 1 / rank for rank, token in enumerate(tokens, 1)}),  # Zipf's law
-        escapes=MOSES_ESCAPES if "apos" in escaped and "quot" in escaped else (),
+        escapes=MOSES_ESCAPES if "apos" in escaped and "quot" in escaped and not imported else (),
         multilingual=imported,
+        scripts=_scripts(Counter(words)),
+        letters="" if imported else _letters_among(words[:LETTER_RANK], tokens),
     )
+
+
+def _scripts(counts: Counter[str]) -> tuple[str, ...]:
+    scripts = Counter[str]()
+    for word, count in counts.items():
+        scripts.update(dict.fromkeys(filter(None, map(script_of_letter, word)), count))
+    return tuple(
+        sorted(name for name, count in scripts.items() if count >= MIN_SCRIPT_SHARE * counts.total())
+    )
+
+
+def _letters_among(frequent: Sequence[str], tokens: Sequence[str]) -> str:
+    """Estimate which signs are letters. Beside others, an apostrophe is one if it often starts a word."""
+    signs = [sign for sign in SIGNS_USED_AS_LETTERS if sign in frequent and sign not in ":" + APOSTROPHES]
+    starts_words = any(token in (subwords.SPACE + "'", "'" + JOINER) for token in tokens[:LETTER_RANK])
+    return "".join(signs) + APOSTROPHES * (starts_words and bool(signs))
 
 
 def _usual_apostrophe(counts: Mapping[str, float]) -> str:
@@ -106,8 +153,15 @@ def _capitalises_units(lang: str) -> bool:
     """Whether the locale data capitalises a common noun inside a phrase, as in the German "3 Tage"."""
     from babel.units import format_unit
 
-    try:
-        phrase = format_unit(3, "duration-day", locale=Locale(language_of(lang) or "en"))
-    except UnknownLocaleError:
-        return False
-    return any(map(str.istitle, phrase.split()))
+    locale = locale_of(lang)
+    return bool(locale) and any(map(str.istitle, format_unit(3, "duration-day", locale=locale).split()))
+
+
+@lru_cache(maxsize=32)
+def locale_of(lang: str) -> Locale | None:
+    """Return babel's locale for a language code, with its region if babel has that, or None."""
+    for name in (lang.replace("-", "_"), language_of(lang)):
+        with suppress(UnknownLocaleError, ValueError):
+            if name and (locale := Locale.parse(name)).language == language_of(lang):
+                return locale
+    return None

@@ -113,7 +113,7 @@ class BatchDecoder:
         if again:
             targets = [finished[n].ids for n in again]
             forced = self.ensemble.force_decode([sources[n] for n in again], targets, vocabulary)
-            is_unknown = padded([[*ids, EOS] for ids in targets]) == UNK
+            is_unknown = (padded([[*ids, EOS] for ids in targets]) == UNK) & can_replace
             spellings = iter(self._spell(forced.features[is_unknown]))
             for row, n in enumerate(again):
                 alignment = _alignment(forced.attention, row, len(sources[n]), len(words[n]))
@@ -123,9 +123,9 @@ class BatchDecoder:
         return list(map(self._hypothesis, words, finished, alignments))
 
     def _with_missing_characters(self, words: list[str], source: list[str]) -> list[str]:
-        """Imported subwords write <unk> for characters that they lack. Those of the source take its place."""
+        """Imported subwords write <unk> for characters that they lack. The source's own take its place."""
         lacking = (token for token in source if token not in self.ensemble.source.words)
-        return [next(lacking, "") if word == SPECIALS[UNK] else word for word in words]
+        return [next(lacking, word) if word == SPECIALS[UNK] else word for word in words]
 
     def _spell(self, features: Tensor) -> list[str]:
         """Spell words from their features [words, dim] with the character decoder, if there is one."""

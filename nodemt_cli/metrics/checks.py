@@ -6,29 +6,42 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import regex
 
-from nodemt_cli.metrics.numbers import lost_digits, unmatched_numbers
+from nodemt_cli.metrics.numbers import changed_digits, unmatched_numbers
 from nodemt_cli.text.normalize import normalize_unicode
-from nodemt_cli.text.spans import Span, find_spans
+from nodemt_cli.text.spans import Span, find_spans, pair_tags
 from nodemt_cli.text.words import WORD_OR_SIGN, folded_words, has_letters, is_unspaced
+
+LOST_NUMBER, INVENTED_NUMBER, EMPTY_TAGS, REPEAT = "lost number", "invented number", "empty tags", "repeat"
+UNKNOWN_WORD, UNTRANSLATED, EMPTY = "unknown word", "untranslated", "empty"
+LOST_TERM, FORBIDDEN_TERM, LOST_PUNCTUATION = "lost term", "forbidden term", "lost punctuation"
+UNK = "<unk>"
 
 _KEPT = ("number", "placeholder", "address", "emoji", "tag")
 KINDS = (
     *(f"{change} {thing}" for thing in _KEPT for change in ("lost", "invented")),
     "badly nested tags",
-    "repeat",
-    "untranslated",
-    "empty",
+    EMPTY_TAGS,
+    REPEAT,
+    UNKNOWN_WORD,
+    UNTRANSLATED,
+    EMPTY,
 )
-LOST_NUMBER, LOST_TERM = "lost number", "lost term"
 MAX_NAME_WORDS = 4
 MAX_REPEAT_WORDS = 40  # in a repeated phrase, which keeps the time linear
 LONG_PHRASE = 16  # letters; people do say a shorter one twice
 
+_PRIVATE = r"\U000f0000-\U0010ffff"
 _STUTTER = regex.compile(r"([^\d\s]{1,4}?)\1{7}")
+_SHORT_STUTTER = regex.compile(r"(?i)(\p{L}{2,6}?)\1{2,}+|(\p{L})\2{3,}+")
+_DOUBLED_WORD = regex.compile(r"(?i)(?<!\p{L})(\p{L}{5,}+)(?: \1(?!\p{L}))++")  # "had had" is shorter
+# A translation should have as many of each as its source: brackets, and colons inside the sentence.
+_STRUCTURE = [regex.compile(signs) for signs in (r"[()\[\]（）【】]", r"(?<!\d)[:：](?!$)")]
+_QUOTE = regex.compile('["«»“”„「」]')
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,14 @@ class Check:
     flagged: list[FlaggedLine]
 
 
+class Expected(NamedTuple):
+    """What the translator requires of a translation."""
+
+    terms: Sequence[str] = ()
+    forbidden: Sequence[str] = ()
+    letters: str = ""  # the signs that are letters in the target language
+
+
 class _Repeat(NamedTuple):
     times: int
     phrase: str
@@ -74,48 +95,93 @@ def check(sources: Sequence[str], translations: Sequence[str]) -> Check:
     return Check(len(sources), {kind: counts[kind] for kind in KINDS}, flagged)
 
 
-def find_problems(
-    source: str, translation: str, terms: Sequence[str] = (), exact_numbers: bool = False
-) -> list[Problem]:
-    """Check one translation, which should use all `terms`.
+def find_problems(source: str, translation: str, expected: Expected | None = None) -> list[Problem]:
+    """Check one translation.
 
-    A number may become an equivalent, such as a word or a 12-hour time, unless `exact_numbers` is set.
+    By default it allows what people write: a number as a word or a 12-hour time, a doubled word, a phrase
+    without its brackets. The translator can try again, so it passes what it has `expected` and allows none.
     """
-    if not (translation.strip() or terms or exact_numbers):
-        return [Problem("empty")] if source.strip() else []
+    if not translation.strip():
+        return [Problem(EMPTY)] if source.strip() else []
+    problems = []
+    if translation.count(UNK) > source.count(UNK):
+        problems.append(Problem(UNKNOWN_WORD))
+        source, translation = source.replace(UNK, "unk"), translation.replace(UNK, "unk")
     (our_text, ours), (their_text, theirs) = _text_and_spans(source), _text_and_spans(translation)
-    if exact_numbers:
-        lost, invented = lost_digits(our_text, their_text), list[str]()
-    else:
-        lost, invented = unmatched_numbers(our_text, their_text)
-    problems = [Problem(LOST_NUMBER, number) for number in lost]
-    problems += [Problem("invented number", number) for number in invented]
-    problems += [Problem(LOST_TERM, term) for term in terms if not _has_term(translation, term)]
-    problems += _span_problems(ours, theirs) if ours or theirs else []
-    if repeat := _find_repeat(our_text, their_text):
-        problems.append(Problem("repeat", repeat))
+    lost, invented = (changed_digits if expected else unmatched_numbers)(our_text, their_text)
+    problems += [Problem(LOST_NUMBER, number) for number in lost]
+    problems += [Problem(INVENTED_NUMBER, number) for number in invented]
+    if ours or theirs:
+        problems += _span_problems(ours, theirs)
+        emptied = Counter(_empty_pairs(translation, theirs)) - Counter(_empty_pairs(source, ours))
+        problems += [Problem(EMPTY_TAGS, tag) for tag in emptied]
+    if repeat := _find_repeat(our_text, their_text) or (expected and _find_stutter(our_text, their_text)):
+        problems.append(Problem(REPEAT, repeat))
     if _is_copy(our_text, their_text):
-        problems.append(Problem("untranslated"))
+        problems.append(Problem(UNTRANSLATED))
+    if expected:
+        problems += _term_problems(translation, expected)
+        if _loses_punctuation(our_text, their_text):
+            problems.append(Problem(LOST_PUNCTUATION))
     return problems
 
 
-def _has_term(text: str, term: str) -> bool:
-    return f" {' '.join(folded_words(term))} " in f" {' '.join(folded_words(text))} "
+def without_repeats(source: str, translation: str) -> str:
+    """Reduce each phrase or syllable that the translation repeats, and the source does not, to one."""
+
+    def once(match: regex.Match) -> str:
+        return match[0] if match[0].casefold() in source.casefold() else match[1] or match[2]
+
+    phrase = rf"(?i)(?<!\w)(\p{{L}}[^\d{_PRIVATE}]{{0,200}}?)(?:[ ,.;]{{0,2}}(?<!\p{{L}})\1(?!\w))++"
+    return _SHORT_STUTTER.sub(once, regex.sub(phrase, once, translation))
+
+
+def _loses_punctuation(source: str, translation: str) -> bool:
+    is_unquoted = len(_QUOTE.findall(translation)) % 2 > len(_QUOTE.findall(source)) % 2
+    return is_unquoted or any(
+        len(signs.findall(source)) > len(signs.findall(translation)) for signs in _STRUCTURE
+    )
+
+
+def _term_problems(translation: str, expected: Expected) -> list[Problem]:
+    if not (expected.terms or expected.forbidden):
+        return []
+
+    def spaced(text: str) -> str:  # so that one text holds another only as whole words
+        return f" {' '.join(folded_words(text, expected.letters))} "
+
+    words = spaced(translation)
+    problems = [Problem(LOST_TERM, term) for term in expected.terms if spaced(term) not in words]
+    for term in expected.terms:  # a required term may contain a forbidden one
+        words = words.replace(spaced(term), "  ")
+    return problems + [Problem(FORBIDDEN_TERM, term) for term in expected.forbidden if spaced(term) in words]
+
+
+def _empty_pairs(line: str, spans: list[Span]) -> list[str]:
+    """Return the opening tags of the pairs that hold only spaces, punctuation and other tags."""
+    line, ends = normalize_unicode(line), [0, *(span.end for span in spans)]
+    has_word = (any(map(str.isalnum, line[end : span.start])) for end, span in zip(ends, spans, strict=False))
+    filled = list(accumulate(word or span.kind != "tag" for word, span in zip(has_word, spans, strict=True)))
+    return [spans[a].text for a, b in pair_tags(spans).items() if a < b and filled[a] == filled[b]]
 
 
 def _text_and_spans(line: str) -> tuple[str, list[Span]]:
-    """Return the text around a line's spans, and the spans. An entity such as &amp; may become a word."""
+    """Return the text around a line's spans, and the spans."""
     line = normalize_unicode(line)
     if not (spans := find_spans(line)):
         return line, []
     starts, ends = [0, *(span.end for span in spans)], [*(span.start for span in spans), len(line)]
     # Not a space, which could join two numbers into one.
     text = "\n".join(line[start:end] for start, end in zip(starts, ends, strict=True))
-    return text, [span for span in spans if not span.text.startswith("&")]
+    return text, spans
 
 
 def _span_problems(source: list[Span], translation: list[Span]) -> Iterator[Problem]:
-    ours, theirs = (Counter((span.kind, span.text) for span in side) for side in (source, translation))
+    """Compare the spans, except entities: &amp; may become a word."""
+    ours, theirs = (
+        Counter((span.kind, span.text) for span in side if span.text[0] != "&")
+        for side in (source, translation)
+    )
     yield from (Problem(f"lost {kind}", text) for kind, text in ours - theirs)
     yield from (Problem(f"invented {kind}", text) for kind, text in theirs - ours)
     same_tags = all(kind != "tag" for kind, _ in (ours - theirs) + (theirs - ours))
@@ -125,11 +191,7 @@ def _span_problems(source: list[Span], translation: list[Span]) -> Iterator[Prob
 
 def _nests(spans: list[Span]) -> bool:
     """Whether each closing tag closes the latest open one. A tag that nothing closes, like <br>, is empty."""
-    tags = [
-        (span.tag_name, span.text.startswith("</"))
-        for span in spans
-        if span.tag_name and not span.text.endswith("/>")
-    ]
+    tags = [(span.tag_name, span.role == "close") for span in spans if span.role]
     closed = {name for name, closes in tags if closes}
     still_open = []
     for name, closes in tags:
@@ -167,6 +229,13 @@ def _find_repeat(source: str, translation: str) -> str | None:
             return f"{phrase} ({times} times)"
     stutter = _STUTTER.search(translation)
     return f"{stutter[0]}…" if stutter and not _STUTTER.search(source) else None
+
+
+def _find_stutter(source: str, translation: str) -> str | None:
+    for pattern in (_SHORT_STUTTER, _DOUBLED_WORD):
+        if (match := pattern.search(translation)) and not pattern.search(source):
+            return match[0]
+    return None
 
 
 def _repeats(line: str) -> Iterator[_Repeat]:

@@ -39,11 +39,12 @@ class _Number(NamedTuple):
     scaled: bool  # whether a word such as "million" follows
 
 
-def lost_digits(source: str, translation: str) -> list[str]:
-    """Return the values that the translation has less often in digits than the source."""
+def changed_digits(source: str, translation: str) -> tuple[list[str], list[str]]:
+    """Return the source's numbers that the translation has in digits less often, and more often."""
     if not (ours := Counter(map(number_value, NUMBER.findall(source)))):
-        return []
-    return list(ours - Counter(map(number_value, NUMBER.findall(translation))))
+        return [], []
+    theirs = Counter(map(number_value, NUMBER.findall(translation)))
+    return list(ours - theirs), [value for value in theirs - ours if value in ours]
 
 
 def unmatched_numbers(source: str, translation: str) -> tuple[list[str], list[str]]:

@@ -12,32 +12,36 @@ from rouge_score.scoring import fmeasure
 
 from nodemt_cli.metrics import significance
 from nodemt_cli.metrics.protocols import References
+from nodemt_cli.text.words import signs_used_as_letters
 
 KINDS = ("rouge1", "rouge2", "rougeL")
 PARTS = ("precision", "recall", "fmeasure")
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTER = r"[\p{L}\p{N}]"
-_SPACED = rf"[{_LETTER}--{_UNSPACED}]"
-_TOKEN = regex.compile(
-    rf"[{_LETTER}&&{_UNSPACED}]\p{{M}}* | {_SPACED} (?: \p{{Join_Control}}* [{_SPACED}\p{{M}}] )*",
-    regex.VERSION1 | regex.VERBOSE,
-)
 
 
 class AnyScriptTokenizer:
     """Lower-cased runs of letters, marks and digits; single characters in scripts written without spaces.
 
-    On ASCII it equals rouge-score's own tokenizer, which drops every other character.
+    `letters` are signs that the language uses as letters. Without any, on ASCII it equals rouge-score's own
+    tokenizer, which drops every other character.
     """
 
+    def __init__(self, letters: str = "") -> None:
+        spaced = rf"[[{_LETTER}--{_UNSPACED}]{regex.escape(letters)}]"
+        self._token = regex.compile(
+            rf"[{_LETTER}&&{_UNSPACED}]\p{{M}}*|{spaced}(?:\p{{Join_Control}}*[{spaced}\p{{M}}])*",
+            regex.VERSION1,
+        )
+
     def tokenize(self, text: str) -> list[str]:
-        return _TOKEN.findall(text.lower())
+        return self._token.findall(text.lower())
 
 
 def sentence_scores(hypotheses: Sequence[str], references: References) -> NDArray[np.float64]:
     """Return an array [sentences, KINDS, PARTS]. Of several references, the one with the best F counts."""
-    tokenizer = AnyScriptTokenizer()
+    tokenizer = AnyScriptTokenizer(signs_used_as_letters([line for line in references[0] if line]))
     scorer = RougeScorer(list(KINDS[:2]), tokenizer=tokenizer)
 
     def scores(target: str, hypothesis: str) -> list[Sequence[float]]:

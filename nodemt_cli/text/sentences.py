@@ -7,8 +7,8 @@ import sentencex
 
 from nodemt_cli.text.languages import language_of
 
-# sentencex ends a sentence at "p.m." and at "...", even before a lower-case letter.
-_MAY_CONTINUE = re.compile(r"(?:\w\.\w\.|\.\.|…)\s*\Z")
+# sentencex ends a sentence at "p.m.", "EE. UU." and "...", even before a lower-case letter.
+_MAY_CONTINUE = re.compile(r"(?:\w\.\w\.|[A-Z]{2}\.|\.\.|…)\s*\Z")
 
 
 def sentence_ranges(text: str, lang: str) -> Iterator[tuple[int, int]]:

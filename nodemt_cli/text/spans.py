@@ -5,7 +5,7 @@ Every pattern takes linear time: it starts only at the beginning of a run of cha
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import regex
@@ -13,7 +13,8 @@ import regex
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.text.words import UNSPACED
 
-Kind = Literal["tag", "emoji", "placeholder", "address"]
+# The last two are found only with a language profile, by `translation/recognition.py`.
+Kind = Literal["tag", "emoji", "placeholder", "address", "symbol", "foreign"]
 
 PATTERN_SECONDS = 10  # for one of the user's patterns on one line
 
@@ -28,11 +29,13 @@ _PATTERNS: dict[Kind, list[str]] = {
         r"<%[^<>]*+>",  # ERB and EJS
         r"[$#%]?\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}",  # {name}, {{ name }}, {% tag %}, ${name}
         r"\[\[[^\[\]]++\]\]",
-        r"`[^`]++`",
+        r"<<[\w.-]++>>|\$\w*+\([^()]*+\)",
+        # Inline code, and the literals and roles of reStructuredText.
+        r"(?:(?<![\w:.-]):[\w.-]++:(?:[\w.-]++:)?)?(?:``(?:[^`]|`(?!`))++``|`[^`]++`_{0,2})",
         r"%[A-Z][A-Z_\d]++%|%[a-z][a-z_]{2,}+%(?!\w)",
-        r"(?<!\d)%(?:\d++\$|\(\w++\))?[-+#]*+(?:\d++|\*)?(?:\.(?:\d++|\*))?"  # printf
+        r"(?<!\d)%(?:\d++\$|\(\w++\))?[-+#']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?"  # printf
         r"(?:hh?|ll?|[Lzjt])?[cdeEfFgGioprsuxX@]",
-        r"%%|(?<!\d)%\d(?![\d.,]?\d)",  # printf's percent sign, and Qt's %1
+        r"%%|(?<!\d)%L?\d(?![\d.,]?\d)",  # printf's percent sign, and Qt's %1
         r"(?<!\w)\$[A-Za-z_][A-Za-z_\d]*+",
         r"&(?:[A-Za-z]{2,10}+\d?|#\d{1,7}+|#x[\dA-Fa-f]{1,6}+);",
         r"\\[nrt](?![a-z])",
@@ -43,6 +46,7 @@ _PATTERNS: dict[Kind, list[str]] = {
         r"<[?!][^<>]++>",
         r"""</?[A-Za-z_][\w:.-]*+(?:\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)?/?>""",
         r"</?\d++/?>",
+        r"\x1b\[[0-?]*+[ -/]*+[@-~]|\x1b\][^\x07\x1b]*+(?:\x07|\x1b\\)|[\x07\x08]",  # terminal controls
     ],
     "address": [
         rf"(?<![{_LATIN}])(?:[a-z][a-z\d+]{{1,15}}+://|www\.|mailto:){_URL_REST}",
@@ -58,7 +62,29 @@ _PATTERNS: dict[Kind, list[str]] = {
         r"[\d#*]\ufe0f?\u20e3",
     ],
 }
-_SPAN = regex.compile("|".join(f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items()))
+_ESCAPE = r"(?:\x1b|\\(?:e|033|x1[bB]|u001[bB]))\["
+_REST_TARGET, _LINK_TARGET = r"<[^<>`]++>`", r"""\]\((?:[^\s()\[]|\([^\s()]*+\))*+(?: "[^"\[]*+")?\)"""
+# Lightweight markup that acts as a pair of tags: its opening pattern, and its closing pattern.
+_PAIRS = {
+    "colour": (rf"{_ESCAPE}0*+[1-9;][\d;]*+m", rf"{_ESCAPE}0*+m"),
+    "rest": (
+        rf"(?<![\w:.`-])(?::[\w.-]++:(?:[\w.-]++:)?`(?=[^`<]++{_REST_TARGET})|`(?=[^`<]++{_REST_TARGET}_))",
+        rf" ?{_REST_TARGET}_{{0,2}}",
+    ),
+    "link": (rf"(?<![\w\]])!?\[(?=[^\[\]]++{_LINK_TARGET})", _LINK_TARGET),
+    "bbcode": (r"\[[a-z]{1,10}+(?:=[^\[\]]++)?\]", r"\[/[a-z]{1,10}+\]"),
+    "emphasis": (
+        r"(?<![\w*~\\/.])(?:\*{1,3}+|~~|_{1,2}+(?![^\W_]++__))(?=[^\s*~.,;:/)])",
+        r"(?<=[^\s*~_\\/(])(?:\*{1,3}+|~~|_{1,2}+)(?![\w*~])",
+    ),
+}
+_NEEDS_PARTNER = ("emphasis", "bbcode")  # alone, these are ordinary text
+_SPAN = regex.compile(
+    "|".join(
+        [f"(?P<close_{name}>{close})|(?P<open_{name}>{opening})" for name, (opening, close) in _PAIRS.items()]
+        + [f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items()]
+    )
+)
 # Most lines have only letters and plain punctuation, which this cheaper pattern shows.
 _MAY_HAVE_SPAN = regex.compile(r"[^\p{L}\p{M} ,.?!¿¡'\"-]|\.[^ ]|[ℹ\u20e3]")
 _TAG_NAME = regex.compile(r"</?([\w:.-]++)")
@@ -72,11 +98,13 @@ class Span(NamedTuple):
     end: int
     kind: Kind
     text: str
+    tag_name: str = ""  # what an opening tag shares with its closing tag; a self-closing tag has one too
+    role: Literal["open", "close", ""] = ""
 
     @property
-    def tag_name(self) -> str:
-        """The name that pairs an opening tag with its closing tag. It is empty for other spans."""
-        return match[1] if self.kind == "tag" and (match := _TAG_NAME.match(self.text)) else ""
+    def is_markup(self) -> bool:
+        """Whether it lies between words, so that a model need not see it. Other spans act as words."""
+        return self.kind in ("tag", "emoji", "symbol")
 
 
 def compile_pattern(pattern: str) -> regex.Pattern:
@@ -91,8 +119,10 @@ def compile_pattern(pattern: str) -> regex.Pattern:
 
 def find_spans(line: str, patterns: Sequence[regex.Pattern] = ()) -> list[Span]:
     """Return the protected spans of a line, in order. Those that overlap are joined into one."""
-    known = _SPAN.finditer(line) if _MAY_HAVE_SPAN.search(line) else ()
-    found = [Span(match.start(), match.end(), match.lastgroup, match[0]) for match in known]
+    found = list(map(_span_of, _SPAN.finditer(line))) if _MAY_HAVE_SPAN.search(line) else []
+    if found:
+        paired = pair_tags(found)
+        found = [s for n, s in enumerate(found) if n in paired or not s.tag_name.startswith(_NEEDS_PARTNER)]
     for pattern in patterns:
         try:
             matches = list(pattern.finditer(line, timeout=PATTERN_SECONDS))
@@ -104,14 +134,29 @@ def find_spans(line: str, patterns: Sequence[regex.Pattern] = ()) -> list[Span]:
         found += [
             Span(match.start(), match.end(), "placeholder", match[0]) for match in matches if match[0].strip()
         ]
+    return merge_spans(found, line) if patterns else found
 
-    joined: list[tuple[int, int, Kind]] = []
-    for start, end, kind, _ in sorted(found, key=lambda span: (span.start, -span.end, span.kind != "tag")):
-        if not joined or start >= joined[-1][1]:
-            joined.append((start, end, kind))
-        elif end > joined[-1][1]:
-            joined[-1] = (joined[-1][0], end, "placeholder")
-    return [Span(start, end, kind, line[start:end]) for start, end, kind in joined]
+
+def merge_spans(spans: Iterable[Span], line: str) -> list[Span]:
+    """Sort spans. One that lies inside another is dropped, and those that overlap become one placeholder."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end, span.kind != "tag")):
+        if not merged or span.start >= merged[-1].end:
+            merged.append(span)
+        elif span.end > merged[-1].end:
+            merged[-1] = Span(merged[-1].start, span.end, "placeholder", "")
+    return [span._replace(text=line[span.start : span.end]) for span in merged]
+
+
+def _span_of(match: regex.Match) -> Span:
+    text, (role, _, name) = match[0], match.lastgroup.rpartition("_")
+    if name in _NEEDS_PARTNER:
+        name += text.strip("[/]").partition("=")[0]
+    elif name == "tag" and (element := _TAG_NAME.match(text)):
+        name, role = element[1], "" if text.endswith("/>") else "close" if text[1] == "/" else "open"
+    elif not role:
+        return Span(*match.span(), name, text)
+    return Span(match.start(), match.end(), "tag", text, name, role)
 
 
 def pair_tags(spans: Sequence[Span]) -> dict[int, int]:
@@ -119,12 +164,11 @@ def pair_tags(spans: Sequence[Span]) -> dict[int, int]:
     partners: dict[int, int] = {}
     stack, open_count = list[tuple[str, int]](), Counter[str]()
     for index, span in enumerate(spans):
-        if not (name := span.tag_name) or span.text.endswith("/>"):
-            continue
-        if not span.text.startswith("</"):
+        name = span.tag_name
+        if span.role == "open":
             stack.append((name, index))
             open_count[name] += 1
-        elif open_count[name]:
+        elif span.role == "close" and open_count[name]:
             while True:  # tags that were opened since, such as <img>, stay unpaired
                 opened, partner = stack.pop()
                 open_count[opened] -= 1

@@ -1,97 +1,126 @@
-"""Translating sentences: apply the transforms, search, restore, check, and retry more strictly if need be."""
+"""One pass of a sentence through the transforms and the model, and the check of what comes back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from nodemt_cli.decoding.backend import Backend, Hypothesis
-from nodemt_cli.metrics.checks import LOST_NUMBER, LOST_TERM, Problem, find_problems
-from nodemt_cli.search.options import SearchOptions
+from nodemt_cli.metrics.checks import EMPTY, EMPTY_TAGS, Expected, Problem, find_problems
+from nodemt_cli.text.placeholders import PLACEHOLDER
+from nodemt_cli.text.words import count_words, has_letters, text_length
 from nodemt_cli.translation.sentence import Sentence
 from nodemt_cli.translation.substitutes import Substitutes
 from nodemt_cli.translation.tokenization import Tokenization
 from nodemt_cli.translation.transforms import TRANSFORMS
 
-RETRIES = 3
+INCOMPLETE, REORDERED = "incomplete", "reordered"
+
+# A translation is incomplete if it lacks this share of its expected length and this many characters more,
+MIN_LENGTH_SHARE, LENGTH_SLACK = 0.85, 14
+# or, for a sentence of at least this many words, if the model attended to none of this many words in a row.
+MIN_WORDS_FOR_COVERAGE, MAX_UNATTENDED_WORDS = 14, 5
 
 
-class Result(NamedTuple):
-    """A sentence's n-best list. Its texts still have the placeholder tokens of the line's spans."""
+class Candidate(NamedTuple):
+    """A hypothesis, with its text before the transforms are restored, and what the check found in it."""
 
-    source_tokens: list[str]
-    hypotheses: list[Hypothesis]
+    hypothesis: Hypothesis
+    text: str
+    problems: list[Problem]
+
+    def has(self, *kinds: str) -> bool:
+        return any(problem.kind in kinds for problem in self.problems)
 
 
 class Attempt:
-    """One pass of a sentence through the transforms and the model."""
+    """`segment` is for the back end, and `receive` takes its answer."""
 
     def __init__(self, sentence: Sentence, backend: Backend, substitutes: Substitutes) -> None:
-        self.original = sentence
+        self.original, self._backend = sentence, backend
         self._transforms = [transform(backend) for transform in TRANSFORMS]
         for transform in self._transforms:
             sentence = transform.apply(sentence)
         self.transformed = sentence
-        self.tokenization = Tokenization(sentence, backend, substitutes)
-        self.nbest: list[Hypothesis] = []
+        self._tokenization = Tokenization(sentence, backend, substitutes)
+        self._checks_coverage = count_words(sentence.text) >= MIN_WORDS_FOR_COVERAGE
+        self.segment = self._tokenization.segment
+        if self._checks_coverage:
+            self.segment = self.segment._replace(aligned=True)
+        self.candidates: list[Candidate] = []
 
-    @cached_property
-    def problems(self) -> list[Problem]:
-        """What the check finds in the best hypothesis."""
-        sentence = self.transformed
-        translation = sentence.prefix + self.tokenization.restore(self.nbest[0])
-        return find_problems(sentence.text, translation, sentence.terms, exact_numbers=True)
+    @property
+    def best(self) -> Candidate:
+        return self.candidates[0]
+
+    @property
+    def source_tokens(self) -> list[str]:
+        return self._tokenization.shown(self.segment.tokens)
+
+    def receive(self, nbest: list[Hypothesis]) -> None:
+        self.candidates = list(map(self._check, nbest))
 
     def stricter(self, last: bool) -> Sentence:
         sentence = self.original
         for transform in self._transforms:
-            sentence = transform.stricter(sentence, self.problems, last)
+            sentence = transform.stricter(sentence, self.best.problems, last)
         return sentence
 
-    def result(self) -> Result:
-        source_tokens = self.tokenization.shown(self.tokenization.segment.tokens)
-        return Result(source_tokens, list(map(self._restore, self.nbest)))
-
-    def _restore(self, hypothesis: Hypothesis) -> Hypothesis:
-        text = self.tokenization.restore(hypothesis)
+    def restore(self, candidate: Candidate) -> Hypothesis:
+        """Undo the transforms. The text keeps the placeholder tokens of the line's spans."""
+        text = candidate.text
         for transform in reversed(self._transforms):
             text = transform.restore(text)
-        tokens = self.tokenization.shown(hypothesis.tokens)
-        return replace(hypothesis, text=self.original.prefix + text, tokens=tokens)
+        tokens = self._tokenization.shown(candidate.hypothesis.tokens)
+        return replace(candidate.hypothesis, text=self.original.prefix + text, tokens=tokens)
+
+    def _check(self, hypothesis: Hypothesis) -> Candidate:
+        sentence, continuation = self.transformed, self._tokenization.restore(hypothesis)
+        text = sentence.prefix + continuation
+        expected = Expected(sentence.terms, sentence.forbidden, self._backend.target.profile.letters)
+        problems = find_problems(sentence.text, text, expected)
+        if has_letters(sentence.text) and not has_letters(text) and not sentence.prefix:
+            problems = [Problem(EMPTY)]
+        elif not sentence.prefix_is_whole and (self._is_short(text) or self._skips_words(hypothesis)):
+            problems.append(Problem(INCOMPLETE))
+        if sentence.spans and not sentence.prefix:
+            problems += self._markup_problems(hypothesis, text)
+        return Candidate(hypothesis, continuation, problems)
+
+    def _is_short(self, translation: str) -> bool:
+        ours, theirs = self._backend.source.profile.mean_length, self._backend.target.profile.mean_length
+        expected = text_length(self.transformed.text) * (theirs / ours if ours and theirs else 1)
+        return text_length(translation) < MIN_LENGTH_SHARE * expected - LENGTH_SLACK
+
+    def _skips_words(self, hypothesis: Hypothesis) -> bool:
+        if not (self._checks_coverage and hypothesis.alignment):
+            return False
+        attended, tokens = set(hypothesis.alignment), self.segment.tokens
+        runs = groupby(range(len(tokens)), attended.__contains__)
+        skipped = ([tokens[n] for n in run] for is_attended, run in runs if not is_attended)
+        decode = self._backend.source.pipeline.decode
+        return any(count_words(decode(run)) > MAX_UNATTENDED_WORDS for run in skipped)
+
+    def _markup_problems(self, hypothesis: Hypothesis, translation: str) -> Iterator[Problem]:
+        sentence = self.transformed
+        for tag in sorted(_filled_tags(sentence.text, sentence) - _filled_tags(translation, sentence)):
+            yield Problem(EMPTY_TAGS, tag)
+        if sentence.keep_order and len(order := sentence.spans.arguments_in(sentence.text)) > 1:
+            # A placeholder that had to be repaired is only a guess at its place.
+            is_guess = not self._tokenization.has_each_once(hypothesis, order)
+            if is_guess or sentence.spans.arguments_in(translation) != order:
+                yield Problem(REORDERED)
 
 
-class SentenceTranslator:
-    """A first attempt changes little, since a model translates best what looks like its training text."""
-
-    def __init__(self, backend: Backend, options: SearchOptions) -> None:
-        self._backend, self._options, self._substitutes = backend, options, Substitutes(backend)
-
-    def translate(self, sentences: Sequence[Sentence]) -> list[Result]:
-        attempts = self._attempt(sentences, warn=True)
-        if not self._options.sampling:  # the best of several samples would be no sample
-            self._try_variants(attempts)
-        for retry in range(1, RETRIES + 1):
-            failed = [n for n, attempt in enumerate(attempts) if _lost_something(attempt.problems)]
-            stricter = self._attempt([attempts[n].stricter(last=retry == RETRIES) for n in failed])
-            for n, attempt in zip(failed, stricter, strict=True):
-                attempts[n] = attempt
-        return [attempt.result() for attempt in attempts]
-
-    def _try_variants(self, attempts: list[Attempt]) -> None:
-        """Translate the other spellings of informally typed sentences, and keep the best score."""
-        variants = [(n, v) for n, first in enumerate(attempts) for v in range(1, first.transformed.variants)]
-        others = self._attempt([attempts[n].original._replace(variant=variant) for n, variant in variants])
-        for (n, _), other in zip(variants, others, strict=True):
-            if other.nbest[0].score > attempts[n].nbest[0].score:
-                attempts[n] = other
-
-    def _attempt(self, sentences: Sequence[Sentence], warn: bool = False) -> list[Attempt]:
-        attempts = [Attempt(sentence, self._backend, self._substitutes) for sentence in sentences]
-        segments = [attempt.tokenization.segment for attempt in attempts]
-        for attempt, nbest in zip(attempts, self._backend.search(segments, warn), strict=True):
-            attempt.nbest = nbest
-        return attempts
-
-
-def _lost_something(problems: Sequence[Problem]) -> bool:
-    return any(problem.kind in (LOST_NUMBER, LOST_TERM) for problem in problems)
+def _filled_tags(text: str, sentence: Sentence) -> set[str]:
+    """Return the paired tags that have a word on their inner side. A partner may lie in another sentence."""
+    spans = sentence.spans
+    places = {match[0]: match.start() for match in PLACEHOLDER.finditer(text)}
+    is_word = (sign.isalnum() or (sign in places and not spans.is_markup(sign)) for sign in text)
+    counts = [0, *accumulate(is_word)]
+    return {
+        tag
+        for tag, place in places.items()
+        if (partner := spans.partners.get(tag))
+        and counts[place] != counts[places.get(partner, len(text) if partner > tag else 0)]
+    }

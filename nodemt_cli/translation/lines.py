@@ -1,20 +1,23 @@
 """From a request to its sentences, and from their translations back to one line."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import regex
 
-from nodemt_cli.decoding.backend import Backend, Hypothesis
-from nodemt_cli.search.options import SearchOptions, length_normalised
+from nodemt_cli.decoding.backend import Backend
+from nodemt_cli.search.options import SearchOptions
+from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.sentences import sentence_ranges
 from nodemt_cli.text.spans import compile_pattern
-from nodemt_cli.translation.attempts import Result
+from nodemt_cli.text.words import is_unspaced
 from nodemt_cli.translation.glossary import Glossary
 from nodemt_cli.translation.protection import protect
 from nodemt_cli.translation.request import Request, Translation
-from nodemt_cli.translation.sentence import Sentence
-from nodemt_cli.translation.splitting import join, split_sentences
+from nodemt_cli.translation.results import Result, join_results
+from nodemt_cli.translation.sentence import Sentence, describe
+from nodemt_cli.translation.splitting import ranges_between, split_sentences
 
 
 class Line:
@@ -30,41 +33,55 @@ class Line:
     ) -> None:
         self.request, source = request, backend.source
         patterns = [*patterns, *map(compile_pattern, request.protect)]
-        glossaries = [Glossary(request.terms.items()), *glossaries] if request.terms else glossaries
+        if request.terms:
+            glossaries = [Glossary(request.terms.items(), letters=source.profile.letters), *glossaries]
         symbols, text = source.pipeline.leading_symbols(request.text)
-        text, spans = protect(text, patterns, (*source.profile.escapes, *source.pipeline.symbols))
-        self._text, self._spans = text, spans
+        self._text, self._spans = text, spans = protect(text, source, patterns)
         self._ranges = list(split_sentences(text, spans, source.code))
         self._prefix = request.prefix and spans.apply_to_prefix(request.prefix.strip(), patterns)
         prefixes = _split_prefix(self._prefix, backend.target.code, len(self._ranges))
+        has_symbols = any(span.kind == "symbol" for span in spans.values())  # as a menu or a table has
+        shared = Sentence("", spans, number, glossaries=glossaries, symbols=symbols)._replace(
+            keep_order=request.keep_order,
+            strict=request.strict,
+            informal=request.informal and not has_symbols,
+        )
         self.sentences = [
-            Sentence(text[start:end], spans, number, start, glossaries, prefix or "", is_whole, symbols)
+            shared._replace(
+                text=text[start:end], offset=start, prefix=prefix or "", prefix_is_whole=n + 1 < len(prefixes)
+            )
             for n, ((start, end), prefix) in enumerate(zip_longest(self._ranges, prefixes))
-            for is_whole in [n + 1 < len(prefixes)]
         ]
+        if request.strict:
+            self.sentences = [piece for sentence in self.sentences for piece in _between_spans(sentence)]
+            self._ranges = [(piece.offset, piece.offset + len(piece.text)) for piece in self.sentences]
 
     def translation(self, results: Sequence[Result], options: SearchOptions) -> Translation:
-        """The line's nth hypothesis joins the nth of each sentence. Without sentences there is one."""
-        hypotheses = []
-        for parts in zip(*(result.hypotheses for result in results), strict=False) if results else [()]:
-            tokens, scores, alignment, offset = [], [], [], 0
-            for result, part in zip(results, parts, strict=True):
-                tokens += part.tokens
-                scores += part.token_scores
-                alignment += [offset + position for position in part.alignment or []]
-                offset += len(result.source_tokens)
-            text, score = self._restore([p.text for p in parts]), length_normalised(scores, options.lenpen)
-            shown = alignment if options.print_alignment else None
-            hypotheses.append(Hypothesis(text, tokens, score, scores, shown))
-        source_tokens = [token for result in results for token in result.source_tokens]
-        return Translation(self.request.text, source_tokens, hypotheses, self.request.reference)
+        joined = join_results(self._text, self._ranges, results, options.lenpen)
+        hypotheses = [
+            replace(h, text=self._restore(h.text), alignment=h.alignment if options.print_alignment else None)
+            for h in joined.hypotheses
+        ]
+        problems = [
+            describe(span.text, "left untranslated, since the model does not know its script")
+            for span in self._spans.values()
+            if span.kind == "foreign" and (len(span.text) > 1 or is_unspaced(span.text))
+        ]
+        problems = list(dict.fromkeys([*problems, *joined.problems]))
+        return Translation(
+            self.request.text, joined.source_tokens, hypotheses, self.request.reference, problems
+        )
 
-    def _restore(self, translations: list[str]) -> str:
-        text = join(self._text, self._ranges, translations)
-        if self._prefix and not translations and not text.startswith(self._prefix):
+    def _restore(self, text: str) -> str:
+        if self._prefix and not self.sentences and not text.startswith(self._prefix):
             text = f"{self._prefix} {text}".rstrip()
         text = self._spans.restore(text, self._prefix)
         return text if text.strip(" \u00a0") else ""
+
+
+def _between_spans(sentence: Sentence) -> list[Sentence]:
+    gaps = [token.span() for token in PLACEHOLDER.finditer(sentence.text)]
+    return sentence.pieces(ranges_between(sentence.text, sentence.spans, gaps)) if gaps else [sentence]
 
 
 def _split_prefix(prefix: str, lang: str, count: int) -> list[str]:

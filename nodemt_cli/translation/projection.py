@@ -11,12 +11,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+import regex
+
 from nodemt_cli.decoding.backend import Hypothesis
+from nodemt_cli.metrics.checks import UNK
 from nodemt_cli.text.pipeline import TextPipeline
-from nodemt_cli.text.words import WORD_OR_SIGN
+from nodemt_cli.text.words import WORD_CHARACTER, WORD_OR_SIGN
 
 MAX_PROJECTED = 200  # more placeholder tokens than this in one sentence keep their order, evenly spread
 
+_WORD = regex.compile(rf"(?:{WORD_CHARACTER}|{UNK})++|{WORD_OR_SIGN.pattern}")
 _CLITIC = re.compile(r"(?<=\w)['’]\w|(?<=\w['’])\w")  # either part of the end of "don't"
 
 
@@ -59,7 +63,7 @@ def aligned_words(
     for position, token in enumerate(source):
         places[source_pipeline.decode([token])].append(position)
     words: list[Word] = []
-    for match in WORD_OR_SIGN.finditer(text, start):
+    for match in _WORD.finditer(text, start):
         word, at = match[0], match.start()
         position = alignment[max(0, bisect_right(starts, at) - 1)]
         if words and _CLITIC.match(text, at):
@@ -118,7 +122,8 @@ def _place_children(parent: _Element, words: Sequence[Word], low: int, high: int
     placed, position = [], low
     for start, end, child in sorted(ranges, key=lambda item: item[:2]):
         start = max(start, position)
-        position = max(start, end)
+        # A pair that held words takes at least one, even if a sibling has taken those that it matches.
+        position = max(min(high, start + (child.end > child.start)), end)
         placed += [(child.opening, start), *_place_children(child, words, start, position)]
         placed += [(child.closing, position)] if child.closing else []
     return placed
@@ -140,5 +145,4 @@ def _target_range(
     if best:
         return best
     gap = high if child.start == parent.end else _best_gap(words, child.start, low, high)
-    # No word attended to it. A pair of tags that held words still takes the next one.
-    return gap, min(high, gap + (child.end > child.start))
+    return gap, gap

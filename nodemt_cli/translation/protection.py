@@ -1,17 +1,20 @@
 """The first transform of a line: each protected span is replaced by a placeholder token."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import regex
 
 from nodemt_cli.core.errors import InputError
+from nodemt_cli.data.language import Language
 from nodemt_cli.text.placeholders import MAX_PLACEHOLDERS, PLACEHOLDER, placeholder_token
 from nodemt_cli.text.spans import Span, find_spans, pair_tags, replace_ranges
+from nodemt_cli.translation.recognition import with_unrecognised
 
 MAX_SPANS = MAX_PLACEHOLDERS // 2  # the other placeholder tokens are for terms and numbers
 
-_CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ud800-\udfff\ufeff]")
+# Terminal controls are kept as tags. The other control characters are damage, and are removed.
+_CONTROLS = re.compile("[\x00-\x06\x0e-\x1a\x7f-\x84\x86-\x9f\ud800-\udfff\ufeff]")
 
 
 class ProtectedSpans(dict[str, Span]):
@@ -21,10 +24,15 @@ class ProtectedSpans(dict[str, Span]):
         super().__init__((placeholder_token(number), span) for number, span in enumerate(spans))
         # The token of each opening tag's closing tag, and the reverse.
         self.partners = {placeholder_token(a): placeholder_token(b) for a, b in pair_tags(spans).items()}
+        self.texts = {span.text for span in spans}
 
     def is_markup(self, token: str) -> bool:
-        """Whether a token is a tag or an emoji. Those lie between words, so the model need not see them."""
-        return token in self and self[token].kind in ("tag", "emoji")
+        return token in self and self[token].is_markup
+
+    def arguments_in(self, text: str) -> list[str]:
+        """Return the tokens that a program may fill in by position: placeholders, and tags that hold one."""
+        spans = ((token, self[token]) for token in PLACEHOLDER.findall(text) if token in self)
+        return [token for token, span in spans if span.kind == "placeholder" or {*span.text} & {*"%{"}]
 
     def has_variable(self, text: str) -> bool:
         """Whether the text holds a format string's placeholder, such as `%s`."""
@@ -51,11 +59,13 @@ class ProtectedSpans(dict[str, Span]):
 
 
 def protect(
-    line: str, patterns: Sequence[regex.Pattern] = (), ordinary: Collection[str] = ()
+    line: str, language: Language, patterns: Sequence[regex.Pattern] = ()
 ) -> tuple[str, ProtectedSpans]:
-    """Return the line with placeholder tokens, and its spans. Those among `ordinary` are left as text."""
+    """Return the line with placeholder tokens, and its spans."""
     line = _CONTROLS.sub("", line)
-    found = [span for span in find_spans(line, patterns) if span.text not in ordinary]
+    ordinary = (*language.profile.escapes, *language.pipeline.symbols)  # the model was trained on these
+    found = with_unrecognised(line, find_spans(line, patterns), language)
+    found = [span for span in found if span.text not in ordinary]
     if len(found) > MAX_SPANS:
         raise InputError(f"A line has over {MAX_SPANS:,} tags and placeholders. Split it, or give --as-is.")
     spans = ProtectedSpans(found)

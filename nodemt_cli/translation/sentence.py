@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from nodemt_cli.decoding.backend import Backend
 from nodemt_cli.metrics.checks import Problem
+from nodemt_cli.text.normalize import tidy
 from nodemt_cli.text.placeholders import MAX_PLACEHOLDERS, placeholder_token
 from nodemt_cli.text.spans import replace_ranges
 from nodemt_cli.translation.glossary import Glossary
 from nodemt_cli.translation.protection import ProtectedSpans
 
 Edit = tuple[int, int, str]  # a range of a text, and what replaces it
+
+QUOTED_LENGTH = 40
 
 
 class Constraint(IntEnum):
@@ -33,6 +36,11 @@ class Sentence(NamedTuple):
     prefix: str = ""  # how its translation must start
     prefix_is_whole: bool = False
     symbols: str = ""  # the tags, such as <bt>, that its line starts with
+    keep_order: bool = False  # these three are the request's
+    strict: bool = False
+    informal: bool = True
+    is_clause: bool = False  # whether it is a piece of a sentence
+    continues: bool = False  # whether another piece precedes it
 
     # A retry changes these.
     variant: int = 0  # which spelling of informally typed text to translate
@@ -42,6 +50,7 @@ class Sentence(NamedTuple):
     # The transforms fill these in.
     variants: int = 1
     terms: Sequence[str] = ()  # the translations that the model itself has to write
+    forbidden: Sequence[str] = ()  # and those that it must not
     hidden: Mapping[str, str] = {}  # the text behind each placeholder token for a term or a number
     inline: Mapping[str, Sequence[str]] = {}  # the target tokens that some of those expand to
 
@@ -53,8 +62,36 @@ class Sentence(NamedTuple):
         hidden = {token: replacement for token, (_, _, replacement) in pairs}
         return self._replace(text=text, hidden={**self.hidden, **hidden}), hidden
 
+    def pieces(self, ranges: Sequence[tuple[int, int]]) -> list["Sentence"]:
+        """Return these ranges of the text as clauses. The first takes the prefix."""
+        return [
+            self._replace(
+                text=self.text[start:end],
+                offset=self.offset + start,
+                prefix="" if n else self.prefix,
+                prefix_is_whole=self.prefix_is_whole and not n,
+                informal=self.informal and self.text.islower(),
+                is_clause=True,
+                continues=self.continues or n > 0,
+                variant=0,
+                constraints=(),
+                hide_numbers=False,
+            )
+            for n, (start, end) in enumerate(ranges)
+        ]
+
+    def describe(self, problem: str) -> str:
+        return describe(self.spans.restore(self.text), problem)
+
     def text_behind(self, token: str) -> str:
         return self.spans[token].text if token in self.spans else self.hidden.get(token, "")
+
+
+def describe(text: str, problem: str) -> str:
+    """Describe a problem for the user, with the start of the text that has it."""
+    text = tidy(text)
+    quoted = text if len(text) <= QUOTED_LENGTH else text[:QUOTED_LENGTH].rstrip() + "…"
+    return f'"{quoted}": {problem}'
 
 
 class Transform:

@@ -15,23 +15,41 @@ Range = tuple[int, int]
 
 _CELL = re.compile(r"[^\t\n\r]+")
 _LIST_MARKER = re.compile(r"\s*(?:(?:[-*+•·▪–—>]|#{1,6}|\[[ xX]\]|\d{1,2}[.)])\s+)*")
+_SEPARATOR = re.compile("[|¦•>←-⇿⟵-⟿]+|[-=]+>")  # as in "one car | two cars" and "File > Open"
 
 
 def split_sentences(text: str, spans: ProtectedSpans, lang: str) -> Iterator[Range]:
     """Yield the range of each sentence that has something to translate."""
-
-    def blank(match: re.Match[str]) -> str:  # one character for one, so that offsets hold
-        if not spans.is_markup(match[0]):
-            return match[0]
-        return "\t" if spans[match[0]].tag_name.lower() in BLOCKS else " "
-
-    plain = PLACEHOLDER.sub(blank, text)
+    plain = _blanked(text, spans)
     for cell in _CELL.finditer(plain):
         marker = _LIST_MARKER.match(plain, *cell.span())
         offset = marker.end() if marker else cell.start()
         for start, end in sentence_ranges(plain[offset : cell.end()], lang):
             if has_letters(plain[offset + start : offset + end]):
                 yield _with_own_tags(text, spans, offset + start, offset + end)
+
+
+def ranges_between(text: str, spans: ProtectedSpans, gaps: Sequence[Range]) -> list[Range]:
+    """Return the ranges between the gaps that have something to translate, without spaces and outer tags."""
+    plain, ranges = _blanked(text, spans), []
+    for (_, start), (end, _) in pairwise([(0, 0), *gaps, (len(text), 0)]):
+        if has_letters(part := plain[start:end]):
+            first = start + len(part) - len(part.lstrip())
+            low, high = _with_own_tags(text, spans, first, first + len(part.strip()))
+            ranges.append((max(low, start), min(high, end)))
+    return ranges
+
+
+def _blanked(text: str, spans: ProtectedSpans) -> str:
+    """Replace markup by a space, or by a tab if no sentence runs across it. Offsets do not change."""
+
+    def blank(match: re.Match[str]) -> str:
+        if not spans.is_markup(match[0]):
+            return match[0]
+        span = spans[match[0]]
+        return "\t" if span.tag_name.lower() in BLOCKS or _SEPARATOR.fullmatch(span.text) else " "
+
+    return PLACEHOLDER.sub(blank, text)
 
 
 def join(text: str, ranges: Sequence[Range], translations: Sequence[str]) -> str:

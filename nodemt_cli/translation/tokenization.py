@@ -5,19 +5,27 @@ that it drops. Whatever it writes, the result has each of the sentence's placeho
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import regex
+
 from nodemt_cli.decoding.backend import Backend, Hypothesis, Segment
+from nodemt_cli.metrics.checks import UNK
 from nodemt_cli.text.placeholders import PLACEHOLDER, encode_with_placeholders
-from nodemt_cli.text.words import WORD, is_unspaced
+from nodemt_cli.text.spans import find_spans, replace_ranges
+from nodemt_cli.text.words import WORD, WORD_CHARACTER, WORD_OR_SIGN, has_letters, is_unspaced
 from nodemt_cli.translation.projection import Word, aligned_words, project
 from nodemt_cli.translation.sentence import Sentence
 from nodemt_cli.translation.substitutes import Substitutes
 
 LONG_CHUNK = 1000  # characters without a space; in a longer run, placeholders' positions are estimated
 
+_SYNTAX = re.compile(rf"{UNK}|[<>{{}}|`\\*]")
+_CHUNK = re.compile(r"[^\s(¿¡\"]*[^\s.,;!?)\"]")
+_LINE_BREAK = re.compile(r"\s*(?:\n|<br\b[^<>]*>)\s*", re.I)
+_LETTERS = regex.compile(rf"(?:{WORD_CHARACTER}|\p{{Co}})*+")
 _OPENING_SIGNS = "([{¿¡«“„‘"
 _HOLDS_A_NUMBER = re.compile(r"\d.*|%.*[dfiu]|.*(?:count|num).*", re.I)
 
@@ -43,16 +51,42 @@ class Tokenization:
 
     def restore(self, hypothesis: Hypothesis) -> str:
         """Return the text that follows the prefix."""
+        if self._spans or self._sentence.strict:
+            hypothesis = replace(hypothesis, text=self._without_invented_syntax(hypothesis.text))
         if not (self._positions or self._sentence.prefix):
-            return hypothesis.text
+            return PLACEHOLDER.sub("", hypothesis.text)
         source, target = self._backend.source.pipeline, self._backend.target.pipeline
         start = len(target.decode(self.segment.prefix))
         words = aligned_words(self.segment.tokens, hypothesis, source, target, start)
         return self._render(self._with_each_placeholder_once(words))
 
+    def has_each_once(self, hypothesis: Hypothesis, tokens: Sequence[str]) -> bool:
+        """Whether the model itself wrote these placeholder tokens once each. It does not write markup."""
+        words = Counter(WORD_OR_SIGN.findall(hypothesis.text))
+        return all(
+            words[self._substitutes.get(token, token)] == 1 for token in tokens if token in self._copied
+        )
+
     def shown(self, tokens: Sequence[str]) -> list[str]:
         """Return tokens with the user's text in place of placeholder tokens."""
         return [self._sentence.text_behind(t) if PLACEHOLDER.fullmatch(t) else str(t) for t in tokens]
+
+    def _without_invented_syntax(self, text: str) -> str:
+        """Remove the tags, placeholders and copies of spans that the model made up."""
+        target, source = self._backend.target, f"{self._sentence.text} {self._sentence.prefix}"
+        allowed = {UNK, *target.profile.escapes, *target.pipeline.symbols, *self._substitutes.values()}
+
+        def cleaned(part: str, is_syntax: bool) -> str:
+            is_invented = (is_syntax or part in self._spans.texts) and not (part in allowed or part in source)
+            return "".join(PLACEHOLDER.findall(part)) if is_invented else part
+
+        previous = None
+        while text != previous:  # removing one may join its neighbours into another
+            previous, spans = text, find_spans(text)
+            edits = [(s.start, s.end, cleaned(s.text, s.kind in ("tag", "placeholder"))) for s in spans]
+            text = _SYNTAX.sub(lambda sign: cleaned(sign[0], True), replace_ranges(text, edits))
+            text = " ".join(_CHUNK.sub(lambda chunk: cleaned(chunk[0], False), text).split())
+        return text
 
     def _choose_substitutes(self, substitutes: Substitutes) -> dict[str, str]:
         taken = set(WORD.findall(f"{self._sentence.text} {self._sentence.prefix}".lower()))
@@ -94,10 +128,19 @@ class Tokenization:
             own = encode(chunk)
             for match in PLACEHOLDER.finditer(chunk):
                 estimate = len(own) * match.start() // len(chunk)
-                before = len(encode(chunk[: match.start()])) if len(chunk) < LONG_CHUNK else estimate
+                before = len(encode(self._text_before(match))) if len(chunk) < LONG_CHUNK else estimate
                 positions[match[0]] = len(tokens) + min(before, len(own))
             tokens += own
         return tokens, {token: at for token, at in positions.items() if token not in sentence.inline}
+
+    def _text_before(self, token: re.Match[str]) -> str:
+        """Return the part of a chunk before a token. A pair of tags inside a word takes in the whole word."""
+        before, after = token.string[: token.start()], token.string[token.end() :]
+        partner, rest = self._spans.partners.get(token[0]), _LETTERS.match(after)[0]
+        start = _LETTERS.match(before[::-1])[0]
+        if not (partner and has_letters(start) and has_letters(rest)):
+            return before
+        return before[: -len(start)] if partner > token[0] else before + rest
 
     def _with_each_placeholder_once(self, words: list[Word]) -> list[Word]:
         """Turn a repeated placeholder into a missing one, or remove it. Insert the rest by attention."""
@@ -148,9 +191,12 @@ class Tokenization:
         """Closing tags attach to the word before, and opening tags to the next. Others keep their spaces."""
         text, partners = "", self._spans.partners
         for token in markup:
-            if token not in partners:
+            if token not in partners and _LINE_BREAK.fullmatch(self._spans[token].text):
+                text, spaced = text + token, False
+            elif token not in partners:
                 before, after = (side == " " for side in self._neighbours[token])
                 text += " " * (before and not is_first) + token
+                spaced = spaced and not (before and not after and following.isalnum())
                 spaced = spaced or (after and following.isalnum() and not is_unspaced(following))
             elif partners[token] > token:
                 text, spaced = text + " " * spaced + token, False

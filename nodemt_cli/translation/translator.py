@@ -3,21 +3,25 @@
     request -> protect spans -> split -> transforms -> tokenise -> back end
     result  <-    restore    <- join  <-  restore   <-  check   <-
 
-`lines.py` does the first two steps, and `attempts.py` does the rest for each sentence.
+`lines.py` does the first two steps, and `attempts.py` does the rest for one sentence. `retries.py` decides
+what follows a failed check.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.decoding.backend import Backend, Segment
+from nodemt_cli.metrics.checks import UNK, UNKNOWN_WORD
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.spans import compile_pattern
-from nodemt_cli.translation.attempts import SentenceTranslator
 from nodemt_cli.translation.glossary import Glossary, read_glossary
 from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request, Translation
+from nodemt_cli.translation.results import Result
+from nodemt_cli.translation.retries import DESCRIPTIONS, SentenceTranslator
+from nodemt_cli.translation.sentence import Sentence
 
 Window = list[tuple[int, Request]]  # requests with their line numbers, from 0
 
@@ -37,8 +41,7 @@ class Translator:
     def translate(self, requests: Iterable[Request], window: int = WINDOW) -> Iterator[Translation]:
         """Yield one translation for each request, in order, reading `window` requests ahead."""
         self._glossaries = self._read_glossaries()
-        translate = self._translate_as_is if self.options.as_is else self._translate_lines
-        return chain.from_iterable(map(translate, _windows(requests, window)))
+        return chain.from_iterable(map(self._translate_window, _windows(requests, window)))
 
     def score_references(self, requests: Iterable[Request]) -> Iterator[Translation]:
         """Yield translations whose one hypothesis is the request's reference, with the model's scores."""
@@ -46,24 +49,46 @@ class Translator:
 
     def _read_glossaries(self) -> list[Glossary]:
         path, direction = self.options.glossary, Direction(self.source.code, self.target.code)
-        return [read_glossary(path, direction, self.options.glossary_columns)] if path else []
+        columns, letters = self.options.glossary_columns, self.source.profile.letters
+        return [read_glossary(path, direction, columns, letters)] if path else []
 
-    def _translate_lines(self, window: Window) -> list[Translation]:
+    def _translate_window(self, window: Window) -> list[Translation]:
+        if self.options.as_is:
+            return self._translate_as_is(window)
+        return self._translate_lines(window, self._sentences.translate)
+
+    def _translate_lines(
+        self, window: Window, translate: Callable[[list[Sentence]], list[Result]]
+    ) -> list[Translation]:
         lines = [Line(n, request, self.backend, self._patterns, self._glossaries) for n, request in window]
-        results = iter(self._sentences.translate([sentence for line in lines for sentence in line.sentences]))
+        results = iter(translate([sentence for line in lines for sentence in line.sentences]))
         return [line.translation(list(islice(results, len(line.sentences))), self.options) for line in lines]
 
     def _translate_as_is(self, window: Window) -> list[Translation]:
         if any(request.terms or request.protect for _, request in window):
             raise UsageError("as_is leaves lines untouched, so a request cannot have terms or patterns.")
+        loose = [(n, request) for n, request in window if not request.strict]
+        results = self._search_as_is([Sentence(r.text, line=n, prefix=r.prefix) for n, r in loose])
+        translations = {
+            n: Translation(request.text, tokens, nbest, request.reference, list(problems))
+            for (n, request), (tokens, nbest, problems) in zip(loose, results, strict=True)
+        }
+        strict = [(n, request) for n, request in window if request.strict]
+        lines = self._translate_lines(strict, self._search_as_is)
+        translations.update(zip((n for n, _ in strict), lines, strict=True))
+        return [translations[n] for n, _ in window]
+
+    def _search_as_is(self, sentences: Sequence[Sentence]) -> list[Result]:
         source, target = self.source.pipeline, self.target.pipeline
-        segments = [Segment(n, 0, source.encode(r.text), target.encode(r.prefix)) for n, r in window]
-        return [
-            Translation(request.text, segment.tokens, nbest, request.reference)
-            for (_, request), segment, nbest in zip(
-                window, segments, self.backend.search(segments), strict=True
-            )
+        segments = [
+            Segment(s.line, s.offset, source.encode(f"{s.symbols} {s.text}"), target.encode(s.prefix))
+            for s in sentences
         ]
+        results = []
+        for sentence, segment, nbest in zip(sentences, segments, self.backend.search(segments), strict=True):
+            problems = [sentence.describe(DESCRIPTIONS[UNKNOWN_WORD])] if UNK in nbest[0].text else []
+            results.append(Result(segment.tokens, nbest, problems))
+        return results
 
     def _score(self, window: Window) -> list[Translation]:
         sources = [Segment(line, 0, self.source.pipeline.encode(request.text)) for line, request in window]

@@ -44,7 +44,7 @@ def translate(request):
         ("Abre El Archivo", "Open The File"),
         ("Abre el Archivo", "Open the File"),
         ("Tom y Ana en Roma", "Tom and Ana in Rome"),
-        ("Hola\x1b[31m \x07Tom \U000f0001", "Hello Tom \U000f0001"),
+        ("Hola\x1b[31m \x07Tom\x02 \U000f0001", "Hello\x1b[31m \x07Tom \U000f0001"),
         ("\t12,5 %\t😀", "\t12,5 %\t😀"),
     ],
 )
@@ -53,7 +53,7 @@ def test_a_line_comes_back_whole(translate, line, expected):
 
 
 def test_a_time_or_a_range_is_one_placeholder(translate):
-    assert translate("Vio 4:41.30 y 1,5-2,5 y 7.") == "Saw 4:41.30 and 1,5-2,5 and 7."
+    assert translate("Vio 4:41.30 y 1,5-2,5 y 7.") == "Saw 4:41.30 and 1.5-2.5 and 7."
     assert len(translate.seen[-1]) == 7
 
 
@@ -112,7 +112,7 @@ def test_a_heading_gets_no_full_stop(translate):
 
     assert [translate(line, with_stop) for line in ("Abre el archivo", "abre el archivo")] == [
         "Open the file",
-        "open the file.",
+        "open the file",
     ]
     assert translate("abre %d archivo", with_stop) == "open %d file"
 

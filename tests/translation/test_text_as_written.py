@@ -34,7 +34,11 @@ def test_several_sentences_are_translated_one_by_one(generate):
     *sentences, paragraph = generate(CASES / "several-sentences.es")
     assert paragraph == " ".join(sentences)
     assert all(sentences)
-    assert generate(CASES / "several-sentences.es", "--as-is")[:4] == sentences
+
+
+def test_plain_sentences_are_translated_as_they_are(generate):
+    lines = "uno dos tres\ncuatro cinco\nseis"
+    assert generate(lines) == generate(lines, "--as-is") == list(map(toy.translate, lines.split("\n")))
 
 
 def test_capitals(generate):
@@ -155,13 +159,14 @@ def test_a_test_split_is_translated_as_a_file_is(generate, run, toy_text):
         (["--glossary", "empty.csv"], "holds no terms"),
         (["--glossary", "terms.csv", "--as-is"], "--as-is leaves lines untouched"),
         (["--glossary-columns", "es,en"], "describes a --glossary"),
-        (["--target-prefix", "terms.csv"], "has 2 lines, but there are 1"),
+        (["--target-prefix", "prefix.en"], "has 2 lines, but there are 1"),
         (["--protect", "a", "--score-reference", "--ref", "empty.csv"], "scores lines as they are"),
         (["--glossary", "terms.csv", "--output", "terms.csv"], "would overwrite the input"),
     ],
 )
 def test_mistakes_are_refused_before_any_output(nodemt, toy_run, flags, message):
     Path("terms.csv").write_text("fr,de\nun,eins\n")
+    Path("prefix.en").write_text("one\ntwo\n")
     Path("empty.csv").write_text("es,en\n")
     outcome = nodemt("generate", "--path", toy_run, "--input", "-", *flags, stdin=b"uno\n")
     assert (outcome.code, outcome.out) == (2, "")

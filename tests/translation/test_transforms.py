@@ -10,7 +10,7 @@ from nodemt_cli.metrics.checks import LOST_NUMBER, LOST_TERM, Problem
 from nodemt_cli.text.placeholders import placeholder_token
 from nodemt_cli.translation.glossary import Glossary
 from nodemt_cli.translation.sentence import Sentence
-from nodemt_cli.translation.transforms import Apostrophes, Casing, Edges, InformalTyping, Numbers, Terms
+from nodemt_cli.translation.transforms import Casing, Edges, InformalTyping, Numbers, Quotes, Terms
 from nodemt_cli.translation.transforms.terms import unknown_names
 
 FIRST = placeholder_token(0)
@@ -41,11 +41,11 @@ def spellings(transform, text):
     ],
 )
 def test_apostrophes_are_straightened_but_not_quotes(text, expected):
-    assert applied(make(Apostrophes, "a ￭'t ￭’￭"), text) == expected
+    assert applied(make(Quotes, "a ￭'t ￭’￭"), text) == expected
 
 
 def test_a_model_that_learned_curly_apostrophes_gets_those():
-    assert applied(make(Apostrophes, "￭’￭ a l'￭"), "l'eau et l’air") == "l’eau et l’air"
+    assert applied(make(Quotes, "￭’￭ a l'￭"), "l'eau et l’air") == "l’eau et l’air"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Text in capitals or Title Case is translated in sentence case, and the translation gets the style back."""
 
 import math
+from functools import lru_cache
 from typing import Literal
 
 import regex
@@ -13,15 +14,12 @@ Style = Literal["sentence", "capitals", "title", "headline"]  # a headline leave
 SHORT_WORD = 3  # letters
 NAME_RATIO = 10  # a word is usually capitalised if the rank of its lower-case form is this many times higher
 
-_WORD = regex.compile(r"(?<![\p{L}\p{M}]['’]?)\p{L}[\p{L}\p{M}]*+|(?<=['’])\p{Lu}[\p{L}\p{M}]*+")
-_LETTER = regex.compile(r"\p{L}")
-
 
 class Casing(Transform):
     def apply(self, sentence: Sentence) -> Sentence:
         self._style, self._has_prefix = _style_of(sentence.text, self.source), bool(sentence.prefix)
         if self._style == "sentence":
-            return sentence
+            return sentence if self.source.profile.capitalised else self._as_in_training(sentence)
         prefix = sentence.prefix
         if _style_of(prefix, self.target) != "sentence":
             prefix = _truecase(prefix, self.target)
@@ -30,29 +28,71 @@ class Casing(Transform):
     def restore(self, translation: str) -> str:
         if self._style == "sentence":
             return translation
-        return translation.upper() if self._style == "capitals" else _WORD.sub(self._title, translation)
+        if self._style == "capitals":
+            return translation.upper()
+        return _words(self.target.profile.letters).sub(self._title, translation)
+
+    def _as_in_training(self, sentence: Sentence) -> Sentence:
+        """Remove the initial capital for a model whose sentences have none, unless it may start a name."""
+        source, first = self.source, _words(self.source.profile.letters).search(sentence.text)
+        if first and first[0].istitle() and source.knows(first[0].lower()) and source.profile.by_frequency:
+            return sentence._replace(text=_replace(first, _usual_case(first[0], source)))
+        return sentence
 
     def _title(self, word: regex.Match) -> str:
         is_first = word.start() == 0 and not self._has_prefix
         is_minor = self._style == "headline" and len(word[0]) <= SHORT_WORD and not is_first
-        return word[0] if is_minor else capitalise(word[0])
+        return word[0] if is_minor else capitalise(word[0], self.target)
 
 
-def capitalise(text: str) -> str:
-    return _LETTER.sub(lambda letter: letter[0].title(), text, count=1)
+def capitalise(text: str, language: Language) -> str:
+    """Capitalise the first word. One that starts with a letter without case, such as +, stays as it is."""
+    first = _words(language.profile.letters).search(text)
+    return _replace(first, first[0][0].title() + first[0][1:]) if first else text
+
+
+def uncapitalise(translation: str, source_text: str, language: Language) -> str:
+    """Give the first word the case that it has inside a sentence."""
+    first = _words(language.profile.letters).search(translation)
+    if not (first and first[0].istitle()) or regex.search(
+        r"[\d\U000f0000-\U0010ffff]", translation[: first.start()]
+    ):
+        return translation
+    word = first[0]
+    if language.rank(word.lower()) < math.inf:
+        return _replace(first, _usual_case(word, language))
+    is_name = word in source_text or language.rank(word) < math.inf or language.profile.capitalised_nouns
+    return translation if is_name else _replace(first, word.lower())
 
 
 def starts_with_capital(text: str) -> bool:
     return next(filter(str.isalpha, text), "").isupper()
 
 
+def starts_in_lower_case(text: str, language: Language) -> bool:
+    """Whether the first word, with no number before it, is in lower case."""
+    return next((sign for sign in text if sign.isalnum() or sign in language.profile.letters), "").islower()
+
+
 def as_sentence(text: str, language: Language) -> str:
     """Capitalise the text if the training sentences are capitalised."""
-    return capitalise(text) if language.profile.capitalised else text
+    return capitalise(text, language) if language.profile.capitalised else text
+
+
+@lru_cache(maxsize=32)
+def _words(letters: str) -> regex.Pattern:
+    """Return a pattern for words, which leaves out a clitic such as the t of don't."""
+    letter = rf"\p{{L}}\p{{M}}{regex.escape(letters)}"
+    return regex.compile(rf"(?<![{letter}]['’]?)[{letter}]++|(?<=['’])\p{{Lu}}[{letter}]*+")
+
+
+def _replace(match: regex.Match, text: str) -> str:
+    return match.string[: match.start()] + text + match.string[match.end() :]
 
 
 def _truecase(text: str, language: Language) -> str:
-    return as_sentence(_WORD.sub(lambda word: _usual_case(word[0], language), text), language)
+    usual = _words(language.profile.letters).sub(lambda word: _usual_case(word[0], language), text)
+    return as_sentence(usual, language)
 
 
 def _style_of(text: str, language: Language) -> Style:
@@ -60,7 +100,7 @@ def _style_of(text: str, language: Language) -> Style:
         capitals = sum(map(str.isupper, text))
         # A lone letter does not count, nor does an acronym in a script that has no case.
         return "capitals" if capitals > 1 and 2 * capitals > sum(map(str.isalpha, text)) else "sentence"
-    words = _WORD.findall(text)
+    words = _words(language.profile.letters).findall(text)
     lower = [word for word in words if not word[0].isupper()]
     if len(words) < 2 or words[0] in lower or any(len(word) > SHORT_WORD for word in lower):
         return "sentence"

@@ -1,34 +1,62 @@
 """Informal typing, in lower case and without accents or a full stop, is corrected for the model."""
 
-import math
+import re
 
 from nodemt_cli.data.language import Language
 from nodemt_cli.text.normalize import without_accents
-from nodemt_cli.text.words import WORD
+from nodemt_cli.text.words import WORD, word_or_sign
 from nodemt_cli.translation.sentence import Sentence, Transform
-from nodemt_cli.translation.transforms.casing import NAME_RATIO, as_sentence
+from nodemt_cli.translation.transforms.casing import NAME_RATIO, as_sentence, uncapitalise
 
 ACCENT_RATIO = 3  # a word gets accents if its rank without them is this many times higher
-OTHER_VARIANTS = 2
+OTHER_VARIANTS, MAX_VARIANT_RATIO = 2, 30  # a far rarer spelling is likely to be a mere subword
+# A word opens sentences if its rank with a capital is below this limit, and below this multiple of its rank
+# without one.
+MAX_OPENER_RANK, OPENER_RATIO = 2000, 2
+MAX_LABEL_WORDS = 5
+
+_FULL_STOP = re.compile(r" ?(?<!\.)(?<!\.\w)[.。।]$")  # not that of "..." or "U.S."
 
 
 class InformalTyping(Transform):
     """Missing accents can be restored in several ways. `Sentence.variant` chooses among them."""
 
     def apply(self, sentence: Sentence) -> Sentence:
+        self._maybe_label = ""
         # A program's message, such as "%d files", is in lower case on purpose.
-        if not sentence.text.islower() or sentence.spans.has_variable(sentence.text):
+        if not (sentence.informal and sentence.text.islower()) or sentence.spans.has_variable(sentence.text):
             return sentence
         variants = _spelling_variants(sentence.text, self.source)
-        text = _punctuate(variants[sentence.variant], self.source)
+        text = variants[sentence.variant]
+        if not sentence.is_clause:
+            text = _punctuate(text, self.source)
+            if sentence.text[-1].isalnum() and not text[-1].isalnum() and not sentence.prefix:
+                self._maybe_label = variants[sentence.variant]
         return sentence._replace(text=text, variants=len(variants))
+
+    def restore(self, translation: str) -> str:
+        """A label, such as "first name", gains no capital and no full stop. A sentence does."""
+        text = self._maybe_label
+        if not text or len(text.split()) > MAX_LABEL_WORDS:
+            return translation
+        if _opens_sentences(translation, self.target) or _opens_sentences(text, self.source):
+            return translation
+        return uncapitalise(_FULL_STOP.sub("", translation), text, self.target)
+
+
+def _opens_sentences(text: str, language: Language) -> bool:
+    """Whether the first word often has a capital, as pronouns and auxiliaries have and nouns have not."""
+    word = first[0] if (first := WORD.search(text)) else ""
+    return language.rank(word.capitalize()) < min(MAX_OPENER_RANK, OPENER_RATIO * language.rank(word.lower()))
 
 
 def _spelling_variants(text: str, language: Language) -> list[str]:
     """Return the likely spellings of a lower-case text, the likeliest first."""
     if language.profile.multilingual:  # the vocabulary has other languages' accents too
         return [text]
-    usual = WORD.sub(lambda match: _usual_spelling(match[0], language), text)
+    usual = word_or_sign(language.profile.letters).sub(
+        lambda match: _usual_spelling(match[0], language), text
+    )
     is_ambiguous = language.profile.capitalised and without_accents(text) == text
     return [usual, *(_with_other_accents(usual, language) if is_ambiguous else [])]
 
@@ -42,11 +70,11 @@ def _usual_spelling(word: str, language: Language) -> str:
 def _with_other_accents(text: str, language: Language) -> list[str]:
     """Respell one word of the text, for those words whose spellings are closest in rank."""
     changes = []
-    for match in WORD.finditer(text):
+    for match in word_or_sign(language.profile.letters).finditer(text):
         word = match[0].lower()
         plain, own_rank = without_accents(word), min(language.rank(word), len(language.words))
         for other in {plain, *map(str.lower, language.spellings.get(plain, []))} - {word}:
-            if (rank := language.rank(other)) < math.inf:
+            if (rank := language.rank(other)) < MAX_VARIANT_RATIO * own_rank:
                 changes.append((rank / own_rank, match.span(), other))
     return [text[:start] + other + text[end:] for _, (start, end), other in sorted(changes)[:OTHER_VARIANTS]]
 

@@ -8,7 +8,7 @@ import regex
 from nodemt_cli.data.language import Language
 from nodemt_cli.metrics.checks import LOST_TERM, Problem
 from nodemt_cli.text.placeholders import TermToken
-from nodemt_cli.text.words import WORD, WORD_CHARACTER
+from nodemt_cli.text.words import WORD, WORD_CHARACTER, word_or_sign
 from nodemt_cli.translation.glossary import Match, find_terms
 from nodemt_cli.translation.sentence import Constraint, Sentence, Transform
 from nodemt_cli.translation.transforms.casing import capitalise, starts_with_capital
@@ -22,29 +22,30 @@ class Terms(Transform):
 
     def apply(self, sentence: Sentence) -> Sentence:
         found = self._find(sentence)
-        matches = sorted(found)
+        matches = sorted(match for match in found if match.translation)
+        forbidden = [term for match in found for term in match.forbidden]
         self._constraints = sentence.constraints or [found[match] for match in matches]
         self._terms, self._hidden = [match.translation for match in matches], dict[str, str]()
         self._is_capitalised = starts_with_capital(sentence.text) and not sentence.prefix
-        if not matches:
+        if not found:
             return sentence
         constrained = list(zip(matches, self._constraints, strict=True))
         replaced = [(match, level) for match, level in constrained if level > Constraint.NONE]
-        sentence, self._hidden = sentence.hide([match for match, _ in replaced])
+        sentence, self._hidden = sentence.hide([match[:3] for match, _ in replaced])
         inline = {
             token: list(map(TermToken, self.target.pipeline.encode(term)))
             for (token, term), (_, level) in zip(self._hidden.items(), replaced, strict=False)
             if level == Constraint.INLINE
         }
         terms = [match.translation for match, level in constrained if level < Constraint.PLACEHOLDER]
-        return sentence._replace(terms=terms, inline=inline)
+        return sentence._replace(terms=terms, forbidden=forbidden, inline=inline)
 
     def restore(self, translation: str) -> str:
         if not self._terms:
             return translation
         text = translation.translate(str.maketrans(self._hidden))
         needs_capital = self._is_capitalised and text[:1].isalpha() and text.partition(" ")[0].islower()
-        return capitalise(text) if needs_capital else text
+        return capitalise(text, self.target) if needs_capital else text
 
     def stricter(self, sentence: Sentence, problems: Sequence[Problem], last: bool) -> Sentence:
         lost = {problem.text for problem in problems if problem.kind == LOST_TERM}
@@ -57,8 +58,9 @@ class Terms(Transform):
     def _find(self, sentence: Sentence) -> dict[Match, Constraint]:
         """Find the glossaries' terms. An unknown name is a term that translates to itself."""
         text = sentence.text
-        terms = {match: self._weakest(match.translation) for match in find_terms(text, sentence.glossaries)}
-        taken = {position for start, end, _ in terms for position in range(start, end)}
+        matches = find_terms(text, sentence.glossaries, self.source.profile.letters)
+        terms = {match: self._weakest(match.translation) for match in matches}
+        taken = {position for start, end, *_ in terms for position in range(start, end)}
         for start, end in unknown_names(text, self.source, self.target):
             if start not in taken:
                 terms[Match(start, end, text[start:end])] = Constraint.NONE
@@ -79,7 +81,7 @@ def unknown_names(text: str, source: Language, target: Language) -> Iterator[tup
     if source.profile.capitalised_nouns:
         return
     for match in _INNER_CAPITALISED.finditer(text):
-        word = match[0]
+        word = word_or_sign(source.profile.letters).match(text, match.start())[0]
         shares_script = sum(letter in target.characters for letter in word.lower()) > len(word) / 2
         if shares_script and not source.knows(word) and not source.knows(word.lower()):
-            yield match.span()
+            yield match.start(), match.start() + len(word)

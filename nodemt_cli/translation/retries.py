@@ -1,0 +1,196 @@
+"""Translating sentences until they pass the check.
+
+A first attempt changes little, since a model translates best what looks like its training text. If it fails:
+
+1. a lost number or term is constrained more strongly;
+2. the rest of the beam is searched for a hypothesis that passes;
+3. the sentence is cut, at a clause boundary or at its markup, and each piece starts again;
+4. what still fails is repaired as far as code can, and reported.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import islice
+
+from nodemt_cli.decoding.backend import Backend, Hypothesis
+from nodemt_cli.metrics import checks
+from nodemt_cli.metrics.checks import EMPTY, EMPTY_TAGS, REPEAT, UNK, UNKNOWN_WORD, without_repeats
+from nodemt_cli.search.options import SearchOptions
+from nodemt_cli.text.placeholders import PLACEHOLDER
+from nodemt_cli.text.words import count_words
+from nodemt_cli.translation.attempts import INCOMPLETE, REORDERED, Attempt, Candidate
+from nodemt_cli.translation.clauses import best_cut
+from nodemt_cli.translation.results import Result, join_results
+from nodemt_cli.translation.sentence import Sentence
+from nodemt_cli.translation.splitting import Range, ranges_between
+from nodemt_cli.translation.substitutes import Substitutes
+
+RETRIES = 3
+DEFAULT_MAX_WORDS = 60  # for a model whose training text was not measured
+MIN_MAX_WORDS = 12
+
+# The problems that each step can solve.
+_BY_CONSTRAINTS = (checks.LOST_NUMBER, checks.INVENTED_NUMBER, checks.LOST_TERM)
+_BY_THE_BEAM = (EMPTY, EMPTY_TAGS, REORDERED, REPEAT, checks.FORBIDDEN_TERM, checks.LOST_PUNCTUATION)
+_BY_CLAUSES = (EMPTY, INCOMPLETE, REPEAT, checks.LOST_PUNCTUATION)
+
+DESCRIPTIONS = {
+    EMPTY: "left untranslated, since the model wrote nothing for it",
+    INCOMPLETE: "the translation may be incomplete",
+    REPEAT: "the model repeated itself",
+    UNKNOWN_WORD: "the model could not spell a word",
+    checks.UNTRANSLATED: "the model left it untranslated",
+    checks.LOST_PUNCTUATION: "a bracket, a colon or a quotation mark is missing",
+    checks.FORBIDDEN_TERM: 'the translation has the forbidden term "{}"',
+    checks.LOST_TERM: 'the translation lacks the term "{}"',
+    checks.LOST_NUMBER: "the translation lacks the number {}",
+}
+
+
+class SentenceTranslator:
+    def __init__(self, backend: Backend, options: SearchOptions) -> None:
+        self._backend, self._options, self._substitutes = backend, options, Substitutes(backend)
+        self._max_words = max(MIN_MAX_WORDS, backend.source.profile.max_words or DEFAULT_MAX_WORDS)
+        # A sample is not chosen for its quality, and the user's limit on length may be why output is short.
+        self._cuts_on_failure = not options.sampling and options.max_len_a is options.max_len_b is None
+
+    def translate(self, sentences: Sequence[Sentence]) -> list[Result]:
+        if not sentences:
+            return []
+        cuts = list(map(self._cut_if_long, sentences))
+        whole = [n for n, ranges in enumerate(cuts) if ranges is None]
+        attempts = dict(zip(whole, self._first_attempts([sentences[n] for n in whole]), strict=True))
+        self._constrain(attempts)
+        self._search_the_beam(attempts)
+        for n, attempt in attempts.items():
+            cuts[n] = self._cut_after(attempt)
+        results = self._results({n: attempt for n, attempt in attempts.items() if cuts[n] is None})
+
+        split = {n: ranges for n, ranges in enumerate(cuts) if ranges is not None}
+        pieces = iter(self.translate([p for n, ranges in split.items() for p in sentences[n].pieces(ranges)]))
+        for n, ranges in split.items():
+            parts = list(islice(pieces, len(ranges)))
+            results[n] = join_results(sentences[n].text, ranges, parts, self._options.lenpen)
+            if n in attempts and attempts[n].best.has(REORDERED):
+                note = sentences[n].describe("translated in pieces, to keep its placeholders in order")
+                results[n] = results[n]._replace(problems=[note, *results[n].problems])
+        return [results[n] for n in range(len(sentences))]
+
+    def _first_attempts(self, sentences: Sequence[Sentence]) -> list[Attempt]:
+        """Translate each sentence. Of the spellings of informally typed text, keep the best-scoring one."""
+        attempts = self._attempt(sentences, warn=True)
+        if self._options.sampling:
+            return attempts
+        variants = [(n, v) for n, first in enumerate(attempts) for v in range(1, first.transformed.variants)]
+        others = self._attempt([sentences[n]._replace(variant=variant) for n, variant in variants])
+        for (n, _), other in zip(variants, others, strict=True):
+            if other.best.hypothesis.score > attempts[n].best.hypothesis.score:
+                attempts[n] = other
+        return attempts
+
+    def _constrain(self, attempts: dict[int, Attempt]) -> None:
+        for retry in range(1, RETRIES + 1):
+            failed = {
+                n: attempt.stricter(last=retry == RETRIES)
+                for n, attempt in attempts.items()
+                if attempt.best.has(*_BY_CONSTRAINTS)
+                and not (attempt.best.has(INCOMPLETE) and self._cut_after(attempt))
+            }
+            attempts.update(zip(failed, self._attempt(list(failed.values())), strict=True))
+
+    def _search_the_beam(self, attempts: dict[int, Attempt]) -> None:
+        failed = [a for a in attempts.values() if a.best.has(*_BY_THE_BEAM) and not a.best.has(INCOMPLETE)]
+        if not failed or self._options.sampling or self._options.beam == 1:
+            return
+        nbest_lists = self._whole_beam.search([attempt.segment for attempt in failed], warn=False)
+        for attempt, nbest in zip(failed, nbest_lists, strict=True):
+            attempt.receive(nbest)
+            passing = [
+                c for c in attempt.candidates if not c.has(*_BY_CONSTRAINTS, *_BY_THE_BEAM, INCOMPLETE)
+            ]
+            attempt.candidates = (passing or attempt.candidates)[: self._options.nbest]
+
+    @cached_property
+    def _whole_beam(self) -> Backend:
+        return self._backend.with_options(replace(self._options, nbest=self._options.beam))
+
+    def _cut_if_long(self, sentence: Sentence) -> list[Range] | None:
+        return self._clauses(sentence) if count_words(sentence.text) > self._max_words else None
+
+    def _cut_after(self, attempt: Attempt) -> list[Range] | None:
+        """Return the pieces in which to translate a sentence again, or None to keep this attempt."""
+        sentence, best = attempt.original, attempt.best
+        text, spans = sentence.text, sentence.spans
+        if best.has(*_BY_CLAUSES) and self._cuts_on_failure and (clauses := self._clauses(sentence)):
+            return clauses
+        if best.has(EMPTY):
+            return None
+        if emptied := {problem.text for problem in best.problems if problem.kind == EMPTY_TAGS}:
+            tags = [tag.span() for tag in PLACEHOLDER.finditer(text) if tag[0] in emptied]
+            return ranges_between(text, spans, tags)
+        if best.has(REORDERED):
+            ends = [text.index(token) + 1 for token in spans.arguments_in(text)[:-1]]
+            return ranges_between(text, spans, [(end, end) for end in ends])
+        return None
+
+    def _clauses(self, sentence: Sentence) -> list[Range] | None:
+        """A sentence with a prefix stays whole, since nothing tells how much of it the prefix translates."""
+        cut = None if sentence.prefix else best_cut(sentence, self._backend.source)
+        return None if cut is None else ranges_between(sentence.text, sentence.spans, [(cut, cut)])
+
+    def _results(self, attempts: dict[int, Attempt]) -> dict[int, Result]:
+        """Finish each n-best list. Stricter hypotheses replace those that lost a number or a term."""
+        results = {n: self._result(attempt) for n, attempt in attempts.items()}
+        short = [n for n, a in attempts.items() if any(c.has(*_BY_CONSTRAINTS) for c in a.candidates[1:])]
+        for n, strictest in zip(
+            short, self._attempt([attempts[n].stricter(last=True) for n in short]), strict=True
+        ):
+            tokens, own, _ = result = results[n]
+            more = map(strictest.restore, self._passing(strictest.candidates, attempts[n].best))
+            texts = {hypothesis.text for hypothesis in own}
+            new = [_realigned(h, strictest.source_tokens, tokens) for h in more if h.text not in texts]
+            others = sorted([*own[1:], *new], key=lambda hypothesis: -hypothesis.score)
+            results[n] = result._replace(hypotheses=[own[0], *others][: self._options.nbest])
+        return results
+
+    def _result(self, attempt: Attempt) -> Result:
+        sentence, best = attempt.original, attempt.best
+        if best.has(REPEAT) and not self._options.sampling:
+            best = best._replace(text=without_repeats(attempt.transformed.text, best.text))
+        hypotheses = list(map(attempt.restore, [best, *self._passing(attempt.candidates[1:], best)]))
+        if best.has(EMPTY):
+            hypotheses = [replace(best.hypothesis, text=sentence.text)]
+        descriptions = DESCRIPTIONS
+        if best.has(UNKNOWN_WORD) and UNK not in hypotheses[0].text.lower():
+            descriptions = descriptions | {UNKNOWN_WORD: "a capital that the model cannot write was guessed"}
+        found = (descriptions[p.kind].format(p.text) for p in best.problems if p.kind in descriptions)
+        return Result(attempt.source_tokens, hypotheses, list(map(sentence.describe, found)))
+
+    def _passing(self, candidates: Sequence[Candidate], best: Candidate) -> list[Candidate]:
+        """Return the alternatives that have no problem that the best hypothesis is free of."""
+        kinds = {*_BY_CONSTRAINTS, *_BY_THE_BEAM, *_BY_CLAUSES}
+        if self._options.sampling:
+            kinds -= {INCOMPLETE, REPEAT}
+        kinds -= {problem.kind for problem in best.problems}
+        return [candidate for candidate in candidates if not candidate.has(*kinds)]
+
+    def _attempt(self, sentences: Sequence[Sentence], warn: bool = False) -> list[Attempt]:
+        attempts = [Attempt(sentence, self._backend, self._substitutes) for sentence in sentences]
+        segments = [attempt.segment for attempt in attempts]
+        for attempt, nbest in zip(
+            attempts, self._backend.search(segments, warn) if segments else [], strict=True
+        ):
+            attempt.receive(nbest)
+        return attempts
+
+
+def _realigned(hypothesis: Hypothesis, own_tokens: list[str], tokens: list[str]) -> Hypothesis:
+    """Make a hypothesis's alignment point into another tokenization of its source."""
+    places = [
+        min(new_start + n, max(new_start, new_end - 1), len(tokens) - 1)
+        for _, start, end, new_start, new_end in SequenceMatcher(None, own_tokens, tokens).get_opcodes()
+        for n in range(end - start)
+    ]
+    return replace(hypothesis, alignment=[places[position] for position in hypothesis.alignment or []])
