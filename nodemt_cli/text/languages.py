@@ -1,8 +1,12 @@
-"""Language tags, and matching them to a file's labels, which may be tags or names. Babel knows both."""
+"""Parsing language codes, writing them in one form, and matching them to a file's or a model's labels.
+
+A label may be an ISO 639 code, a BCP 47 tag, a gettext locale or a language's name. Babel has the data.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cache, lru_cache
 
 from babel.core import Locale, get_global, parse_locale
@@ -15,6 +19,8 @@ _GENERIC_WORD = re.compile(
 # The languages that are also found by their own names. Each costs the loading of one locale.
 _WIDELY_USED = "ar cs da de el es fi fr hu id it ja ko nl pl pt ro ru sv tr uk vi zh"
 _SAME_SCRIPT = {"Hang": "Kore"}  # FLORES calls Korean's script Hangul, and CLDR calls it Korean
+_NORWEGIAN = {"no", "nb"}  # most text that is labelled Norwegian is Bokmål
+_OTHER_ALIASES = {"pob": "pt_BR", "pb": "pt_BR", "zt": "zh_Hant"}  # those of OPUS and LibreTranslate
 
 
 class LanguagesNotFoundError(InputError):
@@ -31,20 +37,34 @@ class Tag:
     script: str | None = None
     region: str | None = None
 
+    def __str__(self) -> str:
+        return "-".join(filter(None, (self.language, self.script, self.region)))
+
     @property
     def likely_script(self) -> str | None:
         """The script that is named, or else the one that the language usually has in that region."""
-        if self.script:
-            return _SAME_SCRIPT.get(self.script, self.script)
-        likely = get_global("likely_subtags")
-        full = likely.get(f"{self.language}_{self.region}") or likely.get(self.language)
-        return parse_locale(full)[2] if full else None
+        return _SAME_SCRIPT.get(self.script, self.script) if self.script else self._likely()[0]
+
+    @property
+    def likely_region(self) -> str | None:
+        return self.region or self._likely()[1]
+
+    @property
+    def script_names_variety(self) -> bool:
+        """Whether the script is how this variety is known, as for Simplified and Traditional Chinese."""
+        return f"{self.language}_{self.script}" in Locale("en").languages
 
     def matches(self, other: "Tag") -> bool:
         """Return whether the tags agree in all that both say. `zh` fits any script; `zh-TW` does not."""
-        if self.language != other.language or len({self.region, other.region} - {None}) > 1:
+        same = self.language == other.language or {self.language, other.language} == _NORWEGIAN
+        if not same or len({self.region, other.region} - {None}) > 1:
             return False
         return len({tag.likely_script for tag in (self, other) if tag.script or tag.region} - {None}) < 2
+
+    def _likely(self) -> tuple[str | None, str | None]:
+        likely = get_global("likely_subtags")
+        full = likely.get(f"{self.language}_{self.script or self.region}") or likely.get(self.language)
+        return (parse_locale(full)[2], parse_locale(full)[1]) if full else (None, None)
 
 
 @dataclass(frozen=True)
@@ -107,15 +127,81 @@ def language_of(label: str) -> str | None:
     return tag.language if (tag := tag_of(label)) else None
 
 
+def bcp47(code: str) -> str:
+    """Return a code in the one form that nodemt shows: `es` for `spa`, `de` for `deu_Latn`, `zh-Hant`.
+
+    A code that is no language's, or that says more than a tag can, such as `en_simple`, stays as it is.
+    """
+    tag = tag_of(code)
+    if not tag or not (tag.script or tag.region or _words(code)[1:] in ([], ["xx"])):
+        return code
+    short = replace(tag, script=None)
+    is_implied = short.likely_script == tag.likely_script and tag_of(str(short)) == short
+    return str(short if is_implied and not tag.script_names_variety else tag)
+
+
+def gettext_locale(code: str) -> str:
+    """Return a code as gettext spells it: `pt_BR`, `sr@latin`, and `zh_TW` for `zh-Hant`."""
+    if not (tag := tag_of(code)):
+        return code
+    region = tag.likely_region if tag.language == "zh" and tag.script else tag.region
+    locale = "_".join(filter(None, (tag.language, region)))
+    if Tag(tag.language, None, region).likely_script == tag.likely_script:
+        return locale
+    return f"{locale}@{_words(Locale('en').scripts[tag.script])[0]}"
+
+
+def best_matches(code: str, labels: Sequence[str], any_region: bool = False) -> list[str]:
+    """Return those of a model's labels that give the very variety that `code` asks for.
+
+    This is stricter than `same_language`: `pt` gives no `pt-BR` unless `any_region` is set, and `zh` gives no
+    `zh-TW`. Where several labels fit, the closest ones are returned.
+    """
+    if exact := [label for label in labels if _words(label) == _words(code)]:
+        return exact
+    wanted, distances = _tag_or_code(code), {}
+    for label in labels:
+        tag = _tag_or_code(label)
+        other_script = tag.likely_script != wanted.likely_script
+        lacks_script = other_script and (wanted.script or wanted.region)
+        lacks_region = wanted.region and not (tag.region or tag.script_names_variety or any_region)
+        if wanted.matches(tag) and not (lacks_script or lacks_region):
+            distances[label] = other_script, tag.region != wanted.region, tag.language != wanted.language
+    return [label for label in distances if distances[label] == min(distances.values())]
+
+
+def nearest_labels(code: str, labels: Sequence[str], count: int = 3) -> list[str]:
+    """Return labels to suggest for a code: of its language, of its region and script, or spelled alike."""
+    wanted = _tag_or_code(code)
+
+    def similarity(label: str) -> tuple[bool, float]:
+        tag = _tag_or_code(label)
+        same_area = (tag.likely_region, tag.likely_script) == (wanted.likely_region, wanted.likely_script)
+        spelling = SequenceMatcher(None, code[:3].lower().strip("-_"), label[:3].lower()).ratio()
+        # A rare language of the same area is often a member of a macrolanguage, as `pbt` is of `ps`.
+        is_rare = tag.language not in Locale("en").languages
+        return tag.language == wanted.language, same_area * (1 + is_rare) + spelling
+
+    return sorted(labels, key=similarity, reverse=True)[:count]
+
+
 @lru_cache(maxsize=1024)
 def tag_of(label: str) -> Tag | None:
-    """Parse a label such as `spa_Latn`, `es-419`, `Spanish (Mexico)`, `Español` or `text_es`."""
+    """Parse a label such as `spa_Latn`, `es-419`, `sr@latin`, `Spanish (Mexico)`, `Español` or `text_es`."""
     if len(label) > 60 or label.rstrip().endswith((".", "!", "?")):
         return None
+    label = re.sub(r"@([a-z]+)$", r"(\1)", label)
     outside, inside = re.sub(r"\(.*?\)", "", label), " ".join(re.findall(r"\((.*?)\)", label))
     key = _key(outside) or _key(inside)
-    tag = _english_names().get(key) or _parse_tag(key) or _native_names().get(key)
+    code, name = _parse_tag(key), _english_names().get(key)
+    # A short label is a code first: `ga` is Irish, though there is a language called Ga.
+    tag = (code or name if len(key) <= 3 else name or code) or _native_names().get(key)
     return _narrowed(tag, _words(inside)) if tag and inside else tag or _name_and_script(key)
+
+
+def _tag_or_code(label: str) -> Tag:
+    """Parse a label that is known to name a language, even if that is too rare for `tag_of`."""
+    return tag_of(label) or Tag(label.lower())
 
 
 @lru_cache(maxsize=1024)
@@ -132,17 +218,24 @@ def _parse_tag(text: str) -> Tag | None:
         language, region, script, variant, *_ = parse_locale(text, sep="-")
     except ValueError:
         return None
-    english, aliases = Locale("en"), get_global("language_aliases")
+    english = Locale("en")
     script = script if script in english.scripts else None
     # Most strings of three letters are some language's code, so a rare one counts only with its script.
-    is_known = language in english.languages or language in aliases
+    is_known = language in english.languages or language in _aliases()
     if variant or not (is_known or (script and language in get_global("likely_subtags"))):
         return None
-    return Tag(_canonical(language), script, None if region == "XX" else region)  # mBART's "any region"
+    return _canonical(language, script, None if region == "XX" else region)  # mBART's "any region"
 
 
-def _canonical(code: str) -> str:
-    return get_global("language_aliases").get(code, code).split("_")[0]
+def _canonical(language: str, script: str | None, region: str | None) -> Tag:
+    """Replace an alias. Some stand for a variety, as `prs` does for `fa-AF`."""
+    language, alias_region, alias_script, *_ = parse_locale(_aliases().get(language, language))
+    return Tag(language, script or alias_script, region or alias_region)
+
+
+@cache
+def _aliases() -> dict[str, str]:
+    return {**get_global("language_aliases"), **_OTHER_ALIASES}
 
 
 def _narrowed(tag: Tag, words: list[str]) -> Tag:
@@ -170,7 +263,7 @@ def _qualifiers() -> dict[str, dict[str, str]]:
 def _english_names() -> dict[str, Tag]:
     """Map English names to tags. Some name a script or a region too, as `Brazilian Portuguese` does."""
     tags = {name: parse_locale(code) for code, name in Locale("en").languages.items()}
-    return {"-".join(_words(name)): Tag(_canonical(tag[0]), tag[2], tag[1]) for name, tag in tags.items()}
+    return {"-".join(_words(name)): _canonical(tag[0], tag[2], tag[1]) for name, tag in tags.items()}
 
 
 @cache
