@@ -100,6 +100,11 @@ def test_sentences_that_resemble_a_format_are_read(name, text):
     assert list(read_lines(name)) == text.splitlines()
 
 
+def test_any_text_can_be_read_as_it_is():
+    save("page.html")
+    assert list(read_lines("page.html", as_is=True)) == ["<!DOCTYPE html>", "<p>Hola</p>"]
+
+
 def side_table(name, columns=()):
     rows = read_side_table(Path(name), Direction("es", "en"), columns, ["Status"], "--glossary-columns")
     return [(source, target, status) for (_, source, target, _), status in rows]

@@ -22,13 +22,17 @@ _BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
 def read_lines(
-    path: Path | str, encoding: str | None = None, part: str | None = None, subtitles: bool = False
+    path: Path | str,
+    encoding: str | None = None,
+    part: str | None = None,
+    subtitles: bool = False,
+    as_is: bool = False,
 ) -> Iterator[str]:
     """Yield every line of a text file, or every segment of SGML or XML. "-" is standard input.
 
     Blank lines and spaces are left as they are. No line contains a line break of any kind. WMT's XML holds
     several texts, and is read only if `part` picks one: `src`, the text to translate, or `ref`. A file in
-    another format is refused, except `subtitles` if the caller parses them.
+    another format is refused, except `subtitles` if the caller parses them, and any text `as_is`.
     """
     name = display_name(path)
     try:
@@ -41,7 +45,7 @@ def read_lines(
                 blank += 1
             head, lines = peek_lines(chain([] if first is None else [first], lines))
             lines = chain(repeat("", blank), lines)
-            if (kind := text_kind(head, name)) and not (subtitles and kind == SUBTITLES):
+            if (kind := text_kind(head, name)) and not (as_is or (subtitles and kind == SUBTITLES)):
                 raise WrongKindError(name, kind)
         yield from _segments(lines, part, name) if head and sgml.is_sgml(head[0]) else lines
     except WrongKindError as error:
