@@ -44,6 +44,7 @@ PAIRS = [
 ]
 KNOWN_PAIRS = PAIRS[:-1]
 MAX_UPDATES, WARMUP_UPDATES = 300, 5
+FINITE_STEP = 1e-3
 
 
 class _Failed(Exception):
@@ -184,21 +185,45 @@ def a_checkpoint_restores_it(subject: _Subject) -> None:
     )
 
 
-def fields_treat_each_word_alone(subject: _Subject) -> None:
-    """Compare each field's result for one state alone and in its batch, in train mode."""
+def _field_inputs(subject: _Subject) -> dict[nn.Module, tuple[Tensor, Tensor]]:
+    """Return a time and the states [words, dim] with which training calls each vector field."""
     calls: dict[nn.Module, Any] = {}
     hooks = [block.field.register_forward_pre_hook(calls.__setitem__) for block in subject.network.ode_blocks]
     subject.network.train()(subject.batch(PAIRS), Criterion())
     for hook in hooks:
         hook.remove()
-    for field, (t, states) in calls.items():
-        states = states.detach().requires_grad_()
+    return {field: (t, states.detach().requires_grad_()) for field, (t, states) in calls.items()}
+
+
+def fields_treat_each_word_alone(subject: _Subject) -> None:
+    """Compare each field's result for one state alone and in its batch, in train mode."""
+    for field, (t, states) in _field_inputs(subject).items():
         _expect_close(
             field(t, states)[:1].detach(),
             field(t, states[:1]).detach(),
             f"{type(field).__name__} gives a state another velocity when it is alone. A field must hold no "
             "dropout, and mix nothing across rows.",
         )
+
+
+def fields_have_true_gradients(subject: _Subject) -> None:
+    """Compare autograd with finite differences. The adjoint relies on autograd, so it shares its faults."""
+    for field, (t, states) in _field_inputs(subject).items():
+        field.eval()
+        for weight in field.parameters():  # a layer that starts at zero would hide the fault
+            weight.data += 0.1 * torch.randn_like(weight)
+        states = states + 0.1 * torch.randn_like(states)  # exact zeros would lie on a ReLU's kink
+        step, projection = FINITE_STEP * torch.randn_like(states), torch.randn_like(states)
+        before, middle, after = ((field(t, states + k * step) * projection).sum(dim=1) for k in (-1, 0, 1))
+        # The added zero keeps a result that is wholly detached differentiable.
+        (gradient,) = torch.autograd.grad(middle.sum() + 0 * states.sum(), states)
+        expected = (after - before).detach() / 2
+        # The median, since a few rows do step over a kink.
+        if ((gradient * step).sum(dim=1) - expected).abs().median() > 0.02 * expected.abs().mean():
+            raise _Failed(
+                f"Autograd gives {type(field).__name__} a wrong derivative with respect to x. Do not detach "
+                "x, and give torch.autograd.grad the argument create_graph=True."
+            )
 
 
 def every_parameter_gets_a_gradient(subject: _Subject) -> None:
@@ -248,6 +273,7 @@ CHECKS: list[Callable[[_Subject], None]] = [
     the_beam_reorders_the_state,
     a_checkpoint_restores_it,
     fields_treat_each_word_alone,
+    fields_have_true_gradients,
     every_parameter_gets_a_gradient,
     it_learns_a_small_task,
 ]

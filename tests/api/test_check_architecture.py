@@ -1,5 +1,7 @@
 """`check_architecture` passes a model made of `parts` and of its user's own layers, and names each fault."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 from running import succeed
@@ -7,6 +9,7 @@ from torch import nn
 
 import nodemt_cli
 from nodemt_cli import parts
+from nodemt_cli.api import checks
 
 DIM = 16
 
@@ -158,6 +161,40 @@ def test_a_field_that_mixes_words_or_is_random_is_found(register, monkeypatch, f
     register()
     with pytest.raises(nodemt_cli.UsageError, match="fields_treat_each_word_alone: Faulty"):
         nodemt_cli.check_architecture("mine", ode_field="faulty")
+
+
+def energy_gradient(layer, x, **settings):
+    return torch.autograd.grad(layer(x).tanh().sum(), x, **settings)[0]
+
+
+@pytest.mark.parametrize(
+    ("velocity", "is_right"),
+    [
+        (lambda layer, x: layer(x.detach()).tanh(), False),
+        (lambda layer, x: x + layer(x.detach()).tanh(), False),
+        (lambda layer, x: energy_gradient(layer, x.detach().requires_grad_(), create_graph=True), False),
+        (lambda layer, x: layer(x) + energy_gradient(layer, x), False),
+        (lambda layer, x: energy_gradient(layer, x, create_graph=True), True),
+        (lambda layer, x: layer(x.relu()).relu(), True),
+        (lambda layer, x: layer(torch.ones_like(x)), True),
+    ],
+)
+def test_a_field_whose_gradient_is_wrong_is_found(register, monkeypatch, velocity, is_right):
+    @nodemt_cli.register_field("mine")
+    class Field(nn.Module):
+        def __init__(self, dim, options):
+            super().__init__()
+            self.layer = nn.Linear(dim, dim)
+
+        def forward(self, t, x):
+            return velocity(self.layer, x)
+
+    monkeypatch.setattr(checks, "CHECKS", [c for c in checks.CHECKS if c.__name__.startswith("fields_")])
+    register()
+    with (
+        nullcontext() if is_right else pytest.raises(nodemt_cli.UsageError, match="true_gradients: Autograd")
+    ):
+        nodemt_cli.check_architecture("mine", ode_field="mine", adjoint=True)
 
 
 class ScaledWords(parts.CharacterWords):
