@@ -32,6 +32,7 @@ class ImportedOptions(ModelOptions):
     share_embeddings: bool = option(True, "One table for both languages, if they have one vocabulary.")
     tie_output: bool = option(True, "Tie the output layer to the target's embeddings.")
     source_prompt: int = option(0, "Learned vectors that come before each source.", minimum=0)
+    source_prompt_last: bool = option(False, "Put those after the source's end, as some NLLB models do.")
     target_prompt: int = option(0, "Learned vectors that come before each target.", minimum=0)
 
 
@@ -73,6 +74,9 @@ def _network(family: Family, options: ImportedOptions, source: Language, target:
         output.weight = target_words.table.weight
     sizes = dim, options.ffn_embed_dim, heads, options.head_dim or dim // heads
     shape = ImportedShape(family, *sizes, options.activation_fn, options.gated, options.dropout)
-    encoder = ImportedEncoder(shape, options.encoder_layers, options.source_prompt)
-    decoder = ImportedDecoder(shape, options.decoder_layers, options.target_prompt, options.source_prompt)
+    encoder = ImportedEncoder(
+        shape, options.encoder_layers, options.source_prompt, options.source_prompt_last
+    )
+    source_offset = 0 if options.source_prompt_last else options.source_prompt
+    decoder = ImportedDecoder(shape, options.decoder_layers, options.target_prompt, source_offset)
     return Seq2Seq(source_words, encoder, target_words, decoder, output)

@@ -156,19 +156,31 @@ class Stack(nn.Module):
 
 
 class ImportedEncoder(Stack):
+    def __init__(self, shape: ImportedShape, layers: int, prompt_length: int, prompt_last: bool) -> None:
+        super().__init__(shape, layers, prompt_length)
+        self.prompt_last = prompt_last and prompt_length > 0
+
     def forward(self, vectors: Tensor, mask: Tensor) -> Memory:
+        vectors = self._append_prompt(vectors, mask) if self.prompt_last else self.prepend_prompt(vectors)
         mask = functional.pad(mask, (len(self.prompt), 0), value=True)
-        x, bias = self.with_positions(self.prepend_prompt(vectors))
+        x, bias = self.with_positions(vectors)
         bias = bias + attention_bias(mask)[:, None]
         for layer in self.layers:
             x = layer.feed_forward(layer.attention.self_attend(x, bias)[0])
         return Memory(self.norm(x), mask)
 
+    def _append_prompt(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        """Put the prompt between each sentence and its padding."""
+        vectors = functional.pad(vectors, (0, 0, 0, len(self.prompt)))
+        past_end = torch.arange(vectors.size(1), device=mask.device) - mask.sum(dim=1, keepdim=True)
+        prompt = functional.embedding(past_end.clamp(0, len(self.prompt) - 1), self.prompt)
+        return vectors.where(past_end[:, :, None] < 0, prompt)
+
 
 class ImportedDecoder(Stack, Decoder):
-    def __init__(self, shape: ImportedShape, layers: int, prompt_length: int, source_prompt: int) -> None:
+    def __init__(self, shape: ImportedShape, layers: int, prompt_length: int, source_offset: int) -> None:
         super().__init__(shape, layers, prompt_length)
-        self.source_prompt = source_prompt  # its length
+        self.source_offset = source_offset  # the position of the source's first token in the memory
 
     def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
         return self._decode(self.prepend_prompt(vectors), self._empty_state(memory))[0][:, len(self.prompt) :]
@@ -182,7 +194,7 @@ class ImportedDecoder(Stack, Decoder):
 
     def step(self, vectors: Tensor, state: State) -> Step:
         features, weights, state = self._decode(vectors[:, None], state)
-        return Step(features[:, 0], state, weights.mean(dim=1).flatten(0, 1)[:, self.source_prompt :])
+        return Step(features[:, 0], state, weights.mean(dim=1).flatten(0, 1)[:, self.source_offset :])
 
     def _empty_state(self, memory: Memory) -> State:
         source = [x.contiguous() for layer in self.layers for x in layer.cross.keys_and_values(memory.values)]

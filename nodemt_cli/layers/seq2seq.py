@@ -97,10 +97,6 @@ class Seq2Seq(nn.Module):
             vectors = self.pointer.add_factors(vectors, source.factors)
         return self.encoder(vectors, source.mask)
 
-    def decode(self, inputs: Tokens, memory: Memory) -> Tensor:
-        """Return the features of `teacher_force` without the pointer."""
-        return self.teacher_force(inputs, EncodedSource(memory))[0]
-
     def read_source(
         self, source: Tokens, copy_ids: Tensor | None, lookup: Lookup | None = None
     ) -> EncodedSource:

@@ -170,8 +170,8 @@ def best_matches(code: str, labels: Sequence[str], any_region: bool = False) -> 
     return [label for label in distances if distances[label] == min(distances.values())]
 
 
-def nearest_labels(code: str, labels: Sequence[str], count: int = 3) -> list[str]:
-    """Return labels to suggest for a code: of its language, of its region and script, or spelled alike."""
+def nearest_labels(code: str, labels: Sequence[str], count: int | None = None) -> list[str]:
+    """Rank labels to suggest for a code: those of its language, of its area, or spelled alike."""
     wanted = _tag_or_code(code)
 
     def similarity(label: str) -> tuple[bool, float]:

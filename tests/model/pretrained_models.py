@@ -1,4 +1,4 @@
-"""Tiny models of transformers' own classes, with random weights, in folders as the hub has them."""
+"""Tiny models with random weights, in folders that transformers' own classes have saved."""
 
 import io
 import json
@@ -54,11 +54,16 @@ def save(folder, model_class, config, tokenizer):
         getattr(model, "final_logits_bias", torch.zeros(1)).normal_(0, 0.1)
     model.save_pretrained(folder)
     (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer))
+    transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(folder)
+    if (folder / "tokenizer.json").exists():  # transformers 5 saves T5 and NLLB without their own models
+        for path in folder.glob("*.model"):
+            path.unlink()
 
 
-def marian(folder, targets=(), **changes):
-    spanish, english = zip(*PAIRS, strict=True)
-    pieces = [*learn(folder / "source.spm", spanish), *learn(folder / "target.spm", english)]
+def marian(folder, targets=(), order=list, pairs=PAIRS, **changes):
+    """With `order=sorted`, its vocabulary is in code-point order, as those of OPUS-MT's tc-big models are."""
+    spanish, english = zip(*pairs, strict=True)
+    pieces = order([*learn(folder / "source.spm", spanish), *learn(folder / "target.spm", english)])
     size = write_vocabulary(folder / "vocab.json", ["</s>", "<unk>", *pieces, *targets, "<pad>"])
     ids = {"pad_token_id": size - 1, "decoder_start_token_id": size - 1, "eos_token_id": 0}
     settings = SIZES | ids | {"vocab_size": size, "activation_function": "swish"} | changes
@@ -76,11 +81,20 @@ def m2m(folder):
     save(folder, transformers.M2M100ForConditionalGeneration, config, {"tokenizer_class": "M2M100Tokenizer"})
 
 
-def nllb(folder):
+def nllb(folder, **settings):
     pieces = learn(folder / "sentencepiece.bpe.model", sum(PAIRS, ()), model_type="bpe")
     config = transformers.M2M100Config(**SIZES, vocab_size=len(pieces) + 220)
-    languages = ["eng_Latn", "spa_Latn", "zho_Hans", "zho_Hant"]
-    tokenizer = {"tokenizer_class": "NllbTokenizer", "additional_special_tokens": languages}
+    languages = [
+        "eng_Latn",
+        "spa_Latn",
+        "zho_Hans",
+        "zho_Hant",
+        "nob_Latn",
+        "pbt_Arab",
+        "quy_Latn",
+        "por_Latn",
+    ]
+    tokenizer = {"tokenizer_class": "NllbTokenizer", "additional_special_tokens": languages} | settings
     save(folder, transformers.M2M100ForConditionalGeneration, config, tokenizer)
 
 

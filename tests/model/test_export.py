@@ -1,6 +1,8 @@
 import json
+import struct
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pretrained_models as tiny
@@ -79,7 +81,7 @@ def test_only_an_earlier_export_is_replaced(nodemt, toy_run):
         in nodemt("generate", "--path", toy_run, "--input", "-", "--output", "es-en.pt").err
     )
     Path("mine.pt").write_text("mine")
-    assert "not an earlier export" in nodemt("export", "--path", toy_run, "-o", "mine.pt").err
+    assert "no record of writing it" in nodemt("export", "--path", toy_run, "-o", "mine.pt").err
 
 
 @pytest.mark.parametrize(
@@ -93,13 +95,19 @@ def test_ctranslate2_computes_our_transformers(train, toy_subwords, flags):
     assert_same_function(toy.BEST, LINES)
 
 
-@pytest.mark.parametrize("family", ["marian", "m2m", "t5"])
-def test_ctranslate2_computes_imported_models(nodemt, family):
+@pytest.mark.parametrize(
+    "make",
+    [tiny.marian, tiny.m2m, tiny.t5, partial(tiny.nllb, legacy_behaviour=True)],
+    ids=["marian", "m2m", "t5", "nllb-legacy"],
+)
+def test_ctranslate2_computes_imported_models_and_holds_their_table_once(nodemt, make):
     Path("hub").mkdir()
-    getattr(tiny, family)(Path("hub"))
+    make(Path("hub"))
     succeed("import", "hub", "-s", "es", "-t", "en", "-o", "model.pt")
     succeed("export", "--path", "model.pt", "--format", "ctranslate2")
     assert_same_function("model.pt", [source for source, _ in tiny.PAIRS[:4]])
+    tokens = json.loads(Path("es-en/shared_vocabulary.json").read_text())
+    assert Path("es-en/model.bin").read_bytes().count(struct.pack("<BII", 2, len(tokens), 16)) == 1  # a shape
 
 
 def assert_same_function(path, lines):
@@ -109,7 +117,10 @@ def assert_same_function(path, lines):
     barred = torch.tensor([PAD, BOS, *[UNK] * (path == toy.BEST)])
     model.network.output.register_forward_hook(lambda *call: call[2].index_fill(-1, barred, -1e4))
     (ours,) = model.score_references(lines[-1:], lines[:1])
-    source, prefix = theirs.about["source_prefix"] + ours.source_tokens, theirs.about["target_prefix"]
+    source, prefix = (
+        theirs.about["source_prefix"] + ours.source_tokens + theirs.about["source_suffix"],
+        theirs.about["target_prefix"],
+    )
     (scored,) = theirs.model.score_batch([source], [prefix + ours.hypotheses[0].tokens])
     assert scored.log_probs[len(prefix) :] == pytest.approx(ours.hypotheses[0].token_scores, abs=2e-3)
 

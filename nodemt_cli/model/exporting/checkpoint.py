@@ -2,10 +2,9 @@
 
 import io
 import zipfile
-from pathlib import Path
 
 from nodemt_cli.core.folders import CHECKPOINT_FORMAT
-from nodemt_cli.model.checkpoint import Record, dump_checkpoint, is_checkpoint_with
+from nodemt_cli.model.checkpoint import Record, dump_checkpoint
 from nodemt_cli.model.quantisation import Quantisation, quantised
 from nodemt_cli.model.translation_model import TranslationModel
 
@@ -20,10 +19,6 @@ def exported(model: TranslationModel, quantisation: Quantisation | None) -> byte
         record |= {"seen_pairs": record["seen_pairs"][:KEPT_HASHES].clone(), "seen_pairs_limit": KEPT_HASHES}
     dump_checkpoint(record, stored := io.BytesIO())
     return _compressed(stored)
-
-
-def is_export(path: Path) -> bool:
-    return is_checkpoint_with("exported", path)
 
 
 def _compressed(stored: io.BytesIO) -> bytes:

@@ -32,8 +32,9 @@ class Translator:
             for start in range(0, len(tokens), LONGEST)
         ]
         prefix, limits = self.about["target_prefix"], [2 * len(tokens) + 10 for _, tokens in pieces]
+        before, after = self.about["source_prefix"], self.about.get("source_suffix", [])
         results = self.model.translate_batch(
-            [self.about["source_prefix"] + tokens for _, tokens in pieces],
+            [before + tokens + after for _, tokens in pieces],
             [prefix] * len(pieces) if prefix else None,
             max_batch_size=64,
             beam_size=beam,

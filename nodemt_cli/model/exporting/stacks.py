@@ -26,7 +26,6 @@ def linear(spec: Any, weight: Tensor, bias: Tensor | None = None) -> None:
 
 def stack_spec(stack: Any) -> Any:
     spec = _imported(stack) if isinstance(stack, imported.Stack) else _native(stack)
-    spec.scale_embeddings = False
     if spec.pre_norm:
         _norm(spec.layer_norm, stack.norm)
     return spec

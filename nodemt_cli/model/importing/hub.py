@@ -1,4 +1,4 @@
-"""A model's files, from the Hugging Face hub or from a folder, as transformers reads them."""
+"""Reading a model's files with transformers, from the Hugging Face hub or from a folder."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,15 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from nodemt_cli.core.devices import is_out_of_memory
 from nodemt_cli.core.errors import InputError, NodemtError, UsageError, import_extra
 from nodemt_cli.layers.imported import Family
 
 FAMILIES: dict[str, Family] = {"marian": "marian", "m2m_100": "m2m", "t5": "t5"}  # by `model_type`
+_COPY_AGAIN = "Copy the model's folder again, with all its files."
 
 
 class Pretrained:
-    """The weights are fetched last, once all else is known to fit."""
+    """A model's configuration and tokenizer. Its weights are fetched later, once all else fits."""
 
     def __init__(self, name: str) -> None:
         self.name, self._library = name, import_extra("transformers", "import")
@@ -33,25 +36,27 @@ class Pretrained:
         with self._reading("tokenizer"):
             self.tokenizer = self._library.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
-    @cached_property
-    def model(self) -> Any:
+    def load(self, dtype: torch.dtype | str = "auto") -> Any:
+        """Load the network. transformers memory-maps its weights, unless it must convert them."""
         with self._reading("weights"):
             model, notes = self._library.AutoModelForSeq2SeqLM.from_pretrained(
-                self.name, trust_remote_code=False, output_loading_info=True
+                self.name, dtype=dtype, trust_remote_code=False, output_loading_info=True
             )
+        self._library.utils.logging.disable_progress_bar()  # only the first load may have to download
         if missing := notes["missing_keys"]:  # transformers would fill them at random
             raise InputError(f"The weights of {self.name} lack {min(missing)}. Get the whole model.")
-        return model.float().eval()
+        if unused := [key for key in notes["unexpected_keys"] if "embed_positions" not in key]:
+            raise self.unsupported(f"it has weights that its family lacks, such as {min(unused)}")
+        return model.eval()
 
     @cached_property
     def vocabulary(self) -> dict[str, int]:
         return self.tokenizer.get_vocab() | getattr(self.tokenizer, "lang_token_to_id", {})
 
-    def file(self, name: str) -> bytes:
-        with self._reading(name):
-            return Path(self._library.utils.cached_file(self.name, name)).read_bytes()
+    def inconsistent(self, detail: str) -> InputError:
+        return InputError(f"The files of {self.name} do not fit together: {detail}. {_COPY_AGAIN}")
 
-    def unusual(self, detail: str) -> UsageError:
+    def unsupported(self, detail: str) -> UsageError:
         return UsageError(f"{self.name} is a variant that nodemt cannot import: {detail}. Use another model.")
 
     @contextmanager
@@ -65,7 +70,7 @@ class Pretrained:
             if isinstance(error, NodemtError) or is_out_of_memory(error):
                 raise
             remedy = (
-                "Copy the model's folder again, with all its files."
+                _COPY_AGAIN
                 if Path(self.name).exists()
                 else "Check the name and the network, or download the model elsewhere and name its folder."
             )

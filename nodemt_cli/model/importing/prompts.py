@@ -1,4 +1,4 @@
-"""Which languages a pretrained model has, and the tokens that ask it for two of them."""
+"""Choosing a pretrained model's languages, and the tokens that ask it for them."""
 
 import re
 from collections.abc import Sequence
@@ -6,19 +6,30 @@ from typing import NamedTuple
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.model.importing.hub import Pretrained
-from nodemt_cli.text.languages import language_of, same_language, script_of
+from nodemt_cli.text.languages import bcp47, best_matches, language_of, nearest_labels, script_of
 
-LANGUAGE_TOKEN = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}|>>\w+<<")  # M2M-100, NLLB, OPUS-MT
-_SHOWN = 30
+LANGUAGE_TOKEN = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}|>>[\w-]+<<")  # M2M-100, NLLB, OPUS-MT
+_SHOWN = 12
 
 
 class Task(NamedTuple):
+    """One direction of a model. The languages are BCP 47 tags, and the ids are the original's."""
+
     source: str
     target: str
-    text: str  # that its tokenizer must be given before a sentence
-    source_prompt: list[int]
-    target_prompt: list[int]
     start: int  # the decoder's last token before the translation, which becomes our BOS
+    text: str = ""  # what the original tokenizer must be given before a sentence
+    source_prompt: list[int] = []
+    target_prompt: list[int] = []
+    source_prompt_last: bool = False  # NLLB's `legacy_behaviour` puts the language after </s>
+
+    def with_source_prompt(self, ids: list[int]) -> list[int]:
+        return ids + self.source_prompt if self.source_prompt_last else self.source_prompt + ids
+
+
+class _Choice(NamedTuple):
+    label: str  # the model's own
+    code: str  # the checkpoint's
 
 
 def choose_task(model: Pretrained, source: str | None, target: str | None, prompt: str | None) -> Task:
@@ -27,6 +38,8 @@ def choose_task(model: Pretrained, source: str | None, target: str | None, promp
     if model.family == "t5":
         return _t5_task(model, source, target, prompt)
     tokens = sorted(filter(LANGUAGE_TOKEN.fullmatch, model.vocabulary))
+    if model.family == "m2m" and not tokens:
+        raise model.unsupported("its tokenizer has no language tokens")
     return (_m2m_task if model.family == "m2m" else _marian_task)(model, tokens, source, target)
 
 
@@ -38,56 +51,60 @@ def _t5_task(model: Pretrained, source: str | None, target: str | None, prompt: 
     }
     if prompt is None and prefixes:
         first = _choose(model, "-s", source, sorted({pair[0] for pair in prefixes}))
-        second = _choose(model, "-t", target, [pair[1] for pair in prefixes if pair[0] == first])
-        source, target, prompt = source or first, target or second, prefixes[first, second]
+        second = _choose(model, "-t", target, [pair[1] for pair in prefixes if pair[0] == first.label])
+        source, target, prompt = first.code, second.code, prefixes[first.label, second.label]
     if prompt is None or not (source and target):
         raise UsageError(
-            f"Say what {model.name} translates with -s and -t, and how it is asked to with --prompt, as in "
-            '"translate English to German:". --prompt "" is for a model that needs no asking.'
+            f"Say what {model.name} translates with -s and -t, and give its task prefix with --prompt, as in "
+            '"translate English to German:". --prompt "" is for a model that needs no prompt.'
         )
     ids = model.tokenizer(prompt.strip(), add_special_tokens=False)["input_ids"]
-    return Task(source, target, prompt.strip(), ids, [], model.config.decoder_start_token_id)
+    return Task(bcp47(source), bcp47(target), _start(model), prompt.strip(), ids)
 
 
 def _m2m_task(model: Pretrained, tokens: list[str], source: str | None, target: str | None) -> Task:
     first, second = _choose(model, "-s", source, tokens), _choose(model, "-t", target, tokens)
-    model.tokenizer.src_lang = _code(first)
-    ids, before = model.vocabulary, [model.config.decoder_start_token_id]
-    return Task(source or _code(first), target or _code(second), "", [ids[first]], before, ids[second])
+    model.tokenizer.src_lang, model.tokenizer.tgt_lang = _code(first.label), _code(second.label)
+    source_id, target_id = model.vocabulary[first.label], model.vocabulary[second.label]
+    is_legacy = bool(getattr(model.tokenizer, "legacy_behaviour", False))
+    return Task(first.code, second.code, target_id, "", [source_id], [_start(model)], is_legacy)
 
 
 def _marian_task(model: Pretrained, tokens: list[str], source: str | None, target: str | None) -> Task:
     """A model with several target languages has a token for each."""
-    start, tokenizer = model.config.decoder_start_token_id, model.tokenizer
-    source = _one_of_named(model, "-s", source, tokenizer.source_lang)
+    source = _named_language(model, "-s", source, "source_lang")
     if not tokens:
-        return Task(source, _one_of_named(model, "-t", target, tokenizer.target_lang), "", [], [], start)
-    token = _choose(model, "-t", target, tokens)
-    return Task(source, target or _code(token), token, [model.vocabulary[token]], [], start)
+        return Task(source, _named_language(model, "-t", target, "target_lang"), _start(model))
+    token, code = _choose(model, "-t", target, tokens)
+    return Task(source, code, _start(model), token, [model.vocabulary[token]])
 
 
-def _one_of_named(model: Pretrained, flag: str, asked: str | None, named: str | None) -> str:
+def _start(model: Pretrained) -> int:
+    start = getattr(model.config, "decoder_start_token_id", None)
+    return model.config.pad_token_id if start is None else start
+
+
+def _named_language(model: Pretrained, flag: str, asked: str | None, attribute: str) -> str:
     """OPUS-MT names a language, several joined by "+", or a family, whose members cannot be checked."""
-    labels = (named or "").split("+")
+    labels = (getattr(model.tokenizer, attribute, None) or "").split("+")
     if all(language_of(label) not in (None, "mul") for label in labels):
-        chosen = _choose(model, flag, asked, labels)
-        return asked or chosen
+        return _choose(model, flag, asked, labels).code
     if not asked:
         raise UsageError(f"{model.name} does not name its language. Give {flag}.")
-    return asked
+    return bcp47(asked)
 
 
-def _choose(model: Pretrained, flag: str, asked: str | None, labels: Sequence[str]) -> str:
-    """The label of the language asked for: by its spelling, its tag, or that and its usual script."""
-    alike = [label for label in labels if not asked or same_language(asked, _code(label))]
-    exact = [label for label in alike if asked == _code(label)]
-    usual = [label for label in alike if asked and script_of(asked) == script_of(_code(label))]
-    if found := next((found for found in (exact, alike, usual) if len(found) == 1), None):
-        return found[0]
-    codes = list(map(_code, alike or labels))
+def _choose(model: Pretrained, flag: str, asked: str | None, labels: Sequence[str]) -> _Choice:
+    """Find the label of the very variety that was asked for. A source may be of any region."""
+    by_code, side = {_code(label): label for label in labels}, "source" if flag == "-s" else "target"
+    found = best_matches(asked, list(by_code), any_region=side == "source") if asked else list(by_code)
+    if len(found) == 1:
+        # A bare `zh` must not hide that the model writes Traditional Chinese.
+        code = asked if asked and script_of(asked) == script_of(found[0]) else found[0]
+        return _Choice(by_code[found[0]], bcp47(code))
+    problem = f"has several {side} languages that fit" if found else f"has no {side} language {asked}"
+    codes = found or nearest_labels(asked or "", list(by_code))
     listed = ", ".join(codes[:_SHOWN]) + (f" and {len(codes) - _SHOWN} more" if codes[_SHOWN:] else "")
-    side = "source" if flag == "-s" else "target"
-    problem = f"has several {side} languages that fit" if alike else f"has no {side} language {asked}"
     raise UsageError(f"{model.name} {problem}. Give {flag} one of: {listed}.")
 
 

@@ -1,10 +1,10 @@
-"""A pretrained model's sizes and weights, under our names."""
+"""Converting a pretrained model's sizes and weights to our options and names."""
 
 import re
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nodemt_cli.architectures.imported import ImportedOptions
 from nodemt_cli.data.vocabulary import BOS
@@ -49,44 +49,63 @@ _T5_NAMES = {
 _NOT_COPIED = re.compile(r"embed_tokens|embed_positions|shared|lm_head|final_logits_bias|k_proj\.bias")
 
 
-def converted(
+def convert_tables(
     pretrained: Pretrained, task: Task, source: Side, target: Side
 ) -> tuple[ImportedOptions, dict[str, Tensor]]:
-    model, config, is_t5 = pretrained.model, pretrained.config, pretrained.family == "t5"
+    """Return the options, and the weights that have a row for each token, in the order of our ids."""
+    model, config = pretrained.load(), pretrained.config
+    _check_ties(pretrained, model)
     sources, targets = (side.embed_tokens.weight for side in (model.get_encoder(), model.get_decoder()))
     outputs = model.get_output_embeddings().weight
-    if source.ids.max() >= len(sources) or target.ids.max() >= len(targets):
-        raise pretrained.unusual("its tokenizer has more tokens than its embeddings")
-    sizes = _t5_sizes(config) if is_t5 else _fairseq_sizes(config)
+    sizes = _t5_sizes(config) if pretrained.family == "t5" else _fairseq_sizes(config)
     if sizes["activation_fn"] not in _ACTIVATIONS:
-        raise pretrained.unusual(f"its activation is {sizes['activation_fn']}")
+        raise pretrained.unsupported(f"its activation is {sizes['activation_fn']}")
     sizes["activation_fn"] = _ACTIVATIONS[sizes["activation_fn"]]
     options = ImportedOptions(
         **sizes,
         embed_dim=config.d_model,
-        share_embeddings=torch.equal(sources, targets),
+        share_embeddings=torch.equal(source.ids, target.ids) and torch.equal(sources, targets),
         tie_output=torch.equal(outputs, targets),
         source_prompt=len(task.source_prompt),
+        source_prompt_last=task.source_prompt_last,
         target_prompt=len(task.target_prompt),
     )
 
-    names = _T5_NAMES if is_t5 else _FAIRSEQ_NAMES
-    state = {
-        _renamed(name, names): w for name, w in model.state_dict().items() if not _NOT_COPIED.search(name)
-    }
-    if is_t5 and getattr(config, "scale_decoder_outputs", config.tie_word_embeddings):
-        state["decoder.norm.weight"] = state["decoder.norm.weight"] * config.d_model**-0.5
-    bias = getattr(model, "final_logits_bias", torch.zeros(len(outputs))).flatten()[target.ids]
+    def rows(table: Tensor, side: Side) -> Tensor:
+        return nn.Parameter(table[side.ids].float())  # as one object, a table stays tied when it is assigned
+
+    target_table = rows(targets, target)
+    bias = getattr(model, "final_logits_bias", torch.zeros(len(outputs))).flatten()[target.ids].float()
     bias[BOS] = NEVER
     scale = config.d_model**0.5 if options.scale_embedding else 1
-    return options, state | {
-        "source_words.table.weight": sources[source.ids],
-        "target_words.table.weight": targets[target.ids],
-        "output.weight": outputs[target.ids],
+    return options, {
+        "source_words.table.weight": target_table if options.share_embeddings else rows(sources, source),
+        "target_words.table.weight": target_table,
+        "output.weight": target_table if options.tie_output else rows(outputs, target),
         "output.bias": bias,
-        "encoder.prompt": scale * sources[task.source_prompt],
-        "decoder.prompt": scale * targets[task.target_prompt],
+        "encoder.prompt": scale * sources[task.source_prompt].float(),
+        "decoder.prompt": scale * targets[task.target_prompt].float(),
     }
+
+
+def convert_layers(pretrained: Pretrained) -> dict[str, Tensor]:
+    """Return all other weights under our names. Those in float32 are not copied."""
+    names = _T5_NAMES if pretrained.family == "t5" else _FAIRSEQ_NAMES
+    weights = pretrained.load().state_dict()
+    state = {_renamed(name, names): w.float() for name, w in weights.items() if not _NOT_COPIED.search(name)}
+    if getattr(pretrained.config, "scale_decoder_outputs", False):
+        state["decoder.norm.weight"] = state["decoder.norm.weight"] * pretrained.config.d_model**-0.5
+    return state
+
+
+def _check_ties(pretrained: Pretrained, model: Any) -> None:
+    """Refuse tables that differ though the configuration ties them: it is unclear which one is meant."""
+    ties = model.get_expanded_tied_weights_keys(all_submodels=True)
+    if not getattr(pretrained.config, "scale_decoder_outputs", True):
+        del ties["lm_head.weight"]  # transformers calls every T5 tied, but version 1.1 is not
+    for name, other in ties.items():
+        if not torch.equal(model.get_parameter(name), model.get_parameter(other)):
+            raise pretrained.inconsistent(f"its config.json ties {name} to {other}, but they differ")
 
 
 def _t5_sizes(config: Any) -> dict[str, Any]:
