@@ -42,15 +42,16 @@ class NgramTable(nn.Embedding):
     """The n-gram vectors. The optimiser finds them by this class, to give them a word table's rate."""
 
 
-def shared_ngrams(tokens: Sequence[str]) -> Tensor:
-    """Return the ids [vocabulary, n-grams] of the n-grams that each token shares with another.
+def ngram_ids(tokens: Sequence[str]) -> dict[str, int]:
+    """Number the n-grams that several tokens share. Checkpoints rely on this order, so never change it."""
+    counts = Counter(ngram for token in tokens for ngram in _ngrams(token.lower()))
+    return {ngram: id_ for id_, ngram in enumerate((n for n in counts if counts[n] > 1), PAD + 1)}
 
-    Checkpoints hold a vector for each id, so the numbering must never change.
-    """
-    by_token = [_ngrams(token.lower()) for token in tokens]
-    counts = Counter(ngram for ngrams in by_token for ngram in ngrams)
-    ids = {ngram: n for n, ngram in enumerate((ngram for ngram in counts if counts[ngram] > 1), PAD + 1)}
-    rows = [[ids[ngram] for ngram in ngrams if ngram in ids][:MAX_NGRAMS] for ngrams in by_token]
+
+def shared_ngrams(tokens: Sequence[str]) -> Tensor:
+    """Return the ids [vocabulary, n-grams] of the n-grams that each token shares with another."""
+    ids = ngram_ids(tokens)
+    rows = [[ids[n] for n in _ngrams(token.lower()) if n in ids][:MAX_NGRAMS] for token in tokens]
     return padded([[PAD]] * len(SPECIALS) + rows)
 
 
