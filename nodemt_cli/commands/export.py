@@ -12,6 +12,7 @@ from nodemt_cli.core.options import Options, option
 from nodemt_cli.core.replacing import Claim, open_output
 from nodemt_cli.core.user_dir import import_user_dir
 from nodemt_cli.runs.folder import find_checkpoint
+from nodemt_cli.text.languages import bcp47
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ def run(options: ExportOptions) -> None:
     import_user_dir(options.user_dir)
     path = find_checkpoint(options.path)
     model = TranslationModel.load(path)
-    name = f"{model.source.code}-{model.target.code}"
+    name = f"{bcp47(model.source.code)}-{bcp47(model.target.code)}"
     if Path(name).name != name and not options.output:
         raise UsageError(f"The languages of {path} give no file name. Give --output.")
     origin = f"export {model.fingerprint()}"
@@ -51,7 +52,7 @@ def run(options: ExportOptions) -> None:
     else:
         output, spec = options.output or Path(name), ctranslate2.specification(model, path)
         with Claim(output, EXPORT, [path], options.force, origin) as claim:
-            ctranslate2.write_folder(model, spec, options.quantize, claim.staging())
+            ctranslate2.write_folder(model, spec, options.quantize, claim.staging(), origin)
             size = sum(file.stat().st_size for file in claim.staging().iterdir())
             claim.commit()
     logger.info("Wrote %s: %.1f MB, from %.1f MB.", output, size / 1e6, path.stat().st_size / 1e6)

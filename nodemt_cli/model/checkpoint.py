@@ -129,14 +129,6 @@ def read_checkpoint(path: Path) -> Record:
     return record
 
 
-def is_checkpoint_with(key: str, path: Path) -> bool:
-    """A command knows its own earlier result by a key that only it writes."""
-    try:
-        return key in read_checkpoint(path)
-    except FormatError:
-        return False
-
-
 def _load_checked(file: IO[bytes]) -> Record:
     """Verify the zip's CRCs, which torch writes but never checks, and then load it."""
     with zipfile.ZipFile(file) as archive:
