@@ -4,8 +4,17 @@ A `Document` parses a file once, into segments and a plan for writing it again. 
 translations, checks them, and renders the result. Each format has one module with a `parse` function.
 """
 
-from nodemt_cli.documents.document import SUFFIXES, Document, format_of, translated_name
+from nodemt_cli.documents.document import SUFFIXES, Document, format_of, names_language, translated_name
 from nodemt_cli.documents.job import Job
 from nodemt_cli.documents.segments import Problem, Segment
 
-__all__ = ["SUFFIXES", "Document", "Job", "Problem", "Segment", "format_of", "translated_name"]
+__all__ = [
+    "SUFFIXES",
+    "Document",
+    "Job",
+    "Problem",
+    "Segment",
+    "format_of",
+    "names_language",
+    "translated_name",
+]

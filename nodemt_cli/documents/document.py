@@ -9,14 +9,14 @@ from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents import docx, html, json_messages, markdown, plain, po, subtitles, xliff
 from nodemt_cli.documents.segments import Edit, Output, Reader
 from nodemt_cli.formats.files.encodings import IN_HTML, IN_PO, IN_XML, decode_blocks, marked_encoding
+from nodemt_cli.formats.files.kinds import refuse_binary
 from nodemt_cli.formats.files.lines import refuse_zeros
-from nodemt_cli.formats.files.streams import refuse_binary
-from nodemt_cli.text.languages import Direction, same_language
+from nodemt_cli.text.languages import Direction, bcp47, same_language
 from nodemt_cli.text.spans import replace_ranges
 
 SUFFIXES = {
     **dict.fromkeys([".txt", ".text"], "text"),
-    **dict.fromkeys([".md", ".markdown"], "markdown"),
+    **dict.fromkeys([".md", ".markdown", ".mdx"], "markdown"),
     **dict.fromkeys([".html", ".htm", ".xhtml"], "html"),
     **dict.fromkeys([".srt", ".vtt"], "subtitles"),
     **dict.fromkeys([".po", ".pot"], "po"),
@@ -33,6 +33,7 @@ _TEXT_PARSERS: dict[str, Callable[[str, Reader], list[Edit]]] = {
     "xliff": xliff.parse,
     "json": json_messages.parse,
 }
+_LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}([-_][A-Z][a-z]{3})?([-_]([A-Z]{2}|\d{3}))?")
 _ENCODING_DECLARATIONS = {"html": [IN_XML, IN_HTML], "po": [IN_PO], "xliff": [IN_XML]}
 
 
@@ -40,7 +41,7 @@ class Document:
     """A file, parsed once. A broken one is refused with an `InputError`.
 
     `segments` has the text to translate in the document's order, with repeats. `languages` has the source and
-    target languages that a bilingual file states.
+    target languages that a bilingual file states, and `problems` the text that cannot be translated.
     """
 
     def __init__(self, content: bytes, name: str, format: str, encoding: str | None = None) -> None:
@@ -51,6 +52,7 @@ class Document:
             else _parse_text(content, reader, format, encoding)
         )
         self.name, self.segments, self.languages = name, reader.segments, reader.languages
+        self.problems = reader.problems
 
 
 def _parse_text(
@@ -99,9 +101,31 @@ def format_of(path: PurePath, source_language: str, remedy: str = "") -> str:
 
 def translated_name(name: str, direction: Direction) -> str:
     """Name a file's translation: `guide.md` and `guide.es.md` both give `guide.en.md`, and .pot gives .po."""
-    path, target = PurePath(name), re.sub(r"[^\w-]", "_", direction.target)
-    suffix = path.suffix if path.suffix.lower() in SUFFIXES else ""
-    parts = name.removesuffix(suffix).split(".")
-    if parts[-1].lower() == direction.source.lower():
-        parts.pop()
-    return ".".join([*parts, target]) + (".po" if suffix.lower() == ".pot" else suffix)
+    stem, separator, suffix = _split_name(name)
+    target = re.sub(r"[^\w-]", "_", bcp47(direction.target))
+    parts = [
+        _without_language(stem, separator, direction.source),
+        target.replace("-", "_") if separator == "_" else target,
+    ]
+    return separator.join(filter(None, parts)) + (".po" if suffix.lower() == ".pot" else suffix)
+
+
+def names_language(name: str, language: str) -> bool:
+    """Whether a file's name ends in a code of this language, as `guide.en-GB.md` does."""
+    stem, separator, _ = _split_name(name)
+    return _without_language(stem, separator, language) != stem
+
+
+def _split_name(name: str) -> tuple[str, str, str]:
+    """Return a name's stem, the sign that precedes a language code in it, and its suffix."""
+    suffix = PurePath(name).suffix if PurePath(name).suffix.lower() in SUFFIXES else ""
+    return name.removesuffix(suffix), "_" if suffix.lower() == ".arb" else ".", suffix  # Flutter: app_es.arb
+
+
+def _without_language(stem: str, separator: str, language: str) -> str:
+    for start in [0, *(match.end() for match in re.finditer(f"[.{separator}]", stem))]:
+        if stem[start:].lower() == language.lower() or (
+            _LANGUAGE_CODE.fullmatch(stem, start) and same_language(language, stem[start:])
+        ):
+            return stem[: max(0, start - 1)]
+    return stem

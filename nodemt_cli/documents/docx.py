@@ -25,33 +25,64 @@ from nodemt_cli.documents.segments import (
 from nodemt_cli.formats.files.archives import bomb_error, explain_errors
 from nodemt_cli.formats.files.encodings import decode_blocks, marked_encoding
 from nodemt_cli.formats.files.limits import max_expanded
-from nodemt_cli.formats.xml_stream import Element, Spans, escape, located_units
+from nodemt_cli.formats.xml_stream import Element, Spans, escape, is_well_formed, located_units, stream_units
+from nodemt_cli.text.languages import bcp47, same_language
 
 _PART = re.compile(r"word/(document|header|footer|footnotes|endnotes)\d*\.xml")
 _CONTAINERS = {"hyperlink", "ins", "moveTo", "smartTag", "sdt", "sdtContent", "customXml", "dir", "bdo"}
+_RUN_KINDS: dict[str, Kind] = {"br": "newline", "cr": "newline", "tab": "break", "ptab": "break"}
 _NOISE = {"proofErr", "lastRenderedPageBreak", "softHyphen"}  # Word creates these again
 _INVISIBLE_STYLE = re.compile(r'<\w+:(?:lang|noProof|spacing|kern|w)\b[^<>]*>|<\w+:rFonts \w+:hint="\w+"/>')
 _SHOWS_ON_SPACES = re.compile(r"<\w+:(?:u|highlight|shd)\b")
+_UNTRANSLATED_PARTS = {
+    r"word/diagrams/data\d*\.xml": "SmartArt",
+    r"word/charts/chart\w*\.xml": "a chart",
+    r"word/comments\.xml": "comments",
+}
+_HAS_WORDS = re.compile(rb"<\w+:[tv](?: [^<>]*)?>[^<A-Za-z\x80-\xff]*+[^<]")
+_CODE_STYLE = re.compile(
+    r"verbatim|source ?code|^(inline ?)?(code|c[oó]digo)(?! of)|preformatted|macro ?text|"
+    r"html ?(code|keyboard|sample|typewriter|variable)",
+    re.I,
+)
+_MONOSPACE = re.compile(r':ascii="[^"]*(Courier|Consolas|Menlo|Monaco|Mono\b|Code\b|Console)')
+_LANGUAGE = re.compile(r'(<\w+:(?:lang|themeFontLang)\s(?:[^<>]*\s)?\w+:val="|<dc:language>)([^"<]*)')
 _STYLE = "style "  # how a style's name begins; its run properties follow
 
 
 def parse(content: bytes, reader: Reader) -> Callable[[Output], bytes]:
     """Return the function that writes the file again."""
     files = _read_zip(content, reader.name)
+    code_styles = _code_styles(files, reader.name)
     parts = {
-        entry: _XmlPart(data, entry.filename, reader)
+        entry: _XmlPart(
+            _decoded(data, f"{reader.name}/{entry.filename}"), entry.filename, reader, code_styles
+        )
         for entry, data in files.items()
         if _PART.fullmatch(entry.filename)
     }
     if not parts:
         raise InputError(f"{reader.name} holds no Word document. Save it from Word as .docx.")
+    for entry, data in files.items():
+        for pattern, what in _UNTRANSLATED_PARTS.items():
+            if re.fullmatch(pattern, entry.filename) and _HAS_WORDS.search(data):
+                reader.report(entry.filename, f"the text of {what} is not translated")
 
     def render(output: Output) -> bytes:
-        written = files | {entry: part.render(output) for entry, part in parts.items()}
-        if written == files:
+        if not output.translations:
             return content
         with zipfile.ZipFile(result := io.BytesIO(), "w") as archive:
-            for entry, data in written.items():
+            for entry, data in files.items():
+                if entry in parts or entry.filename in (
+                    "word/styles.xml",
+                    "word/settings.xml",
+                    "docProps/core.xml",
+                ):
+                    text = output.write(parts[entry].whole) if entry in parts else _decoded(data, reader.name)
+                    text = _with_language(text, output.direction.target)
+                    data = (
+                        f"\ufeff{text}".encode(marked) if (marked := marked_encoding(data)) else text.encode()
+                    )
                 archive.writestr(copy(entry), data)
         return result.getvalue()
 
@@ -67,35 +98,88 @@ def _read_zip(content: bytes, name: str) -> dict[zipfile.ZipInfo, bytes]:
         return {entry: archive.read(entry) for entry in archive.infolist()}
 
 
-class _XmlPart:
-    """One XML file of the document: its body, a header, a footer or its notes."""
+def _decoded(data: bytes, name: str) -> str:
+    return "".join(decode_blocks(iter([data]), name, None))
 
-    def __init__(self, data: bytes, name: str, reader: Reader) -> None:
-        self._data, self._name, self._reader, self._count = data, name, reader, 0
-        self._text = text = "".join(decode_blocks(iter([data]), f"{reader.name}/{name}", None))
+
+def _code_styles(files: dict[zipfile.ZipInfo, bytes], name: str) -> set[str]:
+    """Return the ids of the styles whose names say that they are for code. Word translates only the ids."""
+    name = f"{name}/word/styles.xml"
+    return {
+        style.attribute("styleId")
+        for entry, data in files.items()
+        if entry.filename == "word/styles.xml"
+        for style in stream_units([_decoded(data, name)], {"style"}, name)
+        if _CODE_STYLE.search(_value(style, "name"))
+    }
+
+
+def _value(element: Element | None, name: str) -> str:
+    child = element.child(name) if element else None
+    return child.attribute("val") if child else ""
+
+
+def _with_language(text: str, language: str) -> str:
+    """Name the new language, by which Word checks the spelling. Another variety of it stays."""
+    code = escape(bcp47(language))
+    text = _LANGUAGE.sub(lambda old: old[0] if same_language(language, old[2]) else old[1] + code, text)
+    without_language = r"(<(\w+):rPrDefault>\s*<\w+:rPr>(?:(?!:lang\b|:rPr>).)*?)(?=</\w+:rPr>)"
+    return re.sub(
+        without_language,
+        lambda old: f'{old[1]}<{old[2]}:lang {old[2]}:val="{code}"/>',
+        text,
+        count=1,
+        flags=re.S,
+    )
+
+
+class _XmlPart:
+    """One XML file of the document: its body, a header, a footer or its notes. `whole` writes it."""
+
+    def __init__(self, text: str, name: str, reader: Reader, code_styles: set[str]) -> None:
+        self._text, self._name, self._reader, self._code_styles = text, name, reader, code_styles
+        self._count = 0
         edits = []
         for paragraph, spans in located_units(text, {"p"}, f"{reader.name}/{name}"):
             self._spans: Spans = spans
             if callable(part := self._paragraph(paragraph)):
                 edits.append((spans[paragraph].inner_start, spans[paragraph].inner_end, part))
-        self._whole = edited(text, 0, len(text), edits)
-
-    def render(self, output: Output) -> bytes:
-        if (text := output.write(self._whole)) == self._text:
-            return self._data
-        return f"\ufeff{text}".encode(marked) if (marked := marked_encoding(self._data)) else text.encode()
+        self.whole = edited(text, 0, len(text), edits)
 
     def _paragraph(self, paragraph: Element) -> Part:
         """Return the part that writes a paragraph's content."""
         self._count += 1
         span, place = self._spans[paragraph], f"{self._name}, paragraph {self._count}"
         prefix = f"{paragraph.prefix}:" if paragraph.prefix else ""
-        pieces = _with_fields_joined(list(self._pieces(paragraph)))
+        original = self._text[span.inner_start : span.inner_end]
+        if self._is_code(_value(paragraph.child("pPr"), "pStyle")):
+            return original
+        pieces = list(self._with_code_joined(_with_fields_joined(list(self._pieces(paragraph))), prefix))
         plain = _plain_style(pieces)
         pieces = list(_with_style_tags(pieces, plain, prefix))
         write = partial(_write_paragraph, self._raw(paragraph.child("pPr")), prefix, plain)
-        original = self._text[span.inner_start : span.inner_end]
         return self._reader.add(Segment(pieces, place, original, write, spacing=str))
+
+    def _is_code(self, style_id: str) -> bool:
+        return style_id in self._code_styles or bool(_CODE_STYLE.search(style_id))
+
+    def _with_code_joined(self, pieces: list[Piece], prefix: str) -> Iterator[Piece]:
+        """Make an object of text in a code style, or in a typewriter font among text that is not."""
+        has_prose = any(
+            piece.kind == "text" and piece.value.strip() and not _MONOSPACE.search(piece.raw)
+            for piece in pieces
+        )
+
+        def is_code(piece: Piece) -> bool:
+            style = re.search(r':rStyle \w+:val="([^"]*)', piece.raw) if piece.kind == "text" else None
+            is_typed = has_prose and piece.kind == "text" and _MONOSPACE.search(piece.raw)
+            return bool(is_typed or (style and self._is_code(style[1])))
+
+        for code, group in groupby(pieces, is_code):
+            if code:
+                yield Piece("object", "".join(_run(prefix, piece.raw, piece.value) for piece in group))
+            else:
+                yield from group
 
     def _pieces(self, parent: Element) -> Iterator[Piece]:
         """A text piece's `raw` is its run's properties."""
@@ -119,7 +203,9 @@ class _XmlPart:
                 yield Piece("text", style, (child.text or "") if child.name == "t" else "\u2011")
             elif child.name not in _NOISE and child.name != "rPr":
                 yield Piece(
-                    "break" if child.name in ("tab", "ptab", "br", "cr") else "mark",
+                    "break"
+                    if child.attribute("type") in ("page", "column")
+                    else _RUN_KINDS.get(child.name, "mark"),
                     start_tag + style + self._raw(child) + end_tag,
                     child.attribute("fldCharType"),
                     self._with_text_boxes(child, start_tag + style, end_tag),
@@ -147,7 +233,7 @@ def _paragraphs_in(element: Element, prefix: str | None) -> Iterator[Element]:
         yield from [child] if (child.prefix, child.name) == (prefix, "p") else _paragraphs_in(child, prefix)
 
 
-def _write_paragraph(properties: str, prefix: str, plain: str, pieces: list[Piece]) -> str:
+def _write_paragraph(properties: str, prefix: str, plain: str, pieces: list[Piece]) -> str | None:
     styles, written = [plain], [properties]
     for kind, raw, value, _ in pieces:
         if kind == "text":
@@ -156,7 +242,7 @@ def _write_paragraph(properties: str, prefix: str, plain: str, pieces: list[Piec
             styles = [*styles, value.removeprefix(_STYLE)] if kind == "open" else styles[:-1]
         else:
             written.append(raw)
-    return "".join(written)
+    return content if is_well_formed(content := "".join(written)) else None
 
 
 def _run(prefix: str, style: str, text: str) -> str:

@@ -7,10 +7,14 @@ from functools import partial
 from typing import Any
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents.messages import parse_message
+from nodemt_cli.documents.messages import Messages
 from nodemt_cli.documents.segments import Edit, Output, Part, Reader
+from nodemt_cli.text.languages import bcp47
+
+MAX_DEPTH = 100
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_LOCALE_KEY = "@@locale"  # of an ARB file
 # Browser extensions and FormatJS give each message an object, with notes for developers.
 _MESSAGE_KEYS = {"message", "defaultMessage"}
 _DEVELOPERS_KEYS = {"description", "placeholders", "id", "context", "comment", "meaning", "file"}
@@ -20,13 +24,15 @@ def parse(text: str, reader: Reader) -> list[Edit]:
     try:
         # An object becomes a tuple of pairs, which keeps a key that is given twice.
         root = json.loads(text, object_pairs_hook=tuple, parse_int=float)
-        wanted = list(_which_strings(root, True, _describes_its_messages(root)))
+        keys = list(_message_keys(root, "", _describes_its_messages(root)))
     except json.JSONDecodeError as error:
         raise InputError(
             f"{reader.name}, line {error.lineno}: not valid JSON ({error.msg}). Fix it."
         ) from error
     except RecursionError as error:
-        raise InputError(f"{reader.name} is nested too deeply to be a file of messages.") from error
+        raise InputError(
+            f"{reader.name} is nested too deeply: the limit is {MAX_DEPTH} levels. Flatten it."
+        ) from error
     only_ascii = text.isascii() and "\\u" in text
 
     def write(raw: str, part: Part, output: Output) -> str:
@@ -34,12 +40,20 @@ def parse(text: str, reader: Reader) -> list[Edit]:
             return raw
         return json.dumps(translation, ensure_ascii=only_ascii).encode(errors="backslashreplace").decode()
 
-    edits: list[Edit] = []
-    for match, is_message in zip(_STRING.finditer(text), wanted, strict=True):
-        if is_message:
-            part = parse_message(json.loads(match[0]), reader.place(match.start()), reader)
-            edits.append((*match.span(), partial(write, match[0], part)))
+    edits, messages = list[Edit](), Messages(reader)
+    for match, key in zip(_STRING.finditer(text), keys, strict=True):
+        if key == _LOCALE_KEY:
+            edits.append((*match.span(), _write_locale))
+        elif key is not None:
+            place = reader.place(match.start()) + f' ("{key[:40]}")' * bool(key)
+            if callable(part := messages.parse(json.loads(match[0]), place)):
+                edits.append((*match.span(), partial(write, match[0], part)))
     return edits
+
+
+def _write_locale(output: Output) -> str:
+    """Flutter refuses a file whose locale differs from its name's, even if no message changed."""
+    return json.dumps(bcp47(output.direction.target).replace("-", "_"))
 
 
 def _describes_its_messages(root: Any) -> bool:
@@ -49,15 +63,19 @@ def _describes_its_messages(root: Any) -> bool:
     )
 
 
-def _which_strings(value: Any, wanted: bool, described: bool, depth: int = 0) -> Iterator[bool]:
-    """Yield for each string of the file, keys included, whether it is to be translated."""
+def _message_keys(value: Any, key: str | None, described: bool, depth: int = 0) -> Iterator[str | None]:
+    """Yield for each string of the file, keys included, the key whose message it is, or else None."""
+    if depth > MAX_DEPTH:
+        raise RecursionError
     if isinstance(value, str):
-        yield wanted
+        yield key
     elif isinstance(value, list):
         for item in value:
-            yield from _which_strings(item, wanted, described, depth + 1)
+            yield from _message_keys(item, key, described, depth + 1)
     elif isinstance(value, tuple):
-        for key, item in value:
-            is_note = key.startswith(("@", "$")) or (described and depth == 1 and key in _DEVELOPERS_KEYS)
-            yield False
-            yield from _which_strings(item, wanted and not is_note, described, depth + 1)
+        for name, item in value:
+            is_field = described and depth == 1
+            is_note = name.startswith(("@", "$")) or (is_field and name in _DEVELOPERS_KEYS)
+            own = None if key is None or (is_note and name != _LOCALE_KEY) else key if is_field else name
+            yield None
+            yield from _message_keys(item, own, described, depth + 1)

@@ -16,6 +16,8 @@ MIN_RUN_ON_SHARE = 0.25  # of a wrapped text's lines, in which a sentence visibl
 _MARGIN = re.compile(r"[ \t>]*")
 _ITEM = re.compile(r"[ \t>]*(?:(?:[-*+•·▪–—]|\d{1,3}[.)]|[a-z]\))[ \t]+)")
 _SENTENCE_END = re.compile(r"[.!?:。！？…।؟۔։።][\"'”’»)」]*\s*\Z")
+_INNER_SENTENCE_END = re.compile(r"[.!?] |[。！？]")
+_UNFINISHED = re.compile(r"[,;-]\Z| [a-zà-ÿа-я]{1,2}\Z")  # a comma, or a word such as "de" or "of"
 
 
 def parse(text: str, reader: Reader) -> list[Edit]:
@@ -37,10 +39,22 @@ def _paragraphs(lines: list[str]) -> Iterator[list[str]]:
     for line, after in pairwise(lines):
         is_full = full and len(f"{line} {_words(after).partition(' ')[0]}") >= full
         if not (_may_join(line, after) and (is_full or _runs_on(line, after))):
-            yield paragraph
+            yield from _without_list(paragraph)
             paragraph = []
         paragraph.append(after)
-    yield paragraph
+    yield from _without_list(paragraph)
+
+
+def _without_list(lines: list[str]) -> list[list[str]]:
+    """Split off the last lines if they never form a sentence: they are a list without markers."""
+    count = next((n for n in range(len(lines), 0, -1) if _SENTENCE_END.search(lines[n - 1])), 0)
+    rest = list(map(_words, lines[count:]))
+    if any(
+        _INNER_SENTENCE_END.search(line) or _UNFINISHED.search(line) or is_unspaced(line[-1:])
+        for line in rest
+    ):
+        return [lines]
+    return [lines[:count]] * bool(count) + [[line] for line in lines[count:]]
 
 
 def _may_join(line: str, after: str) -> bool:

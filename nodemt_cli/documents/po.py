@@ -9,14 +9,15 @@ from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents.messages import parse_message
+from nodemt_cli.documents.messages import Messages
 from nodemt_cli.documents.segments import Edit, Output, Part, Reader
 from nodemt_cli.formats.po import Entry, Header, entries
-from nodemt_cli.text.languages import Direction, tag_of
+from nodemt_cli.text.languages import Direction, gettext_locale, tag_of
 from nodemt_cli.text.spans import find_spans
 
 _ESCAPES = str.maketrans(
-    {raw: f"\\{letter}" for raw, letter in zip('\\"\a\b\f\n\r\t\v', '\\"abfnrtv', strict=True)}
+    {chr(code): f"\\{code:03o}" for code in range(32)}
+    | {raw: f"\\{letter}" for raw, letter in zip('\\"\a\b\f\n\r\t\v', '\\"abfnrtv', strict=True)}
 )
 _NEW_HEADER = "MIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: 8bit\n"
 
@@ -26,16 +27,16 @@ def parse(text: str, reader: Reader) -> list[Edit]:
     starts = list(accumulate((len(line) + 1 for line in lines), initial=-1))
     catalogue = list(entries(lines[1:], reader.name))
     header_entry = next((entry for entry in catalogue if entry.is_header), None)
-    messages = [entry for entry in catalogue if entry.pieces and not (entry.is_header or entry.is_credits)]
+    wanted = [entry for entry in catalogue if entry.pieces and not (entry.is_header or entry.is_credits)]
     fields = header_entry.strings["msgstr"] if header_entry else _NEW_HEADER
-    header, has_plurals = Header(fields, []), any("msgid_plural" in entry.pieces for entry in messages)
+    header, has_plurals = Header(fields, []), any("msgid_plural" in entry.pieces for entry in wanted)
     reader.languages.append(("target", header.languages[1]))
     new_fields = cache(partial(_completed, fields, has_plurals, reader.name))
     new_header = cache(lambda direction: Header(new_fields(direction), []))
 
     def write_entry(entry: Entry, numbers: range, parts: dict[str, Part], output: Output) -> str:
         translations = {keyword: output.write(part) for keyword, part in parts.items()}
-        strings = header.decoded(entry, reader.name)
+        strings = _strings(entry, header, reader.name)
         return "\n".join(_filled(entry, strings, translations, new_header(output.direction), lines, numbers))
 
     def write_header(original: str, output: Output) -> str:
@@ -44,13 +45,13 @@ def parse(text: str, reader: Reader) -> list[Edit]:
             return f'msgid ""\n{written}\n\n'
         return original if new_fields(output.direction) == fields else written
 
-    edits: list[Edit] = []
-    for entry in messages:
-        strings = header.decoded(entry, reader.name)
+    edits, messages = list[Edit](), Messages(reader, has_forms=False)
+    for entry in wanted:
+        strings = _strings(entry, header, reader.name)
         if _is_incomplete(strings, header):
             numbers = range(_flags_line(entry, lines), max(numbers.stop for numbers in entry.lines.values()))
             parts: dict[str, Part] = {
-                keyword: parse_message(strings[keyword], f"line {entry.line}", reader)
+                keyword: messages.parse(strings[keyword], f"line {entry.line}", flags=entry.flags)
                 for keyword in ("msgid", "msgid_plural")
                 if keyword in strings
             }
@@ -70,7 +71,7 @@ def _completed(fields: str, has_plurals: bool, name: str, direction: Direction) 
     header, tag = Header(fields, []), tag_of(direction.target)
     locale = "_".join(filter(None, (tag.language, tag.region))) if tag else direction.target
     if not header.languages[1]:
-        fields = _with_field(fields, "Language", locale)
+        fields = _with_field(fields, "Language", gettext_locale(direction.target))
     if "charset=" not in fields:
         fields = _with_field(fields, "Content-Type", "text/plain; charset=UTF-8")
     needs_rule = has_plurals or "plural-forms:" in fields.lower()
@@ -85,6 +86,26 @@ def _completed(fields: str, has_plurals: bool, name: str, direction: Direction) 
 def _with_field(fields: str, name: str, value: str) -> str:
     replaced, count = re.subn(rf"(?mi)^{name}:.*", lambda _: f"{name}: {value}", fields)
     return replaced if count else "\n".join([*fields.splitlines(), f"{name}: {value}", ""])
+
+
+def _strings(entry: Entry, header: Header, name: str) -> dict[str, str]:
+    """Return an entry's strings. A translation of a source that has changed since counts as missing."""
+    strings, is_stale = header.decoded(entry, name), "fuzzy" in entry.flags and _has_new_source(entry)
+    return {
+        keyword: "" if is_stale and keyword.startswith("msgstr") else text
+        for keyword, text in strings.items()
+    }
+
+
+def _has_new_source(entry: Entry) -> bool:
+    """msgmerge gives a changed message a similar one's translation, as fuzzy, and quotes that one's msgid."""
+    if not entry.previous:
+        return False
+    try:
+        previous = next(entries([*entry.previous, 'msgstr ""', 'msgstr[0] ""'], "")).strings
+    except InputError:
+        return False
+    return any(previous.get(keyword) != entry.strings.get(keyword) for keyword in ("msgid", "msgid_plural"))
 
 
 def _is_incomplete(strings: dict[str, str], header: Header) -> bool:
@@ -109,10 +130,11 @@ def _filled(
     # A template has two forms, however many the language has.
     old = {keyword: place for keyword, place in entry.lines.items() if keyword.startswith("msgstr")}
     written = lines[numbers.start : min(place.start for place in old.values())]
-    if not written[0].startswith("#,"):
-        written.insert(0, "#, fuzzy")
-    elif entry.problem != "fuzzy":
-        written[0] = written[0].replace("#,", "#, fuzzy,", 1)
+    if _has_new_source(entry):  # the new translation is of the present source
+        written = [line for line in written if not line.lstrip().startswith("#|")]
+    if "fuzzy" not in entry.flags:
+        has_flags = written[0].startswith("#,")
+        written[:has_flags] = [written[0].replace("#,", "#, fuzzy,", 1) if has_flags else "#, fuzzy"]
     for keyword in sources | {keyword: "" for keyword in old if strings[keyword]}:
         if strings.get(keyword):
             written += lines[old[keyword].start : old[keyword].stop]

@@ -15,16 +15,29 @@ from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from nodemt_cli.core.errors import InputError
+from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.words import has_letters, is_unspaced
 
-# An object is a word that is copied, a mark lies between words, and no sentence crosses a break.
-Kind = Literal["text", "open", "close", "object", "mark", "break"]
+# An object is a word that is copied, and a mark lies between words. A sentence may continue over a newline,
+# but never over a break.
+Kind = Literal["text", "open", "close", "object", "mark", "newline", "break"]
 Part = str | Callable[["Output"], str]  # fixed text, or a function of the translations
 Edit = tuple[int, int, Part]
 
+TOKEN = re.compile(r"(</?x+\d+/?>|<[bh]r x+\d+/>|\{x+\d+\})")  # markup, as the translator sees it
+
 _SPACES = re.compile(r"[ \t\r\n]+")
-_TOKEN_FORMS = {"open": "<{}>", "close": "</{}>", "object": "{{{}}}", "mark": "<{}/>", "break": "<br {}/>"}
+_SEPARATED_NUMBER = re.compile(r"\d[.,]\d")
+_TOKEN_FORMS = {
+    "open": "<{}>",
+    "close": "</{}>",
+    "object": "{{{}}}",
+    "mark": "<{}/>",
+    "newline": "<br {}/>",
+    "break": "<hr {}/>",
+}
 
 
 class Piece(NamedTuple):
@@ -44,12 +57,13 @@ class Problem(NamedTuple):
         return f"{self.place}: {self.message}"
 
 
-@dataclass
+@dataclass(eq=False)
 class Output:
-    """What a document is written from."""
+    """What a document is written from. `translations` has only the segments whose text changed."""
 
     direction: Direction
     translations: "dict[Segment, list[Piece]]" = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
 
     def write(self, part: Part) -> str:
         return part if isinstance(part, str) else part(self)
@@ -90,12 +104,16 @@ def edited(text: str, start: int, end: int, edits: Iterable[Edit]) -> Part:
 
 @dataclass(eq=False, slots=True)
 class Segment:
-    """A paragraph, a cell or a message. Called as a `Part`, it writes its translation."""
+    """A paragraph, a cell or a message. Called as a `Part`, it writes its translation.
+
+    `write` is the format's writer and its check: it spells the pieces, parses the result again, and returns
+    None if that does not give the same structure.
+    """
 
     pieces: list[Piece]
     place: str  # for people, such as "line 12"
     original: str  # what is written if nothing changes
-    write: Callable[[list[Piece]], str] = raw_of
+    write: Callable[[list[Piece]], str | None] = raw_of
     escape: Callable[[str], str] = str  # spells translated text for a piece's `raw`
     spacing: Callable[[str], str] = on_one_line
     text: str = ""  # the line for the translator
@@ -103,21 +121,38 @@ class Segment:
     @property
     def plain(self) -> str:
         """The words without markup."""
-        words = (value if kind == "text" else " " * (kind == "break") for kind, _, value, _ in self.pieces)
+        gaps = {"newline": " ", "break": " "}
+        words = (value if kind == "text" else gaps.get(kind, "") for kind, _, value, _ in self.pieces)
         return on_one_line("".join(words)).strip()
 
-    def restore(self, translation: str) -> list[Piece]:
-        """Return the pieces of a translation of `text`. Unchanged text keeps its own pieces."""
+    def restore(self, translation: str) -> list[Piece] | None:
+        """Return the pieces of a translation of `text`, or None if it would break the format's syntax."""
         if "".join(translation.split()) == "".join(self.text.split()):  # spaces may have moved across tags
             return self.pieces
-        return _Line(self.pieces).restore(translation, self.escape)
+        pieces = _Line(self.pieces).restore(translation, self.escape)
+        return pieces if pieces and self.write(pieces) is not None else None
+
+    def without_tokens(self, text: str) -> str:
+        """Rewrite text that quotes `self.text` for people: with its short objects, and no other markup."""
+        line = _Line(self.pieces)
+        shown = {
+            token: (line.pieces[n].raw if len(line.pieces[n].raw) < 40 else "…") * token.startswith("{")
+            for n, token in line.tokens.items()
+        }
+        return TOKEN.sub(lambda token: shown.get(token[0], token[0]).replace("\0", ""), text)
 
     def __call__(self, output: Output) -> str:
-        pieces = [
+        pieces = output.translations.get(self, self.pieces)
+        complete = [
             piece if piece.nested is None else piece._replace(raw=output.write(piece.nested))
-            for piece in output.translations.get(self, self.pieces)
+            for piece in pieces
         ]
-        return self.original if pieces == self.pieces else self.write(pieces)
+        if complete == self.pieces:
+            return self.original
+        if (written := self.write(complete)) is not None:
+            return written
+        output.problems.append(Problem(self.place, "the text inside its markup stays untranslated"))
+        return self.original if pieces is self.pieces else self.write(pieces) or self.original
 
 
 class Reader:
@@ -126,16 +161,29 @@ class Reader:
     def __init__(self, name: str) -> None:
         self.name, self.text = name, ""
         self.segments: list[Segment] = []
+        self.problems: list[Problem] = []  # text that the format's parser leaves untranslated
         self.languages: list[tuple[Literal["source", "target"], str]] = []
 
-    def add(self, segment: Segment) -> Part:
-        """List a segment for translation if it has words. Return the part that writes it."""
-        if has_letters(text_of(segment.pieces)):
+    def add(self, segment: Segment, numbers: bool = True) -> Part:
+        """List a segment for translation if it has words, and return the part that writes it.
+
+        With `numbers`, so is a number alone, whose separators depend on the language.
+        """
+        text = text_of(segment.pieces)
+        if len(text) + len(segment.pieces) > MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{self.name}, {segment.place}: a paragraph is longer than the limit of "
+                f"{MAX_LINE_CHARACTERS:,} characters. Split it."
+            )
+        if has_letters(text) or (numbers and _SEPARATED_NUMBER.search(text)):
             segment.text = segment.spacing(_Line(segment.pieces).text)
             self.segments.append(segment)
         elif not any(callable(piece.nested) for piece in segment.pieces):
             return segment.original
         return segment
+
+    def report(self, place: str, message: str) -> None:
+        self.problems.append(Problem(place, message))
 
     def place(self, offset: int) -> str:
         return f"line {bisect_left(self._line_ends, offset) + 1}"
@@ -143,6 +191,14 @@ class Reader:
     @cached_property
     def _line_ends(self) -> list[int]:
         return [match.start() for match in re.finditer("\n", self.text)]
+
+
+class _Outline(NamedTuple):
+    """The structure of a line, by the indices of its pieces. The whole line is -1."""
+
+    parents: dict[int, int]  # the pair of tags around each piece of markup
+    fixed: list[int]  # the order of the breaks, and of the tags whose partners lie outside the line
+    filled: set[int]  # the pairs of tags that hold words
 
 
 class _Line:
@@ -163,33 +219,48 @@ class _Line:
             rf"(?<=[^\W_])((?:<{self.label}\d+/>)++)([^\W_]{{1,30}}+)(?![^\W_])", r"\2\1", text
         )
 
-    def restore(self, translation: str, escape: Callable[[str], str]) -> list[Piece]:
-        label, indices = self.label, {token: n for n, token in self.tokens.items()}
-        pattern = rf"(</?{label}\d+/?>|<br {label}\d+/>|\{{{label}\d+\}})"
-        parts = re.split(pattern, self.before + translation + self.after)
-        if not self._keeps_markup([indices.get(token, -1) for token in parts[1::2]]):
-            parts = ["".join(parts[::2]), *(part for token in indices for part in (token, ""))]
+    def restore(self, translation: str, escape: Callable[[str], str]) -> list[Piece] | None:
+        indices = {token: n for n, token in self.tokens.items()}
+        parts = re.split(TOKEN.pattern.replace("x+", self.label), self.before + translation + self.after)
+        if sorted(parts[1::2]) != sorted(indices):
+            return None
         middle = [
-            self.pieces[indices[part]] if n % 2 else Piece("text", escape(part), part)
+            (indices[part], self.pieces[indices[part]]) if n % 2 else (-1, Piece("text", escape(part), part))
             for n, part in enumerate(parts)
             if part
         ]
-        return [*self.pieces[: self.start], *middle, *self.pieces[self.end :]]
+        old = self._outline((n, self.pieces[n]) for n in range(self.start, self.end))
+        new = self._outline(middle)
+        if (
+            not (old and new)
+            or (old.parents, old.fixed) != (new.parents, new.fixed)
+            or old.filled - new.filled
+        ):
+            return None
+        return [*self.pieces[: self.start], *(piece for _, piece in middle), *self.pieces[self.end :]]
 
     def _token(self, index: int) -> str:
         kind = self.pieces[index].kind
         form = _TOKEN_FORMS["mark" if kind in ("open", "close") and index not in self.partners else kind]
         return form.format(f"{self.label}{min(index, self.partners.get(index, index)) - self.start}")
 
-    def _keeps_markup(self, order: list[int]) -> bool:
-        """Whether each piece is there once, and well nested. Under --as-is, the translator does not check."""
-        stack: list[int] = []
-        for index in filter(self.partners.__contains__, order):
-            if index < self.partners[index]:
-                stack.append(index)
-            elif not stack or stack.pop() != self.partners[index]:
-                return False
-        return sorted(order) == list(self.tokens)
+    def _outline(self, pieces: Iterable[tuple[int, Piece]]) -> _Outline | None:
+        """Describe what a translation must keep. Return None if its pairs of tags are not well nested."""
+        outline, stack = _Outline({}, [], set()), [-1]
+        for index, piece in pieces:
+            if piece.kind == "close" and index in self.partners:
+                if stack.pop() != self.partners[index]:
+                    return None
+                if self.partners[index] in outline.filled:
+                    outline.filled.add(stack[-1])
+                continue
+            if piece.kind == "object" or text_of([piece]).strip():
+                outline.filled.add(stack[-1])
+            if piece.kind not in ("text", "newline"):
+                outline.parents[index] = stack[-1]
+            if piece.kind in ("open", "close", "break"):
+                (stack if index in self.partners else outline.fixed).append(index)
+        return outline
 
 
 def _merged(pieces: Sequence[Piece]) -> list[Piece]:

@@ -28,16 +28,21 @@ def wrapped(text: str, width: int, first_prefix: str, prefix: str) -> str:
     return "\n".join(lines).removeprefix(first_prefix).replace(UNBREAKABLE, " ")
 
 
-def split_like(text: str, lengths: Sequence[int]) -> list[str]:
-    """Split text between words, in about these proportions. With too few words, the last parts are empty."""
-    gaps = [match.start() for match in re.finditer(" ", text)]
+def split_like(text: str, lengths: Sequence[int], hidden: re.Pattern[str]) -> list[str]:
+    """Split text between words, in about these proportions. With too few words, the last parts are empty.
+
+    What matches `hidden`, such as a tag, takes no room.
+    """
+    masked = hidden.sub(lambda match: "\n" * len(match[0]), text)
+    columns = list(accumulate((character != "\n" for character in masked), initial=0))
+    gaps = [match.start() for match in re.finditer(" ", masked)]
     if len(gaps) < len(lengths) - 1:
-        gaps = sorted({*gaps, *(match.start() for match in UNSPACED_GAP.finditer(text))})
-    cuts, scale = [0], len(text) / max(1, sum(lengths))
+        gaps = sorted({*gaps, *(match.start() for match in UNSPACED_GAP.finditer(masked))})
+    cuts, scale = [0], columns[-1] / max(1, sum(lengths))
     for done, reached in enumerate(accumulate(lengths[:-1]), 2):
         first = bisect(gaps, cuts[-1])
         last = max(first + 1, len(gaps) - len(lengths) + done)  # each further part needs a gap too
-        near = bisect(gaps, reached * scale, first, min(last, len(gaps)))
+        near = bisect(gaps, reached * scale, first, min(last, len(gaps)), key=columns.__getitem__)
         choices = gaps[max(first, near - 1) : min(last, near + 1)] or [len(text)]
-        cuts.append(min(choices, key=lambda gap: abs(gap - reached * scale)))
+        cuts.append(min(choices, key=lambda gap: abs(columns[gap] - reached * scale)))
     return [text[start:end].strip().replace(UNBREAKABLE, " ") for start, end in pairwise([*cuts, len(text)])]

@@ -5,20 +5,35 @@ from collections.abc import Iterator
 from functools import partial
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents.messages import code_token, parse_message
-from nodemt_cli.documents.segments import Edit, Kind, Output, Part, Piece, Reader, edited, joined
+from nodemt_cli.documents.messages import Messages, code_token
+from nodemt_cli.documents.segments import (
+    Edit,
+    Kind,
+    Output,
+    Part,
+    Piece,
+    Problem,
+    Reader,
+    edited,
+    joined,
+    raw_of,
+)
 from nodemt_cli.formats import xliff
+from nodemt_cli.formats.files.limits import MAX_XML_DEPTH
 from nodemt_cli.formats.inline_codes import Code, Gap, contents
 from nodemt_cli.formats.xml_stream import (
     Element,
     Spans,
     escape,
+    is_well_formed,
     located_units,
     root_tag,
     start_tags,
     with_attributes,
 )
+from nodemt_cli.text.languages import bcp47
 
+_LINE_BREAK = re.compile(r"""["':-](lb|br)["']|&lt;br\b""")
 _PAIRED_CODES: dict[str, Kind] = {
     **dict.fromkeys(["bpt", "bx", "sc", "sm"], "open"),
     **dict.fromkeys(["ept", "ex", "ec", "em"], "close"),
@@ -30,13 +45,13 @@ _REVIEW_2 = {"state": "translated", "subState": "nodemt:needs-review"}
 def parse(text: str, reader: Reader) -> list[Edit]:
     if (root := root_tag(text)) not in ("xliff", ""):
         raise InputError(f"{reader.name} is not XLIFF: its root element is <{root}>.")
-    edits: list[Edit] = []
+    edits, messages = list[Edit](), Messages(reader)
     unnamed: dict[int, str] = {}  # the start of each unit that lacks a target language, with the attribute
     languages: dict[tuple[str, str], None] = {}
     for unit, spans in located_units(text, xliff.UNITS, reader.name):
         source, target = xliff.languages(unit)
         languages[source, target] = None
-        filled = _Unit(text, spans, reader).edits(unit)
+        filled = _Unit(unit, spans, messages).edits()
         edits += filled
         if filled and not target:
             unnamed[spans[unit].start] = "trgLang" if unit.name == "unit" else "target-language"
@@ -49,7 +64,7 @@ def _language_edits(text: str, unnamed: dict[int, str]) -> Iterator[Edit]:
     """Name the target language: on the root in version 2, and on each <file> in version 1.2."""
 
     def write(tag: str, attribute: str, output: Output) -> str:
-        return with_attributes(tag, {attribute: output.direction.target})
+        return with_attributes(tag, {attribute: bcp47(output.direction.target)})
 
     waiting: dict[str, re.Match[str]] = {}
     for tag in start_tags(text, {"xliff", "file", *xliff.UNITS}) if unnamed else ():
@@ -62,11 +77,19 @@ def _language_edits(text: str, unnamed: dict[int, str]) -> Iterator[Edit]:
 class _Unit:
     """Finds the edits that fill one unit."""
 
-    def __init__(self, text: str, spans: Spans, reader: Reader) -> None:
-        self._text, self._spans, self._reader = text, spans, reader
+    def __init__(self, unit: Element, spans: Spans, messages: Messages) -> None:
+        self._unit, self._spans, self._messages = unit, spans, messages
+        self._reader, self._text = messages.reader, messages.reader.text
+        # An <sm> that sets `translate` holds until its <em>, which may lie in a later segment.
+        self._marks_before: dict[Element, dict[str, bool]] = {}
+        marks: dict[str, bool] = {}
+        for source in (element for element in unit.iter() if element.name == "source"):
+            self._marks_before[source] = marks
+            for element in source.iter():
+                marks = _marks_after(marks, Code(element, "whole", Gap.NONE))
 
-    def edits(self, unit: Element) -> list[Edit]:
-        return [edit for holder in xliff.holders(unit) for edit in self._fill(holder)]
+    def edits(self) -> list[Edit]:
+        return [edit for holder in xliff.holders(self._unit) for edit in self._fill(holder)]
 
     def _fill(self, holder: Element) -> Iterator[Edit]:
         target, entries = holder.child("target"), list(xliff.entries(holder))
@@ -87,6 +110,9 @@ class _Unit:
             yield from (self._replace(place, self._translation(mark), {}) for mark, place in places.items())
         elif not any(entry.target_text for entry in entries if entry.source not in missing):
             yield self._whole_target(source, target, list(missing), state)
+        else:
+            place = self._reader.place(self._spans[holder].start)
+            self._reader.report(place, "not translated: its target lacks segments that its source has")
 
     def _whole_target(
         self, source: Element, target: Element | None, sides: list[Element], state: dict[str, str]
@@ -121,31 +147,51 @@ class _Unit:
             message.append(piece.value if piece.kind == "text" else code_token(len(codes)))
             codes += [piece] * (piece.kind != "text")
         place = self._reader.place(self._spans[source].start)
-        part = parse_message("".join(message), place, self._reader, codes)
+        part = self._messages.parse("".join(message), place, codes=codes)
+
+        def spelled(message: str) -> str:
+            texts = enumerate(message.split("\0"))
+            return "".join(codes[int(text)].raw if n % 2 else escape(text) for n, text in texts)
 
         def write(output: Output) -> str:
-            texts = enumerate(output.write(part).split("\0"))
-            return "".join(codes[int(text)].raw if n % 2 else escape(text) for n, text in texts)
+            if is_well_formed(written := spelled(output.write(part))):
+                return written
+            output.problems.append(Problem(place, "not translated: the translation broke its inline codes"))
+            return spelled("".join(message))
 
         return write
 
-    def _pieces(self, source: Element) -> Iterator[Piece]:
-        protected = None
+    def _pieces(self, source: Element) -> list[Piece]:
+        """Text that is marked as not to be translated becomes an object, together with its marks."""
+        pieces, starts = list[Piece](), dict[str, int]()
+        marks, default = self._marks_before.get(source, {}), source.inherited("translate") != "no"
         for item in contents(source):
-            if protected:
-                protected = None if isinstance(item, Code) and item.element is protected else protected
-            elif isinstance(item, str):
-                yield Piece("text", item, item)
-            elif item.part == "whole":
-                pair = item.element.get("rid") or item.element.get("startRef") or item.element.get("id", "")
-                yield Piece(_kind(item), self._raw(item.element), pair)
-            elif item.element.get("translate") == "no" or item.element.get("mtype") == "protected":
-                protected = item.element
-                yield Piece("object", self._raw(item.element))
-            elif item.part == "start":
-                yield Piece("open", self._tags(item.element)[0], item.element.name)
-            else:
-                yield Piece("close", self._tags(item.element)[1], item.element.name)
+            if isinstance(item, str):
+                is_text = next(reversed(marks.values()), default)
+                pieces.append(Piece("text", item, item) if is_text else Piece("object", escape(item)))
+                continue
+            pieces.append(self._code(item))
+            before, marks = marks, _marks_after(marks, item)
+            starts |= dict.fromkeys(marks.keys() - before.keys(), len(pieces) - 1)
+            for start in (starts.pop(key) for key in before.keys() - marks.keys() if key in starts):
+                if all(piece.kind != "text" for piece in pieces[start:]) and not starts:
+                    pieces[start:] = [Piece("object", raw_of(pieces[start:]))]
+        return pieces
+
+    def _code(self, code: Code) -> Piece:
+        element = code.element
+        if code.part != "whole":
+            start_tag, end_tag = self._tags(element)
+            return (
+                Piece("open", start_tag, element.name)
+                if code.part == "start"
+                else Piece("close", end_tag, element.name)
+            )
+        raw, pair = self._raw(element), element.get("rid") or element.get("startRef") or element.get("id", "")
+        if code.gap == Gap.BREAK:
+            return Piece("newline" if _LINE_BREAK.search(raw) else "break", raw)
+        is_word = code.gap == Gap.OBJECT and not re.match(r"</?\w", element.text or "")
+        return Piece(_PAIRED_CODES.get(element.name, "object" if is_word else "mark"), raw, pair)
 
     def _raw(self, element: Element) -> str:
         return self._text[self._spans[element].start : self._spans[element].end]
@@ -155,19 +201,24 @@ class _Unit:
         return self._text[span.start : span.inner_start], self._text[span.inner_end : span.end]
 
 
+def _marks_after(marks: dict[str, bool], code: Code) -> dict[str, bool]:
+    """Update the open marks that say whether their text is translated. The innermost comes last."""
+    element = code.element
+    key = element.get("startRef") or element.get("id", "") if code.part == "whole" else str(id(element))
+    if key in marks and (code.part == "end" or element.name == "em"):
+        return {other: value for other, value in marks.items() if other != key}
+    value = "no" if element.get("mtype") == "protected" else element.get("translate")
+    if value and (code.part == "start" or element.name == "sm") and len(marks) < MAX_XML_DEPTH:
+        return marks | {key: value != "no"}
+    return marks
+
+
 def _is_open(entry: xliff.Entry, target: Element | None) -> bool:
-    """Whether a segment needs translating: its target is empty, or an unstarted copy of its source."""
+    """Whether a segment needs translating: its target is empty, out of date, or an unstarted copy."""
     if entry.problem == "not_translatable" or not (entry.source_text or len(entry.source or ())):
         return False
-    state = target.get("state", "") if target else ""
-    is_copy = xliff.is_copy(entry.source_text, entry.target_text)
     if not entry.target_text:
         return bool(entry.source_text) or not len(entry.target or ())
-    return entry.problem == "untranslated" and is_copy and not state.startswith("needs-review")
-
-
-def _kind(code: Code) -> Kind:
-    if code.gap == Gap.BREAK:
-        return "break"
-    is_word = code.gap == Gap.OBJECT and not re.match(r"</?\w", code.element.text or "")
-    return _PAIRED_CODES.get(code.element.name, "object" if is_word else "mark")
+    state = target.get("state", "") if target else ""
+    is_copy = entry.problem == "untranslated" and xliff.is_copy(entry.source_text, entry.target_text)
+    return state == "needs-translation" or (is_copy and not state.startswith("needs-review"))

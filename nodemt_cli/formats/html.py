@@ -21,18 +21,19 @@ _TAG_ENDING = "_'\">"  # completes a tag that the file leaves unfinished, whatev
 
 
 class Token(NamedTuple):
-    type: Literal["text", "start", "end", "empty", "other"]
+    type: Literal["text", "start", "end", "empty", "other", "unfinished"]
     start: int
     end: int
     name: str = ""
     attributes: Mapping[str, str] = {}
+    spans: Mapping[str, turbohtml.SourceSpan] = {}  # of each attribute, with its name
     element_end: int = 0  # of a start tag: where its element ends, with the end tag if it has one
 
 
 def tokens(text: str) -> Iterator[Token]:
     """Yield tokens that cover the text. A template's code is part of the text or the tag that holds it."""
     masked = _masked(text)
-    element_ends = _element_ends(masked)
+    elements = _elements(masked)
     line_starts = list(accumulate((len(line) + 1 for line in masked.split("\n")), initial=0))
     located = (
         (line_starts[token.line - 1] + token.col, token) for token in turbohtml.tokenize(masked + _TAG_ENDING)
@@ -44,13 +45,13 @@ def tokens(text: str) -> Iterator[Token]:
         if token.type == TokenType.TEXT:
             yield Token("text", start, min(end, len(text)))
         elif not name or end > len(text):
-            yield Token("other", start, min(end, len(text)))
-        elif name in VOID or token.self_closing:
-            yield Token("empty", start, end, name, attributes)
+            yield Token("unfinished" if end > len(text) else "other", start, min(end, len(text)))
         elif token.type == TokenType.START_TAG:
-            yield Token("start", start, end, name, attributes, element_ends.get(start, end))
+            element_end, spans = elements.get(start, (end, {}))
+            is_empty = name in VOID or token.self_closing
+            yield Token("empty" if is_empty else "start", start, end, name, attributes, spans, element_end)
         else:
-            yield Token("end", start, end, name)
+            yield Token("empty" if name in VOID else "end", start, end, name)
 
 
 def _masked(text: str) -> str:
@@ -60,14 +61,18 @@ def _masked(text: str) -> str:
     return _FALLBACK_CONTENT.sub(r"\1x", text)
 
 
-def _element_ends(text: str) -> dict[int, int]:
-    """Map each element's start to its end. One without an end tag ends at the next tag outside it."""
+def _elements(text: str) -> dict[int, tuple[int, Mapping[str, turbohtml.SourceSpan]]]:
+    """Map each element's start to its end and its attributes' spans.
+
+    An element without an end tag ends at the next tag outside it.
+    """
     root = (
         turbohtml.parse(text, source_locations=True)
         if re.search(r"<(html|body)\b", text, re.I)
         else turbohtml.parse_fragment(text, "template", source_locations=True)
     )
     ends: dict[int, int] = {}
+    spans: dict[int, Mapping[str, turbohtml.SourceSpan]] = {}
     unclosed: list[int] = []
 
     def close_before(offset: int) -> None:
@@ -80,10 +85,11 @@ def _element_ends(text: str) -> dict[int, int]:
             stack.append((location := node.source_location, iter(node.children)))
             if location:
                 close_before(location.start_tag.start_offset)
+                spans[location.start_tag.start_offset] = location.attrs
         elif (location := stack.pop()[0]) and location.end_tag:
             close_before(location.end_tag.start_offset)
             ends[location.start_tag.start_offset] = location.end_tag.end_offset
         elif location:
             heapq.heappush(unclosed, location.start_tag.start_offset)
     close_before(len(text))
-    return ends
+    return {start: (end, spans[start]) for start, end in ends.items()}

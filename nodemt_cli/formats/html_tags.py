@@ -8,9 +8,13 @@ def _names(names: str) -> frozenset[str]:
 # These change the look of text, and may start or end inside a word.
 STYLES = _names("b big del em font i ins mark nobr s small span strike strong sub sup u")
 # A sentence runs through these.
-INLINE = STYLES | _names("a abbr acronym bdi bdo cite data dfn q ruby time")
+INLINE = STYLES | _names("a abbr acronym bdi bdo button cite data dfn label output q ruby time")
 # These are words of their sentence, but their content is not translated.
 CODE = _names("code kbd math samp tt var")
+# Several of these with no word between them are a menu or a form, not a sentence.
+CONTROLS = _names("a button label")
+# The text of these is the name of a picture.
+ICONS = _names("mat-icon md-icon q-icon v-icon")
 # These lie between the words of a sentence.
 BETWEEN_WORDS = _names("img input rp rt svg wbr")
 # No sentence runs across one of these.
@@ -18,5 +22,5 @@ BLOCKS = _names(
     "article blockquote br caption dd div dl dt figcaption footer h1 h2 h3 h4 h5 h6 header hr li ol option p "
     "pre section table td th title tr ul"
 )
-UNTRANSLATED = CODE | _names("pre rp rt script style svg textarea")
+UNTRANSLATED = CODE | _names("plaintext pre rp rt script style svg textarea xmp")
 VOID = _names("area base br col embed hr img input link meta source track wbr")

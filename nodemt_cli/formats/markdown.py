@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from types import SimpleNamespace
 
 import regex
-from markdown_it import MarkdownIt
+from markdown_it import MarkdownIt, helpers
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from mdit_py_plugins.deflist import deflist_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
+
+MAX_DEPTH = 100  # of blocks within blocks, where a list and its item count as two
+_MAX_BRACKET_DEPTH = 8
 
 InlineRule = Callable[[StateInline, bool], bool]
 
@@ -23,35 +27,64 @@ def _between(start: str, end: str) -> str:
 
 _STATEMENT = _between(r"\{%", r"%\}")  # Liquid and Jinja
 _SHORTCODE = _between(r"\{\{[<%]", r"[>%]\}\}")  # Hugo
+_VALUE = _between(r"\{\{", r"\}\}")
+_HOLDS_CODE = "(?:highlight|code|codeblock|code-toggle|comment|mermaid|math|katex)"
+_BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"
+_JSX_ATTRIBUTES = rf"""\s(?:[^<>"'{{}}]|"[^"]*+"|'[^']*+'|{_BRACES})*+"""
+_JSX_TAG = rf"(?:</?[A-Z]|<[a-z](?=[^<>]*=\{{))[\w.]*+(?:{_JSX_ATTRIBUTES})?/?>|</?>"
+# MDX's imports and exports. They end at a blank line, unless the code visibly goes on.
+_MODULE_CODE = (
+    r"""(?<![^\n])(?P<mdx>import\s+(?:(?:[\w*, ]|\{[^{}]*+\})+?\sfrom\s*)?["']"""
+    r"|export\s+(?:const|let|var|function|default|class|async|\{|\*)).*+(?:\n++[ \t})\]].*+|\n.++)*+"
+)
 # Whole lines of syntax that has no plugin. A `title` is text. After `indents`, the content is indented.
 _DIRECTIVES = [
     _between(r"\A\+\+\+ *\n", r"\n\+\+\+"),  # TOML front matter
     r"\$\$[^$]++\$\$",
     _between(r"\\\[ *\n", r"\\\]"),
-    _between(r"\{%-? *highlight", r"endhighlight *-?%\}"),
+    r"\\begin\{(?P<environment>\w+\*?)\}(?s:.){0,5000}?\\end\{(?P=environment)\}",
+    _between(rf"\{{%-? *{_HOLDS_CODE} ", rf"end{_HOLDS_CODE} *-?%\}}"),
+    _between(rf"\{{\{{[<%] *{_HOLDS_CODE}[ >%]", rf"/{_HOLDS_CODE} *[>%]\}}\}}"),
     rf"(?:(?:{_STATEMENT}|{_SHORTCODE}) *+)++",
+    _MODULE_CODE,
     r"\{:.*\}",  # kramdown's attributes
+    r":{3,}+ *+[\w-]++(?:\[(?P<title>.+)\](?:\{.*\})?| ++(?P<title>[^{\n].*))",  # Docusaurus and VuePress
     r":::.*",
-    r"(?P<indents>!!!|\?\?\?\+?) +\w.*",
+    r"/{3,}+ *+(?:[\w-]++(?: *+\| *+(?P<title>.+))?)?",  # this and the next four are MkDocs's
+    r"""(?P<indents>!!!|\?\?\?\+?) ++\w[^"\n]*+(?:"(?P<title>.*)")?""",
+    r"""(?P<indents>===[+!]*+) ++"(?P<title>.*)["]""",
+    r"-++8<-++(?: .*|(?:\n[^\s-].*+)*+\n-++8<-++)?",
+    r"\*\[[^\]\n]++\]: *+(?P<title>.*)",
+    r"\[TOC\]|\[\[_?(?i:toc)_?\]\]",
     r"\[!\w+\][+-]?(?: +(?P<title>.+))?",  # GitHub's alerts
 ]
-_DIRECTIVE = regex.compile(rf"(?:{'|'.join(_DIRECTIVES)})[ \t]*+$", regex.M)
+_COMPONENTS = rf"(?:(?:{_JSX_TAG}) *+)++"  # in MDX, the text between such lines is Markdown
 # Inline syntax that has no plugin, by the part that it plays in a sentence.
 _INLINE = re.compile(
-    r"(?P<mark>\[\^[^\]\s]{1,100}+\]|\{#[\w-]++\})"  # a footnote's number, or a heading's id
-    r"|(?P<object>\\[(\[](?=[^\\]{0,80}[_^=]|\\\w).{1,300}?\\[)\]])"  # mathematics
+    r"(?P<mark>\[\^[^\]\s]{1,100}+\]|\A\[[ xX]\](?= )"  # a footnote's number, or a task's box
+    r"|(?<!\w):[a-z][\w+-]{1,60}+:(?![\w`])"  # an icon
+    r"|\\?\{(?:[#.:]| +[#.]|/\*|[\w-]+=)[^{}\n]*+\})"  # attributes, such as a heading's id
+    rf"|(?P<break>{_STATEMENT})|(?P<shortcode>{_SHORTCODE})|(?P<tag>{_JSX_TAG})"
+    rf"|(?P<object>{_BRACES}(?:`[^`]++`)?"  # an expression, or one of MyST's roles
+    r"|\\[(\[](?=[^\\]{0,80}[_^=]|\\\w).{1,300}?\\[)\]])"  # mathematics
 )
+_TEMPLATE_ADDRESS = re.compile(rf"[^\s(){{]{{0,300}}+(?:(?:{_VALUE}|{_STATEMENT})[^\s(){{]*+)++")
 _RULES_WITHOUT_SOURCE = {"text", "newline", "emphasis", "strikethrough"}
 
 
 @cache
-def parser() -> MarkdownIt:
-    markdown = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("text_join")
+def parser(mdx: bool = False) -> MarkdownIt:
+    """In MDX, indented text is not code."""
+    markdown = MarkdownIt("commonmark", {"maxNesting": MAX_DEPTH}).enable(["table", "strikethrough"])
+    markdown.disable(["text_join", "code"] if mdx else "text_join")
+    markdown.helpers = SimpleNamespace(**vars(helpers) | {"parseLinkDestination": _link_destination})  # type: ignore[assignment]
     markdown.use(front_matter_plugin).use(deflist_plugin)
     markdown.use(footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref")
     markdown.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True)
     markdown.disable("math_block")
-    markdown.block.ruler.before("fence", "directive", _directive, {"alt": ["paragraph", "reference", "list"]})
+    pattern = regex.compile(rf"(?:{'|'.join(_DIRECTIVES + [_COMPONENTS] * mdx)})[ \t]*+$", regex.M)
+    interrupts = ["paragraph", "reference", "list", "blockquote"]
+    markdown.block.ruler.before("fence", "directive", partial(_directive, pattern), {"alt": interrupts})
     inline = markdown.inline.ruler
     inline.before("escape", "extension", _extension)
     for name, rule in zip(inline.get_active_rules(), inline.getRules(""), strict=True):
@@ -60,16 +93,34 @@ def parser() -> MarkdownIt:
     return markdown
 
 
-def _directive(state: StateBlock, line: int, end_line: int, silent: bool) -> bool:
-    match = _DIRECTIVE.match(state.src, state.bMarks[line] + state.tShift[line])
+def _link_destination(text: str, start: int, end: int) -> object:
+    """Let a link's address hold a template's code, which has spaces and quotes in it."""
+    if match := _TEMPLATE_ADDRESS.match(text, start, end):
+        return SimpleNamespace(ok=True, pos=match.end(), str=match[0])
+    return helpers.parseLinkDestination(text, start, end)
+
+
+def _directive(
+    pattern: regex.Pattern[str], state: StateBlock, line: int, end_line: int, silent: bool
+) -> bool:
+    """A title's token has its offset in `meta`, and the text before and after it."""
+    match = pattern.match(state.src, state.bMarks[line] + state.tShift[line])
     if not match or state.is_code_block(line) or (next_line := line + match[0].count("\n") + 1) > end_line:
         return False
     if silent:
-        return True
-    state.push("directive", "", 0).map = [line, next_line]
+        return not match["mdx"]
+    token = state.push("module_code" if match["mdx"] else "directive", "", 0)
+    token.map = [line, next_line]
     if match["title"]:
+        start, end = match.span("title")
         title = state.push("inline", "", 0)
-        title.content, title.map, title.children = match["title"].strip(), [line, next_line], []
+        title.content, title.map, title.children = match["title"], token.map, []
+        title.meta = {
+            "start": start,
+            "frame": (state.src[match.start() : start], state.src[end : match.end()]),
+        }
+    else:
+        token.content = match[0]
     state.line = next_line
     if match["indents"]:
         state.blkIndent, state.level = state.blkIndent + 4, state.level + 1
@@ -92,6 +143,9 @@ def _with_source(rule: InlineRule) -> InlineRule:
     """Make a rule put its source in its last token's `meta`. For a link, that is what follows the text."""
 
     def recording(state: StateInline, silent: bool) -> bool:
+        if silent and state.level > _MAX_BRACKET_DEPTH:  # give up on this link, as markdown-it does later
+            state.pos = state.posMax
+            return True
         start, count = state.pos, len(state.tokens)
         matched = rule(state, silent)
         if matched and len(state.tokens) > count:

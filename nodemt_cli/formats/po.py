@@ -36,6 +36,8 @@ class Entry:
     pieces: dict[str, list[str]] = field(default_factory=dict)  # of each keyword's string
     length: int = 0
     lines: dict[str, range] = field(default_factory=dict)  # the numbers of each keyword's lines
+    flags: set[str] = field(default_factory=set)  # such as "fuzzy" and "c-format"
+    previous: list[str] = field(default_factory=list)  # the "#|" lines: the source that was last translated
 
     @property
     def strings(self) -> dict[str, str]:
@@ -109,16 +111,18 @@ class Header:
 
 
 def entries(lines: Iterable[str], name: str) -> Iterator[Entry]:
-    entry, keyword, problem, number = Entry(), "", "", 0
+    entry, keyword, following = Entry(), "", Entry()  # comments belong to the following entry
     for number, line in enumerate(map(str.strip, lines), 1):
         if line.startswith("#"):
-            if line.startswith("#,") and "fuzzy" in re.split(r"[\s,]+", line):
-                problem = "fuzzy"
+            if line.startswith("#,"):
+                following.flags.update(re.split(r"[\s,]+", line))
+            elif line.startswith("#|"):
+                following.previous.append(line[2:])
             elif re.match(r"#~\s*msgid\b(?!_)", line):
                 if keyword:
                     yield _whole(entry, name)
                 yield Entry(number, "obsolete")
-                entry, keyword, problem = Entry(), "", ""
+                entry, keyword, following = Entry(), "", Entry()
         elif line:
             match = _LINE.fullmatch(line)
             if not match or not (keyword or match[1] in ("msgctxt", "msgid")):
@@ -126,7 +130,8 @@ def entries(lines: Iterable[str], name: str) -> Iterator[Entry]:
             if match[1] in ("msgctxt", "msgid") and keyword != "msgctxt":
                 if keyword:
                     yield _whole(entry, name)
-                entry, problem = Entry(number, problem), ""
+                entry, following = following, Entry()
+                entry.line, entry.problem = number, "fuzzy" if "fuzzy" in entry.flags else ""
             if match[1] in entry.pieces:
                 raise _invalid(name, number, f"Its entry has a second {match[1]}: restore the lost lines")
             keyword = match[1] or keyword

@@ -125,12 +125,17 @@ def located_units(text: str, names: Collection[str], file_name: str) -> Iterator
     starts, position = start_tags(text, names), 0
     blocks = (text[start : start + _BLOCK_CHARACTERS] for start in range(0, len(text), _BLOCK_CHARACTERS))
     for unit in stream_units(blocks, names, file_name):
-        while (start := next(starts).start()) < position:  # inside the last unit
-            pass
-        if len(unit):
-            spans = _spans(unit, text, start)
-            position = spans[unit].end
-            yield unit, spans
+        tag = next(starts, None)
+        while tag and tag.start() < position:  # inside the last unit
+            tag = next(starts, None)
+        if not len(unit):
+            continue
+        if not (tag and (spans := _spans(unit, text, tag.start()))):
+            raise InputError(
+                f"{file_name}, line {unit.line}: a tag here has a control character in it. Remove it."
+            )
+        position = spans[unit].end
+        yield unit, spans
 
 
 def start_tags(text: str, names: Collection[str]) -> Iterator[re.Match[str]]:
@@ -148,6 +153,14 @@ def with_attributes(start_tag: str, values: dict[str, str]) -> str:
     return re.sub(r"\s*/?>\Z", lambda end: added + end[0], others)
 
 
+def is_well_formed(content: str) -> bool:
+    """Whether this can be the content of an element."""
+    try:
+        return not list(stream_units([f"<content>{content}</content>"], (), ""))
+    except InputError:
+        return False
+
+
 def escape(text: str) -> str:
     return _allowed(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
@@ -156,22 +169,23 @@ def _local_name(name: str) -> str:
     return name.rpartition("}")[2].rpartition(":")[2]
 
 
-def _spans(unit: Element, text: str, start: int) -> Spans:
-    """Pair a unit's elements with its tags, which come in the same order."""
+def _spans(unit: Element, text: str, start: int) -> Spans | None:
+    """Pair a unit's elements with its tags, which come in the same order. Return None if they differ."""
     elements, spans, stack = unit.iter(), Spans(), list[tuple[Element, tuple[int, int]]]()
     for tag in _TAG.finditer(text, start):
-        if tag[1] is None:
-            continue
         if tag[1]:
             element, opening = stack.pop()
             spans[element] = Span(*opening, *tag.span())
-        elif tag[0].endswith("/>"):
-            spans[next(elements)] = Span(tag.start(), tag.end(), tag.end(), tag.end())
-        else:
-            stack.append((next(elements), tag.span()))
+        elif tag[1] is not None:
+            if not (child := next(elements, None)) or child.name not in tag[0]:
+                return None
+            if tag[0].endswith("/>"):
+                spans[child] = Span(tag.start(), tag.end(), tag.end(), tag.end())
+            else:
+                stack.append((child, tag.span()))
         if not stack:
-            break
-    return spans
+            return None if next(elements, None) else spans
+    return None
 
 
 def _parse(text: Iterable[str], file_name: str) -> Iterator[tuple[int, Iterator[tuple[str, Element]]]]:

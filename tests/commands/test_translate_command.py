@@ -34,7 +34,7 @@ def test_a_broken_file_does_not_stop_the_others(translate):
     Path("code.py").write_text("uno")
     outcome = translate("bad.json", "absent.txt", "code.py", "a.md", "-o", "out")
     assert outcome.code == 2
-    assert [path.name for path in Path("out").iterdir()] == ["a.en.md"]
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["a.en.md"]
     for message in ("bad.json, line 2", "absent.txt does not exist", "give --format", "3 of 4 files"):
         assert message in outcome.err
     assert translate("code.py", "--format", "text", "-o", "-").out == "one"
@@ -59,3 +59,28 @@ def test_two_files_never_share_an_output(translate):
 def test_an_output_without_a_suffix_is_a_folder(translate):
     assert translate("a.md", "-o", "out/").code == 0
     assert Path("out/a.en.md").is_file()
+
+
+@pytest.mark.parametrize("folder", ["new/", "v1.2/"])
+def test_an_output_that_ends_in_a_slash_is_a_folder(translate, folder):
+    Path("README").write_text("uno")
+    assert translate("README", "-o", folder).code == 0
+    assert Path(folder, "README.en").read_text() == "one"
+
+
+def test_a_second_run_skips_its_own_output_and_replaces_it_unless_it_was_edited(translate):
+    assert translate("a.md").code == 0
+    Path("a.md").write_text("seis")
+    outcome = translate("a.en.md", "a.md")
+    assert outcome.code == 0
+    assert "Skipped a.en.md" in outcome.err
+    assert sorted(map(str, Path().glob("*.md"))) == ["a.en.md", "a.md"]
+    assert Path("a.en.md").read_text() == "six"
+    Path("a.en.md").write_text("corrected")
+    assert "--force" in translate("a.en.md", "a.md").err
+    assert Path("a.en.md").read_text() == "corrected"
+
+
+def test_problems_are_reported_with_their_file_and_place(translate):
+    Path("c.html").write_text("uno\n<textarea>dos</textarea>")
+    assert "c.html, line 2: the text in <textarea> is not translated." in translate("c.html").err

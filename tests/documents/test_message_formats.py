@@ -1,12 +1,13 @@
 import json
+import re
 import shutil
 import subprocess
 
 import polib
 import pytest
+from scripted import word_by_word
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents.messages import _in_order
 
 HEADER = """msgid ""
 msgstr ""
@@ -54,7 +55,6 @@ msgstr ""
 "Hello %d\n"
 
 #, fuzzy
-#| msgid "Ola"
 msgctxt "Hola"
 msgid "Hola"
 msgstr "Hello"
@@ -107,9 +107,12 @@ def test_a_template_without_plurals_loses_its_placeholder_too(translate):
     assert "nplurals=2" in translate("po", TEMPLATE + 'msgid "Hola"\nmsgstr ""\n')
 
 
-def test_unnumbered_placeholders_keep_their_order():
-    assert _in_order("%s vio %d, 5%%", "5%% %d by %s") == "5%% %s by %d"
-    assert _in_order("%1$s vio %2$d", "%2$d by %1$s") == "%2$d by %1$s"
+def test_unnumbered_placeholders_keep_their_order(translate):
+    def backwards(tokens):
+        return word_by_word(tokens)[::-1]
+
+    assert re.findall("%[sd]", translate("json", '["%s vio %d"]', backwards)) == ["%s", "%d"]
+    assert re.findall(r"%\d", translate("json", '["%1$s vio %2$d"]', backwards)) == ["%2", "%1"]
 
 
 def test_a_file_for_another_language_is_refused(translate):

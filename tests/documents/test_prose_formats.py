@@ -1,23 +1,16 @@
 """The scripted model turns "coche rojo" round, which shows that a sentence was translated whole."""
 
+import re
+
 import pytest
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.documents import Document, Job, translated_name
 from nodemt_cli.documents.wrapping import split_like
 from nodemt_cli.text.languages import Direction
-from nodemt_cli.translation.request import Translation
 
 ES_EN = Direction("es", "en")
 LONG = "Tom vio el archivo y Ana vio el coche"
-
-
-def rewritten(format, text, translate):
-    job = Job(Document(text.encode(), "file", format), ES_EN)
-    while lines := [request.text for request in job.requests()]:
-        job.accept(Translation(line, [], [Hypothesis(translate(line), [], 0, [])]) for line in lines)
-    return job.render().decode()
 
 
 @pytest.mark.parametrize(
@@ -50,7 +43,7 @@ def test_plain_text(translate, source, expected):
         ("Abre el [archivo].\n\n[archivo]: el/x", "Open the [file][archivo].\n\n[archivo]: el/x"),
         (
             "Abre `el archivo` y ![Hola](x) <http://a.org/el>.",
-            "Open `el archivo` and ![Hola](x) <http://a.org/el>.",
+            "Open `el archivo` and ![Hello](x) <http://a.org/el>.",
         ),
         ("Abre <kbd>el archivo</kbd> y $el^2$.", "Open <kbd>el archivo</kbd> and $el^2$."),
         ("## Hola ##\n\nAdiós\n---\n", "## Hello ##\n\nGoodbye\n---\n"),
@@ -80,7 +73,7 @@ def test_plain_text(translate, source, expected):
             "---\n\nel: Hola\n--- \nSaw <i translate=no>el</i>.",
         ),
         ("Hola.  \nAdiós.", "Hello.  \nGoodbye."),
-        ("Vio \\*el\\* &lt;b&gt; Tom.", "Saw \\*the\\* \\<b> Tom."),
+        ("Vio \\*el\\* &lt;b&gt; Tom.", "Saw \\*the\\* &lt;b&gt; Tom."),
         (
             '<p align="center">\n  Hola <!-- Hola -->\n</p>\n\n<!-- Hola -->\n',
             '<p align="center">\n  Hello <!-- Hola -->\n</p>\n\n<!-- Hola -->\n',
@@ -103,8 +96,8 @@ def test_markdown(translate, source, expected):
         ("Hola\nTom", "a" * 39 + " - b", "a" * 39 + " -\nb"),
     ],
 )
-def test_a_translation_never_becomes_markdown(source, translation, expected):
-    assert rewritten("markdown", source, lambda line: translation) == expected
+def test_a_translation_never_becomes_markdown(rewrite, source, translation, expected):
+    assert rewrite("markdown", source, lambda _: translation).result == expected
 
 
 @pytest.mark.parametrize(
@@ -112,7 +105,7 @@ def test_a_translation_never_becomes_markdown(source, translation, expected):
     [
         (
             "<p title=Hola>Vio el <A href='el'>coche</A>\n  rojo.<p>Hola",
-            "<p title=Hola>Saw the red <A href='el'>car</A>.<p>Hello",
+            "<p title=\"Hello\">Saw the red <A href='el'>car</A>.<p>Hello",
         ),
         (
             "<!DOCTYPE html><title>Hola</title><script>Hola<b></script><pre>Hola</pre>",
@@ -168,11 +161,11 @@ def test_a_sentence_runs_on_through_lines_that_are_each_in_italics(translate):
     )
 
 
-def test_no_cue_is_left_empty():
-    assert rewritten("subtitles", cues("Muchas\nmuchas", "gracias."), lambda line: "Thanks.") == cues(
+def test_no_cue_is_left_empty(rewrite):
+    assert rewrite("subtitles", cues("Muchas\nmuchas", "gracias."), lambda _: "Thanks.").result == cues(
         "Thanks.", "Thanks."
     )
-    assert split_like("你好，世界。", [1, 1]) == ["你好，", "世界。"]
+    assert split_like("你好，世界。", [1, 1], re.compile("<b>")) == ["你好，", "世界。"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -188,11 +181,6 @@ def test_an_old_encoding_becomes_utf8_and_says_so(translate):
         translate("html", page.format("latin1", "Adiós").encode("latin1"))
         == page.format("UTF-8", "Goodbye").encode()
     )
-
-
-@pytest.mark.parametrize("answer", ["car", "</x1>car<x1>", "<x1>car</x1></x1>", "<x9>car"])
-def test_markup_survives_a_translator_that_spoils_it(answer):
-    assert rewritten("html", "Un <b>coche</b>", lambda line: answer) == "car<b></b>"
 
 
 def test_a_repeated_segment_is_listed_with_each_place_and_requested_once():
@@ -215,10 +203,15 @@ def test_a_repeated_segment_is_listed_with_each_place_and_requested_once():
         ("po", b'msgid "Hola"\nmsgstr "\n', "file, line 2: not valid gettext PO"),
         ("xliff", b"<xliff>\n<file>\n</xliff>", "file, line 3: not well-formed"),
         ("xliff", b'<!DOCTYPE x [<!ENTITY a "b">]><xliff/>', "entities are not expanded"),
+        (
+            "xliff",
+            b"<xliff><un\x01it><segment/></unit></xliff>",
+            "line 1: a tag here has a control character",
+        ),
         ("xliff", b"<tmx/>", "not XLIFF"),
         ("docx", b"Hola", "no DOCX file"),
         ("docx", b"PK\x03\x04Hola", "damaged"),
-        ("text", b"%PDF-1.7 Hola", "binary file"),
+        ("text", b"%PDF-1.7 Hola", "is a PDF document"),
         ("markdown", b"\xef\xbb\xbfHola\n\xff", "file, line 2: byte 0xFF"),
     ],
     ids=lambda value: str(value)[:20],
@@ -236,5 +229,12 @@ def test_names():
         "a.pot": "a.en.po",
         "a.es": "a.en",
         "A": "A.en",
+        "a.es-MX.md": "a.en.md",
+        "a.spa.md": "a.en.md",
+        "app_es.arb": "app_en.arb",
+        "app_es_MX.arb": "app_en.arb",
+        "que_es.md": "que_es.en.md",
     }
     assert {name: translated_name(name, ES_EN) for name in names} == names
+    assert translated_name("a.md", Direction("spa", "deu_Latn")) == "a.de.md"
+    assert translated_name("app_es.arb", Direction("es", "zho_Hant")) == "app_zh_Hant.arb"

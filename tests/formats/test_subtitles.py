@@ -79,7 +79,7 @@ def test_subtitles_are_not_taken_for_lines_or_for_a_table():
         paired(subrip(A), "1\n2\n3\n4\n")
     with pytest.raises(InputError, match="no SubRip or WebVTT cue"):
         paired(*["[Script Info]\n[Events]\nDialogue: 0,0:00:01.00,0:00:02.00,,Tea\n"] * 2)
-    with pytest.raises(InputError, match="--trainpref"):
+    with pytest.raises(InputError, match="is a subtitle file"):
         read(CASES / "srt-sides/film.en", columns=["en", "es"])
 
 

@@ -52,7 +52,7 @@ def test_generate_reads_the_source_and_the_reference(nodemt, toy_run):
 
 
 def test_what_would_be_misread_is_refused():
-    with pytest.raises(InputError, match="--corpus"):
+    with pytest.raises(InputError, match="WMT test set"):
         list(read_parallel(Path("test.xml"), Path("test.xml")))
     with pytest.raises(InputError, match="line 3: this <seg> has the id"):
         read(TEST_SET.replace('"2">Dos', '"1">Dos'))
