@@ -1,13 +1,14 @@
 """The routes of the HTTP API and of its page."""
 
 import asyncio
+import logging
 import re
 import secrets
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from importlib.resources import files
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -17,26 +18,33 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 from nodemt_cli.core.errors import NodemtError
-from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.documents import SUFFIXES, Document, Job, format_of, translated_name
 from nodemt_cli.serving import schemas
-from nodemt_cli.serving.directions import Directions, ServedModel
-from nodemt_cli.serving.guard import Guard
+from nodemt_cli.serving.directions import Directions, ServedModel, language_name
+from nodemt_cli.serving.guard import Guard, too_busy
 from nodemt_cli.serving.options import MAX_FILE_CHARACTERS, ServerOptions
-from nodemt_cli.serving.scheduler import Scheduler, Texts
-from nodemt_cli.serving.schemas import FileRequest, TextRequest, TranslateRequest, openapi_entry
+from nodemt_cli.serving.scheduler import Scheduler, TranslatorPool
+from nodemt_cli.serving.schemas import Detection, FileRequest, TextRequest, TranslateRequest, openapi_entry
+from nodemt_cli.translation.request import Request as Line
 from nodemt_cli.translation.request import Translation
 from nodemt_cli.translation.translator import Translator
 
 API_VERSION = "1"
 DOWNLOAD_SECONDS, DOWNLOAD_BYTES = 300, 256 << 20
 
-_PAGE = {"/": "page.html", "/page.css": "page.css", "/page.js": "page.js"}
+_PAGE = {"/": "page.html", "/page.css": "page.css", "/page.js": "page.js", "/client.js": "client.js"}
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _SECURITY_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
 }
+
+
+class Result(NamedTuple):
+    """What one text was translated to."""
+
+    nbest: list[str]
+    problems: list[str]
 
 
 class Downloads:
@@ -69,43 +77,36 @@ class Downloads:
 class Routes:
     def __init__(self, translators: Sequence[Translator], options: ServerOptions) -> None:
         self.options, self.directions = options, Directions(translators)
-        self.scheduler, self.downloads = Scheduler(), Downloads()
+        self.scheduler, self.downloads, self._active = Scheduler(), Downloads(), 0
         self.router = router = APIRouter()
         router.post("/translate", **openapi_entry(TranslateRequest, schemas.Translated))(self.translate)
         router.post("/translate_file", **openapi_entry(FileRequest, schemas.TranslatedFile))(
             self.translate_file
         )
-        router.post("/detect", **openapi_entry(TextRequest, list[schemas.Detected]))(self.detect)
+        router.post("/detect", **openapi_entry(TextRequest, list[Detection]))(self.detect)
         router.get("/download_file/{token}/{name}")(self.download_file)
         router.get("/languages")(self.languages)
+        router.post("/languages", include_in_schema=False)(self.languages)  # as older clients ask
         router.get("/frontend/settings")(self.settings)
         router.get("/health")(self.health)
+        router.get("/favicon.ico", include_in_schema=False)(lambda: Response(status_code=204))
         for path in _PAGE:
             router.get(path, include_in_schema=False)(self.page)
 
     async def translate(self, request: Request) -> JSONResponse:
         """Translate a text, or a list of them."""
         fields = await schemas.read(request, TranslateRequest, self.options)
-        candidates = self.directions.candidates(fields.source, fields.target)
-        served, answer = candidates[0], dict[str, list[Any]]()
-        if fields.source == "auto":
-            served, detection = self.directions.most_likely(candidates, " ".join(fields.texts))
-            answer["detectedLanguage"] = [detection] * len(fields.texts)
-        if fields.format == "html":
-            pages = [Document(text.encode(), "q", "html", "utf-8") for text in fields.texts]
-            texts = [[page.decode()] for page in await self._documents(served, pages)]
-        else:
-            texts = await self._texts(
-                served.with_alternatives if fields.alternatives else served.translator, fields.texts
-            )
-        answer["translatedText"] = [nbest[0] for nbest in texts]
-        if fields.alternatives:
-            answer["alternatives"] = [
-                list(dict.fromkeys(nbest))[1 : fields.alternatives + 1] for nbest in texts
-            ]
-        return JSONResponse(
-            {key: values[0] for key, values in answer.items()} if isinstance(fields.q, str) else answer
-        )
+        with self._place_in_queue():
+            results, detections = await self._translate_texts(fields)
+        answer: dict[str, list[Any]] = {"translatedText": [result.nbest[0] for result in results]}
+        if fields.is_auto:
+            answer["detectedLanguage"] = [detection.model_dump() for detection in detections]
+        if fields.alternatives > 0:
+            answer["alternatives"] = [result.nbest[1 : fields.alternatives + 1] for result in results]
+        if any(result.problems for result in results):
+            answer["problems"] = [result.problems for result in results]
+        is_single = isinstance(fields.q, str)
+        return JSONResponse({key: values[0] if is_single else values for key, values in answer.items()})
 
     async def translate_file(self, request: Request) -> JSONResponse:
         """Translate a document. The returned URL works once, within five minutes."""
@@ -117,20 +118,15 @@ class Routes:
         finally:
             await request.close()
         name = re.split(r"[/\\]", fields.file.filename or "")[-1][-200:].strip(" .") or "file"
-        served, *others = candidates = self.directions.candidates(fields.source, fields.target)
-        document = await asyncio.to_thread(Document, content, name, format_of(PurePath(name), fields.source))
-        if others:
-            served = self.directions.most_likely(
-                candidates, " ".join(part.plain for part in document.segments)
-            )[0]
-        lines = {segment.text for segment in document.segments}
-        if sum(map(len, lines)) > MAX_FILE_CHARACTERS:
-            raise HTTPException(413, f"{name} has over {MAX_FILE_CHARACTERS:,} characters to translate.")
-        if max(map(len, lines), default=0) > (limit := self.options.max_characters):
-            raise HTTPException(413, f"{name} has a paragraph of over {limit:,} characters. Split it.")
-        token = self.downloads.add(*await self._documents(served, [document]))
-        path = f"download_file/{token}/{quote(translated_name(name, served.direction), safe='')}"
-        return JSONResponse({"translatedFileUrl": f"{request.base_url}{path}"})
+        with self._place_in_queue():
+            document = await asyncio.to_thread(self._read_upload, content, name, fields.source)
+            (model,), _ = await self._choose_models(fields, [_plain_text(document)])
+            if model is None:
+                raise HTTPException(400, f"{name} is in {language_name(fields.target)} already.")
+            ((translated, problems),) = await self._translate_documents(model, [document])
+        path = f"{self.downloads.add(translated)}/{quote(translated_name(name, model.direction), safe='')}"
+        answer = {"translatedFileUrl": f"{request.base_url}download_file/{path}"}
+        return JSONResponse(answer | ({"problems": problems} if problems else {}))
 
     async def download_file(self, token: str, name: str) -> Response:
         """Fetch a translated document."""
@@ -141,10 +137,10 @@ class Routes:
             content, headers=_SECURITY_HEADERS | disposition, media_type="application/octet-stream"
         )
 
-    async def detect(self, request: Request) -> JSONResponse:
+    async def detect(self, request: Request) -> list[Detection]:
         """Detect the language of a text."""
         fields = await schemas.read(request, TextRequest, self.options)
-        return JSONResponse(self.directions.detect(" ".join(fields.texts))[:1])
+        return [self.directions.detect(" ".join(fields.texts))]
 
     async def languages(self) -> list[dict[str, Any]]:
         """List the languages, with the targets of each."""
@@ -152,18 +148,17 @@ class Routes:
 
     async def settings(self) -> dict[str, Any]:
         """Give the limits and defaults that a web page needs."""
-        names = {language["code"]: language["name"] for language in await self.languages()}
-        first = self.directions.served[0]
+        first = vars(self.directions.served[0].direction)
         return {
             "charLimit": self.options.max_characters,
+            "maxUploadBytes": self.options.max_upload_bytes,
+            "frontendTimeout": 250,
             "keyRequired": bool(self.options.api_key),
             "apiKeys": bool(self.options.api_key),
             "suggestions": False,
             "filesTranslation": True,
             "supportedFilesFormat": list(SUFFIXES),
-            "language": {
-                side: {"code": code, "name": names[code]} for side, code in vars(first.direction).items()
-            },
+            "language": {side: {"code": code, "name": language_name(code)} for side, code in first.items()},
         }
 
     async def health(self) -> dict[str, str]:
@@ -174,29 +169,104 @@ class Routes:
         content = files(__package__).joinpath(name).read_bytes()
         return Response(content, headers=_SECURITY_HEADERS, media_type=_TYPES[name.partition(".")[2]])
 
-    async def _texts(self, translator: Translator, texts: Sequence[str]) -> Texts:
-        """Translate line by line. The nth translation of a text joins the nth hypotheses of its lines."""
-        parts = [re.split(r"(\r\n?|\n)", text) for text in texts]
-        lines = list(dict.fromkeys(line for pieces in parts for line in pieces[::2]))
-        found = dict(zip(lines, await self.scheduler.translate(translator, lines), strict=True))
-        return [
-            [
-                "".join((found[part][n:] or found[part])[0] if part in found else part for part in pieces)
-                for n in range(translator.options.nbest)
-            ]
-            for pieces in parts
-        ]
+    @contextmanager
+    def _place_in_queue(self) -> Iterator[None]:
+        """Count a request against --max-queue. It has arrived whole, and its key is valid."""
+        if self._active >= self.options.max_queue:
+            raise too_busy()
+        self._active += 1
+        try:
+            yield
+        finally:
+            self._active -= 1
 
-    async def _documents(self, served: ServedModel, documents: Sequence[Document]) -> list[bytes]:
-        jobs = [Job(document, served.direction) for document in documents]
-        for job in jobs:
-            while lines := [request.text for request in job.requests()]:
-                texts = await self.scheduler.translate(served.translator, lines)
-                job.accept(
-                    Translation(line, [], [Hypothesis(nbest[0], [], 0, [])])
-                    for line, nbest in zip(lines, texts, strict=True)
-                )
-        return await asyncio.to_thread(lambda: [job.render() for job in jobs])
+    def _read_upload(self, content: bytes, name: str, source: str) -> Document:
+        if not content:
+            raise HTTPException(400, f"{name} is empty.")
+        document = Document(content, name, format_of(PurePath(name), source))
+        lengths = list(map(len, {segment.text for segment in document.segments}))
+        if not lengths:
+            raise HTTPException(400, f"{name} has no text to translate.")
+        if sum(lengths) > MAX_FILE_CHARACTERS:
+            raise HTTPException(413, f"{name} has over {MAX_FILE_CHARACTERS:,} characters to translate.")
+        if max(lengths) > (limit := self.options.max_characters):
+            raise HTTPException(413, f"{name} has a paragraph of over {limit:,} characters. Split it.")
+        return document
+
+    async def _choose_models(
+        self, fields: schemas.Languages, texts: Sequence[str]
+    ) -> tuple[list[ServedModel | None], list[Detection]]:
+        """Return each text's model, or None if it is in the target language, and any detected languages."""
+        if not fields.is_auto:
+            return [self.directions.find(fields.source, fields.target)] * len(texts), []
+        found = await asyncio.to_thread(self.directions.find_by_text, texts, fields.target)
+        return [model for model, _ in found], [detection for _, detection in found]
+
+    async def _translate_texts(self, fields: TranslateRequest) -> tuple[list[Result], list[Detection]]:
+        texts, pages = fields.texts, []
+        if fields.format == "html":
+            pages = await asyncio.to_thread(
+                lambda: [Document(text.encode(), "q", "html", "utf-8") for text in texts]
+            )
+        models, detections = await self._choose_models(fields, list(map(_plain_text, pages)) or texts)
+        results = [Result([text], []) for text in texts]
+        for model in filter(None, dict.fromkeys(models)):
+            rows = [row for row, own in enumerate(models) if own is model]
+            if pages:
+                rendered = await self._translate_documents(model, [pages[row] for row in rows])
+                translated = [Result([page.decode()], problems) for page, problems in rendered]
+            else:
+                pool = model.nbest if fields.alternatives > 0 else model.best
+                translated = await self._translate_lines(pool, [texts[row] for row in rows])
+            for row, result in zip(rows, translated, strict=True):
+                results[row] = result
+        return results, detections
+
+    async def _translate_lines(self, pool: TranslatorPool, texts: Sequence[str]) -> list[Result]:
+        """Translate line by line. The nth translation of a text joins the nth hypotheses of its lines."""
+        split = [re.split(r"(\r\n?|\n)", text) for text in texts]
+        distinct = list(dict.fromkeys(line for pieces in split for line in pieces[::2]))
+        found = dict(
+            zip(distinct, await self.scheduler.translate(pool, list(map(Line, distinct))), strict=True)
+        )
+        results = []
+        for pieces in split:
+            lines, nbest = [found[line] for line in pieces[::2]], []
+            for n in range(max(len(line.hypotheses) for line in lines)):
+                pieces[::2] = [(line.hypotheses[n:] or line.hypotheses)[0].text for line in lines]
+                nbest.append("".join(pieces))
+            problems = [
+                f"line {n}: {problem}" for n, line in enumerate(lines, 1) for problem in line.problems
+            ]
+            results.append(Result(list(dict.fromkeys(nbest)), problems))
+        return results
+
+    async def _translate_documents(
+        self, model: ServedModel, documents: Sequence[Document]
+    ) -> list[tuple[bytes, list[str]]]:
+        """Return each document's translation and problems. Later rounds retry what failed its check."""
+        jobs = await asyncio.to_thread(lambda: [Job(document, model.direction) for document in documents])
+        while any(wanted := await asyncio.to_thread(lambda: [job.requests() for job in jobs])):
+            requests = [request for own in wanted for request in own]
+            await asyncio.to_thread(
+                _accept, jobs, wanted, await self.scheduler.translate(model.best, requests)
+            )
+        contents = await asyncio.to_thread(lambda: [job.render() for job in jobs])
+        problems = [[f"{problem.place}: {problem.message}" for problem in job.problems] for job in jobs]
+        return list(zip(contents, problems, strict=True))
+
+
+def _accept(
+    jobs: Sequence[Job], wanted: Sequence[Sequence[Line]], translations: Sequence[Translation]
+) -> None:
+    remaining = iter(translations)
+    for job, requests in zip(jobs, wanted, strict=True):
+        if requests:
+            job.accept([next(remaining) for _ in requests])
+
+
+def _plain_text(document: Document) -> str:
+    return " ".join(segment.plain for segment in document.segments)
 
 
 def create_app(translators: Sequence[Translator], options: ServerOptions, is_local: bool = True) -> FastAPI:
@@ -204,14 +274,20 @@ def create_app(translators: Sequence[Translator], options: ServerOptions, is_loc
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # Any module's or library's message may quote a request. Only the guard's report of a failure passes.
+        logging.disable(logging.ERROR)
+        logging.captureWarnings(True)
         scheduler = asyncio.create_task(routes.scheduler.run())
         yield
         scheduler.cancel()
+        await asyncio.wait([scheduler])
+        logging.captureWarnings(False)
+        logging.disable(logging.NOTSET)
 
     # FastAPI's documentation pages are off, because they load scripts from the network.
     app = FastAPI(title="nodemt", version=API_VERSION, lifespan=lifespan, docs_url=None, redoc_url=None)
     app.include_router(routes.router)
-    for kind in (HTTPException, NodemtError, Exception):
+    for kind in (HTTPException, NodemtError):
         app.add_exception_handler(kind, _error_response)
     app.add_middleware(Guard, options, is_local)
     if options.allow_origin:
@@ -222,6 +298,4 @@ def create_app(translators: Sequence[Translator], options: ServerOptions, is_loc
 async def _error_response(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    if isinstance(error, NodemtError):
-        return JSONResponse({"error": str(error).encode(errors="replace").decode()}, 400)
-    return JSONResponse({"error": "The translation failed. The server's log has the cause."}, 500)
+    return JSONResponse({"error": str(error).encode(errors="replace").decode()}, 400)

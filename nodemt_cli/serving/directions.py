@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from babel import Locale
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from nodemt_cli.core.errors import UsageError
-from nodemt_cli.text.languages import Direction, language_of, same_language, script_of
+from nodemt_cli.serving.scheduler import TranslatorPool
+from nodemt_cli.serving.schemas import Detection
+from nodemt_cli.text.languages import Direction, bcp47, best_matches, same_language, script_of, tag_of
 from nodemt_cli.translation.translator import Translator
 
 DETECTED_CHARACTERS = 500
-SERVED_ODDS = 100  # prior odds that a text is in a served language rather than in any one other
+# A few words fit many languages. These are the prior odds of a language, against any that is not served.
+SOURCE_ODDS, TARGET_ODDS = 10, 5
+CONTEXT_ODDS = 10  # a further factor for the language of the request's texts taken together
+_NO_LANGUAGE = "zxx"
 _RIGHT_TO_LEFT = {"Arab", "Hebr", "Thaa", "Nkoo", "Syrc", "Adlm", "Rohg"}
-
-Detection = dict[str, Any]  # the language, and a confidence from 0 to 100
 
 
 @cache
@@ -24,68 +27,88 @@ def _identifier() -> LanguageIdentifier:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
+def language_name(code: str) -> str:
+    """Return a language's English name, such as `Portuguese (Brazil)`, or its code if it has none."""
+    english, tag = Locale("en"), tag_of(code)
+    if not (tag and tag.language in english.languages):
+        return code
+    variety = ", ".join(filter(None, [english.scripts.get(tag.script), english.territories.get(tag.region)]))
+    return english.languages[tag.language] + (f" ({variety})" if variety else "")
+
+
 class ServedModel:
     def __init__(self, translator: Translator) -> None:
-        self.translator = translator
-        self.direction = Direction(translator.source.code, translator.target.code)
-
-    @cached_property
-    def with_alternatives(self) -> Translator:
-        options = replace(self.translator.options, nbest=self.translator.options.beam)
-        return Translator(self.translator.backend.with_options(options), options)
+        backend, options = translator.backend, translator.options
+        self.direction = Direction(bcp47(translator.source.code), bcp47(translator.target.code))
+        self.best = TranslatorPool(backend, options, translator)
+        self.nbest = TranslatorPool(backend, replace(options, nbest=options.beam))
 
 
 class Directions:
     def __init__(self, translators: Sequence[Translator]) -> None:
         self.served = list(map(ServedModel, translators))
-        directions = [model.direction for model in self.served]
-        if twice := next((pair for pair in directions if directions.count(pair) > 1), None):
+        self._pairs = pairs = [model.direction for model in self.served]
+        if twice := next((pair for pair in pairs if pairs.count(pair) > 1), None):
             raise UsageError(
                 f"Two models translate {twice}. Leave one out, or give --path A:B for an ensemble."
             )
-        self._codes = list(dict.fromkeys(code for pair in directions for code in (pair.source, pair.target)))
-        self._identifier = _identifier()
+        self._codes = list(dict.fromkeys(code for pair in pairs for code in (pair.source, pair.target)))
+        labels = [label for label, _ in _identifier().rank("")]
+        self._labels = {code: label for code in self._codes for label in labels if same_language(code, label)}
 
     def languages(self) -> list[dict[str, Any]]:
         return [
             {
                 "code": code,
-                "name": Locale("en").languages.get(language_of(code) or "", code),
-                "targets": [
-                    model.direction.target for model in self.served if model.direction.source == code
-                ],
+                "name": language_name(code),
+                "targets": [pair.target for pair in self._pairs if pair.source == code],
                 "rtl": script_of(code) in _RIGHT_TO_LEFT,
             }
             for code in self._codes
         ]
 
-    def detect(self, text: str) -> list[Detection]:
-        """Rank the languages of a text. A few words fit many languages, so the served ones are favoured."""
-        own = {language_of(code): code for code in reversed(self._codes)}
-        odds = {
-            own.get(label, label): probability * (SERVED_ODDS if label in own else 1)
-            for label, probability in self._identifier.rank(text[:DETECTED_CHARACTERS])
-        }
-        total, ranked = sum(odds.values()), sorted(odds, key=odds.__getitem__, reverse=True)
-        return [{"confidence": round(100 * odds[code] / total, 1), "language": code} for code in ranked]
+    def find(self, source: str, target: str) -> ServedModel | None:
+        """Return the model for a direction, or None if both are the same served language."""
+        models = self._into(target)
+        if sources := best_matches(source, [model.direction.source for model in models], any_region=True):
+            return next(model for model in models if model.direction.source == sources[0])
+        if bcp47(source) == bcp47(target) and best_matches(target, self._codes, any_region=True):
+            return None
+        raise UsageError(f"{source} to {target} is not supported. {self._offer()}")
 
-    def candidates(self, source: str, target: str) -> list[ServedModel]:
-        """Return the models for a direction. An exact code wins, so `pt-BR` is preferred to `pt`."""
-        for same in (str.__eq__, same_language):
-            if found := [
-                model
-                for model in self.served
-                if same(model.direction.target, target)
-                and (source == "auto" or same(model.direction.source, source))
-            ]:
-                return found
-        offered = ", ".join(str(model.direction) for model in self.served)
-        raise UsageError(f"{source} to {target} is not supported. This server translates {offered}.")
+    def find_by_text(self, texts: Sequence[str], target: str) -> list[tuple[ServedModel | None, Detection]]:
+        """Detect the language of each text, and find its model, or None if it is in `target` already."""
+        models = self._into(target)
+        if not (pairs := [model.direction for model in models]):
+            raise UsageError(f"{target} is not supported as a target. {self._offer()}")
+        routes: dict[str, ServedModel | None] = {pair.target: None for pair in pairs}
+        routes |= {model.direction.source: model for model in models}
+        context = self.detect(" ".join(texts), pairs).language if len(texts) > 1 else ""
+        detections = [self.detect(text, pairs, context) for text in texts]
+        if other := next((found.language for found in detections if found.language not in routes), None):
+            raise UsageError(
+                f"The text seems to be in {language_name(other)} ({other}). {self._offer()} "
+                "If the text is in one of its source languages, choose that as the source."
+            )
+        return [(routes[detection.language], detection) for detection in detections]
 
-    def most_likely(self, candidates: Sequence[ServedModel], text: str) -> tuple[ServedModel, Detection]:
-        confidences = {entry["language"]: entry["confidence"] for entry in self.detect(text)}
-        best = max(candidates, key=lambda model: confidences.get(model.direction.source, 0))
-        return best, {
-            "confidence": confidences.get(best.direction.source, 0),
-            "language": best.direction.source,
-        }
+    def detect(self, text: str, pairs: Sequence[Direction] = (), context: str = "") -> Detection:
+        """Return the likeliest language of a text, favouring those of `pairs`, or of every direction."""
+        pairs = pairs or self._pairs
+        priors = {self._labels.get(pair.target): (pair.target, TARGET_ODDS) for pair in reversed(pairs)}
+        priors |= {self._labels.get(pair.source): (pair.source, SOURCE_ODDS) for pair in reversed(pairs)}
+        priors[_NO_LANGUAGE] = pairs[0].source, 1  # any model copies such text
+        odds = {pair.source: 0.0 for pair in pairs}  # a tie goes to the first source
+        for label, probability in _identifier().rank(text.strip()[:DETECTED_CHARACTERS]):
+            code, prior = priors.get(label, (label, 1))
+            odds[code] = odds.get(code, 0) + probability * prior * (CONTEXT_ODDS if code == context else 1)
+        best = max(odds, key=odds.__getitem__)
+        return Detection(confidence=round(100 * odds[best] / sum(odds.values()), 1), language=bcp47(best))
+
+    def _into(self, target: str) -> list[ServedModel]:
+        """Return the models that write this language. As in LibreTranslate, `en` also serves `en-GB`."""
+        codes = best_matches(target, [pair.target for pair in self._pairs], any_region=True)
+        return [model for model in self.served if model.direction.target in codes]
+
+    def _offer(self) -> str:
+        return f"This server translates {', '.join(map(str, self._pairs))}."

@@ -22,7 +22,7 @@ class ServerOptions(Options):
     )
     max_characters: int = option(20_000, "Maximum characters of text in one request.", minimum=1)
     max_upload_mb: float = option(10.0, "Maximum size of an uploaded file.", minimum=0.001, maximum=100)
-    max_queue: int = option(64, "Maximum requests in progress. Further ones get status 429.", minimum=1)
+    max_queue: int = option(64, "Maximum requests being translated. Further ones get status 429.", minimum=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,3 +35,7 @@ class ServerOptions(Options):
                     f"--allow-origin {origin} is not an origin. Write it as https://example.org, or *."
                 )
         object.__setattr__(self, "allow_origin", origins)
+
+    @property
+    def max_upload_bytes(self) -> int:
+        return int(self.max_upload_mb * 1e6)

@@ -2,8 +2,9 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
+from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field, ValidationError
@@ -11,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from nodemt_cli.serving.guard import max_text_bytes
 from nodemt_cli.serving.options import MAX_TEXTS, ServerOptions
 
-_FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
+_FORM, _MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 
 
 class TextRequest(BaseModel):
@@ -27,10 +28,14 @@ class Languages(BaseModel):
     source: str = Field(max_length=60, description="A language code, or auto.")
     target: str = Field(max_length=60)
 
+    @property
+    def is_auto(self) -> bool:
+        return self.source.lower() == "auto"
+
 
 class TranslateRequest(Languages, TextRequest):
     format: Literal["text", "html"] = "text"
-    alternatives: int = Field(0, ge=0, description="The maximum number of alternative translations.")
+    alternatives: int = Field(0, description="The maximum number of alternative translations.")
 
 
 class FileRequest(Languages):
@@ -38,21 +43,23 @@ class FileRequest(Languages):
     api_key: str = ""
 
 
-class Detected(BaseModel):
+class Detection(BaseModel):
     confidence: float = Field(ge=0, le=100)
     language: str
 
 
 class Translated(BaseModel):
-    """Every field is a list if q was a list."""
+    """Every field is a list if q was a list. `problems` says what is untranslated or uncertain."""
 
     translatedText: str | list[str]
-    detectedLanguage: Detected | list[Detected] | None = None
+    detectedLanguage: Detection | list[Detection] | None = None
     alternatives: list[str] | list[list[str]] | None = None
+    problems: list[str] | list[list[str]] | None = None
 
 
 class TranslatedFile(BaseModel):
     translatedFileUrl: str
+    problems: list[str] | None = None
 
 
 class Error(BaseModel):
@@ -64,18 +71,21 @@ Schema = TypeVar("Schema", bound=BaseModel)
 
 def openapi_entry(request: type[BaseModel], answer: Any) -> dict[str, Any]:
     """Return the arguments that describe a route in the OpenAPI document."""
-    kinds = _FORMS[1:] if request is FileRequest else ("application/json", *_FORMS)
+    kinds = [_MULTIPART] if request is FileRequest else ["application/json", _FORM, _MULTIPART]
     body = {"required": True, "content": {kind: {"schema": request.model_json_schema()} for kind in kinds}}
     responses = {200: {"model": answer}} | {status: {"model": Error} for status in (400, 403, 413, 429)}
-    return {"openapi_extra": {"requestBody": body}, "responses": responses}
+    return {"openapi_extra": {"requestBody": body}, "responses": responses, "response_model": None}
 
 
 async def read(request: Request, schema: type[Schema], options: ServerOptions) -> Schema:
-    """Parse a request, and check its key and its size."""
-    fields = {name: value for name, value in (await _fields(request, options)).items() if value is not None}
+    """Parse a request, and check its key and its size. An empty field other than q counts as missing."""
+    given = _as_dict(_parse_form(request.scope["query_string"])) | await _body_fields(request, options)
+    fields = {
+        name: value for name, value in given.items() if value is not None and (value != "" or name == "q")
+    }
     key = str(fields.get("api_key", "")).encode(errors="replace")
     if options.api_key and not any(secrets.compare_digest(key, valid.encode()) for valid in options.api_key):
-        raise HTTPException(403, "Invalid API key")
+        raise HTTPException(403, "Invalid API key" if key else "This server needs an API key.")
     try:
         parsed = schema.model_validate(fields)
     except ValidationError as error:
@@ -86,9 +96,9 @@ async def read(request: Request, schema: type[Schema], options: ServerOptions) -
     if isinstance(parsed, TextRequest):
         _check_size(len(parsed.texts), MAX_TEXTS, "texts")
         _check_size(sum(map(len, parsed.texts)), options.max_characters, "characters")
-        parsed.q = (
-            _drop_surrogates(parsed.q) if isinstance(parsed.q, str) else list(map(_drop_surrogates, parsed.q))
-        )
+        # JavaScript can cut a string in the middle of an emoji, which leaves half of it in the JSON.
+        texts = [text.encode(errors="ignore").decode() for text in parsed.texts]
+        parsed.q = texts[0] if isinstance(parsed.q, str) else texts
     return parsed
 
 
@@ -99,27 +109,34 @@ def _check_size(size: int, limit: int, unit: str) -> None:
         )
 
 
-def _drop_surrogates(text: str) -> str:
-    """JavaScript can cut a string in the middle of an emoji, which leaves half of it in the JSON."""
-    return text.encode(errors="ignore").decode()
-
-
-async def _fields(request: Request, options: ServerOptions) -> dict[str, Any]:
+async def _body_fields(request: Request, options: ServerOptions) -> dict[str, Any]:
     body, kind = await request.body(), request.headers.get("content-type", "").lower()
+    if kind.startswith(_MULTIPART):
+        form = await request.form(
+            max_files=1, max_fields=2 * MAX_TEXTS, max_part_size=max_text_bytes(options)
+        )
+        return _as_dict(form.multi_items())
     # curl and fetch send JSON under other content types by default.
-    if "json" in kind or body.lstrip().startswith(b"{"):
-        try:
-            fields = json.loads(body) if body else {}
-        except (ValueError, RecursionError) as error:
-            raise HTTPException(400, "Invalid request: the body is not valid JSON") from error
-        if not isinstance(fields, dict):
-            raise HTTPException(400, "Invalid request: the JSON must be an object")
-        return _as_dict(request.query_params) | fields
-    form = await request.form(max_files=1, max_fields=2 * MAX_TEXTS, max_part_size=max_text_bytes(options))
-    return _as_dict(request.query_params) | _as_dict(form)
+    if "json" not in kind and not body.lstrip().startswith(b"{"):
+        return _as_dict(_parse_form(body))
+    try:
+        fields = json.loads(body) if body else {}
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, "Invalid request: the body is not valid JSON in UTF-8") from error
+    if not isinstance(fields, dict):
+        raise HTTPException(400, "Invalid request: the JSON must be an object")
+    return fields
 
 
-def _as_dict(fields: Any) -> dict[str, Any]:
-    """Turn form or query fields into a dict, where a repeated q becomes a list."""
-    texts: Mapping[str, Any] = {"q": fields.getlist("q")} if len(fields.getlist("q")) > 1 else {}
-    return {**fields, **texts}
+def _parse_form(encoded: bytes) -> list[tuple[str, str]]:
+    """Read fields as UTF-8, whether or not they are percent-encoded. `curl -d` does not encode them."""
+    try:
+        return parse_qsl(encoded.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError as error:
+        raise HTTPException(400, "Invalid request: the text is not in UTF-8") from error
+
+
+def _as_dict(fields: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """A repeated q becomes a list."""
+    texts = [value for name, value in fields if name == "q"]
+    return dict(fields) | ({"q": texts} if len(texts) > 1 else {})

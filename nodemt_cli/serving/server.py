@@ -12,6 +12,7 @@ from nodemt_cli.core.errors import UsageError
 from nodemt_cli.serving.app import create_app
 from nodemt_cli.serving.guard import max_text_bytes
 from nodemt_cli.serving.options import ServerOptions
+from nodemt_cli.text.languages import bcp47
 from nodemt_cli.translation.request import Request
 from nodemt_cli.translation.translator import Translator
 
@@ -49,6 +50,8 @@ def serve(translators: Sequence[Translator], options: ServerOptions, listener: s
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
     if not (is_local or options.api_key):
         logger.warning("Anybody who can reach this machine can use the server. --api-key restricts it.")
-    directions = ", ".join(f"{model.source.code} to {model.target.code}" for model in translators)
+    directions = ", ".join(
+        f"{bcp47(model.source.code)} to {bcp47(model.target.code)}" for model in translators
+    )
     logger.info("Translating %s at http://%s:%d", directions, f"[{host}]" if ":" in host else host, port)
     server.run([listener])
