@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import toy
+from browser import browser  # noqa: F401
 from running import run_nodemt, succeed
 
 ROOT = Path(__file__).parent.parent
@@ -91,11 +92,11 @@ def train(nodemt, toy_data):
 @pytest.fixture
 def chromium(tmp_path):
     """The command that starts a browser without its own network traffic."""
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if browser is None:
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
         pytest.skip("Chromium is not on PATH")
     return [
-        browser,
+        program,
         "--headless",
         "--disable-gpu",
         "--disable-quic",
