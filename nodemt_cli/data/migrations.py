@@ -49,6 +49,7 @@ def _checkpoint_3_to_4(record: Record, path: Path) -> None:
     record["provenance"] = None
     _add_training_options(record, compile=False, join_pairs=0.0)
     if "training" in record:  # plans assumed this speed, so the run keeps its plan
+        record["training"]["original"] = None  # a fine-tuning run now nests its original checkpoint here
         options = record["training"]["options"]
         cores = min(options["threads"] or options["workers"], 4)
         record["training"]["device"] = {
