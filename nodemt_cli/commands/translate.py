@@ -22,7 +22,6 @@ from nodemt_cli.core.errors import InputError, NodemtError, UsageError, explain
 from nodemt_cli.core.files import real_path
 from nodemt_cli.core.options import MachineOptions, Options, option
 from nodemt_cli.core.replacing import open_output, recorded_origin
-from nodemt_cli.formats.files.archives import explain_errors
 from nodemt_cli.text.languages import Direction, bcp47
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request, Translation
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MAX_BYTES = 100_000_000
 WINDOW = 512  # segments between two steps of the progress bar
 
 COMMON_OPTIONS = (
@@ -107,7 +105,7 @@ class _Session:
         self.written: dict[Path, Path] = {}  # the input of each output
 
     def translate(self, path: Path) -> None:
-        from nodemt_cli.documents import Document, Job, format_of, names_language
+        from nodemt_cli.documents import Job, names_language, read_document
 
         is_named_so = len(self.options.files) > 1 and names_language(path.name, self.direction.target)
         if self._is_own_output(path) or (
@@ -115,12 +113,10 @@ class _Session:
         ):
             logger.info("Skipped %s, which is a translation into %s.", path, bcp47(self.direction.target))
             return
-        with explain_errors(str(path)), path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
-        format = self.options.format or format_of(path, self.direction.source, "; or give --format")
-        document = Document(content, str(path), format, self.options.encoding)
+        options = self.options
+        document = read_document(
+            path, self.direction.source, options.format, options.encoding, "; or give --format"
+        )
         job = Job(document, self.direction)
         with self._output(path) as (output, file), console.progress() as bar:
             while requests := job.requests():

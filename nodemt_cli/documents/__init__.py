@@ -4,7 +4,14 @@ A `Document` parses a file once, into segments and a plan for writing it again. 
 translations, checks them, and renders the result. Each format has one module with a `parse` function.
 """
 
-from nodemt_cli.documents.document import SUFFIXES, Document, format_of, names_language, translated_name
+from nodemt_cli.documents.document import (
+    SUFFIXES,
+    Document,
+    format_of,
+    names_language,
+    read_document,
+    translated_name,
+)
 from nodemt_cli.documents.job import Job
 from nodemt_cli.documents.segments import Problem, Segment
 
@@ -16,5 +23,6 @@ __all__ = [
     "Segment",
     "format_of",
     "names_language",
+    "read_document",
     "translated_name",
 ]

@@ -1,19 +1,22 @@
 """A parsed document, and what its formats share: file names, encodings and line ends."""
 
 import re
+import zipfile
 from bisect import bisect_left
 from collections.abc import Callable
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents import docx, html, json_messages, markdown, plain, po, subtitles, xliff
 from nodemt_cli.documents.segments import Edit, Output, Reader
+from nodemt_cli.formats.files.archives import explain_errors, is_zip
 from nodemt_cli.formats.files.encodings import IN_HTML, IN_PO, IN_XML, decode_blocks, marked_encoding
-from nodemt_cli.formats.files.kinds import refuse_binary
+from nodemt_cli.formats.files.kinds import WrongKindError, refuse_binary, zip_kind
 from nodemt_cli.formats.files.lines import refuse_zeros
 from nodemt_cli.text.languages import Direction, bcp47, same_language
 from nodemt_cli.text.spans import replace_ranges
 
+MAX_BYTES = 100_000_000
 SUFFIXES = {
     **dict.fromkeys([".txt", ".text"], "text"),
     **dict.fromkeys([".md", ".markdown", ".mdx"], "markdown"),
@@ -53,6 +56,25 @@ class Document:
         )
         self.name, self.segments, self.languages = name, reader.segments, reader.languages
         self.problems = reader.problems
+
+
+def read_document(
+    path: Path, source_language: str, format: str | None = None, encoding: str | None = None, remedy: str = ""
+) -> Document:
+    """Read a file in the format that its name shows. `remedy` ends the error for a name that shows none."""
+    with explain_errors(str(path)), path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+    if not format and path.suffix.lower() not in SUFFIXES:
+        if not is_zip(path):
+            refuse_binary(content, str(path))
+        else:
+            with explain_errors(str(path)), zipfile.ZipFile(path) as archive:
+                kind = zip_kind(archive.namelist())
+            if kind:
+                raise WrongKindError(str(path), kind, "Save its text as .docx, .html or .txt.")
+    return Document(content, str(path), format or format_of(path, source_language, remedy), encoding)
 
 
 def _parse_text(

@@ -58,7 +58,7 @@ class Page:
         self._encoding = "ascii" if only_ascii else "utf-8"
 
     def escape(self, words: str, quote: str = "") -> str:
-        escaped = escape(words, False).translate({ord(sign): escape(sign) for sign in quote})
+        escaped = escape(words, False).translate({ord(sign): f"&#{ord(sign)};" for sign in f"\r{quote}"})
         return escaped.encode(self._encoding, "xmlcharrefreplace").decode()
 
     def with_attributes(self, tag: Token, end: int) -> Part | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents.document import Document
-from nodemt_cli.documents.segments import TOKEN, Output, Problem, Segment
+from nodemt_cli.documents.segments import TOKEN, Output, Problem, Segment, text_of
 from nodemt_cli.text.languages import Direction, language_of
 from nodemt_cli.translation.request import Request, Translation
 
@@ -84,7 +84,7 @@ class Job:
 
     def _accept_last(self, segment: Segment, result: Result) -> None:
         """If the strictest translation fails too, drop the signs that the model added, or keep the source."""
-        signs = set(segment.plain)
+        signs = set(text_of(segment.pieces))
         cleaned = "".join(
             part if n % 2 else _SYNTAX_SIGN.sub(lambda sign: sign[0] * (sign[0] in signs), part)
             for n, part in enumerate(TOKEN.split(result.text))

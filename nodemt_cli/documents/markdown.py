@@ -27,7 +27,6 @@ _LINE_START = re.compile(r"(?m)^ *(\d{1,9}(?=[.)](?: |$))|(?=(?:[-+*=:~]+|#{1,6}
 _LINK_TO_HEADING = re.compile(r"""`[^`]*+`|(\][(:] *<?#|href=["']#)([^\s)>"']+)""")
 _EXPLICIT_ID = re.compile(r"\{[ :]*#|\{/\*")
 _HAS_TEXT = re.compile(r"""\b(title|description|summary|caption|alt|label) *[:=] *["']?\w""")
-_MYST_PROSE = re.compile(r"\{(admonition|attention|caution|danger|hint|important|note|seealso|tip|warning)\}")
 
 
 class _Place(NamedTuple):
@@ -92,8 +91,6 @@ class _File:
                 else "this block"
             )
             self._reader.report(place, f"the {field[1]} in {what} is not translated")
-        elif token.type == "fence" and _MYST_PROSE.match(token.info):
-            self._reader.report(place, "the text in this fenced block is not translated")
 
     def _locate(self, token: Token, first_line: int, is_cell: bool, position: int) -> _Place:
         if "start" in token.meta:

@@ -15,6 +15,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from turbohtml import unescape
+
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS
 from nodemt_cli.text.languages import Direction
@@ -120,10 +122,8 @@ class Segment:
 
     @property
     def plain(self) -> str:
-        """The words without markup."""
-        gaps = {"newline": " ", "break": " "}
-        words = (value if kind == "text" else gaps.get(kind, "") for kind, _, value, _ in self.pieces)
-        return on_one_line("".join(words)).strip()
+        """The words without markup, code and placeholders included."""
+        return on_one_line("".join(map(_visible_text, self.pieces))).strip()
 
     def restore(self, translation: str) -> list[Piece] | None:
         """Return the pieces of a translation of `text`, or None if it would break the format's syntax."""
@@ -261,6 +261,14 @@ class _Line:
             if piece.kind in ("open", "close", "break"):
                 (stack if index in self.partners else outline.fixed).append(index)
         return outline
+
+
+def _visible_text(piece: Piece) -> str:
+    if piece.kind != "object":
+        return piece.value if piece.kind == "text" else " " * (piece.kind in ("newline", "break"))
+    if piece.raw.startswith("<"):
+        return unescape(re.sub(r"</?[\w:-]+(?:\s[^<>]*)?/?>", "", piece.raw))
+    return "" if piece.raw.startswith("\0") else piece.raw.strip("`")
 
 
 def _merged(pieces: Sequence[Piece]) -> list[Piece]:

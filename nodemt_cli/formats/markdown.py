@@ -29,6 +29,7 @@ _STATEMENT = _between(r"\{%", r"%\}")  # Liquid and Jinja
 _SHORTCODE = _between(r"\{\{[<%]", r"[>%]\}\}")  # Hugo
 _VALUE = _between(r"\{\{", r"\}\}")
 _HOLDS_CODE = "(?:highlight|code|codeblock|code-toggle|comment|mermaid|math|katex)"
+_MYST_PROSE = "(?:admonition|attention|caution|danger|hint|important|note|seealso|tab|tip|warning)"
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"
 _JSX_ATTRIBUTES = rf"""\s(?:[^<>"'{{}}]|"[^"]*+"|'[^']*+'|{_BRACES})*+"""
 _JSX_TAG = rf"(?:</?[A-Z]|<[a-z](?=[^<>]*=\{{))[\w.]*+(?:{_JSX_ATTRIBUTES})?/?>|</?>"
@@ -37,7 +38,8 @@ _MODULE_CODE = (
     r"""(?<![^\n])(?P<mdx>import\s+(?:(?:[\w*, ]|\{[^{}]*+\})+?\sfrom\s*)?["']"""
     r"|export\s+(?:const|let|var|function|default|class|async|\{|\*)).*+(?:\n++[ \t})\]].*+|\n.++)*+"
 )
-# Whole lines of syntax that has no plugin. A `title` is text. After `indents`, the content is indented.
+# Whole lines of syntax that has no plugin. A `title` is text, and a `body` is Markdown, as are the
+# indented lines after `indents`.
 _DIRECTIVES = [
     _between(r"\A\+\+\+ *\n", r"\n\+\+\+"),  # TOML front matter
     r"\$\$[^$]++\$\$",
@@ -47,6 +49,8 @@ _DIRECTIVES = [
     _between(rf"\{{\{{[<%] *{_HOLDS_CODE}[ >%]", rf"/{_HOLDS_CODE} *[>%]\}}\}}"),
     rf"(?:(?:{_STATEMENT}|{_SHORTCODE}) *+)++",
     _MODULE_CODE,
+    rf"(?P<fence>`{{3,}}+)\{{{_MYST_PROSE}\}}(?: ++(?P<title>.+))?(?:\n *+:[\w-]++:.*+)*+\n"
+    r"(?P<body>(?:(?![ >]*+(?P=fence)).*+\n){0,500}+)[ >]*+(?P=fence)`*+",
     r"\{:.*\}",  # kramdown's attributes
     r":{3,}+ *+[\w-]++(?:\[(?P<title>.+)\](?:\{.*\})?| ++(?P<title>[^{\n].*))",  # Docusaurus and VuePress
     r":::.*",
@@ -119,13 +123,19 @@ def _directive(
             "start": start,
             "frame": (state.src[match.start() : start], state.src[end : match.end()]),
         }
-    else:
+    elif not match["body"]:
         token.content = match[0]
+    state.level += 1
+    if match["body"]:
+        line_max, state.lineMax = state.lineMax, next_line - 1
+        state.md.block.tokenize(state, state.lineMax - match["body"].count("\n"), state.lineMax)
+        state.lineMax = line_max
     state.line = next_line
     if match["indents"]:
-        state.blkIndent, state.level = state.blkIndent + 4, state.level + 1
+        state.blkIndent += 4
         state.md.block.tokenize(state, next_line, end_line)
-        state.blkIndent, state.level = state.blkIndent - 4, state.level - 1
+        state.blkIndent -= 4
+    state.level -= 1
     return True
 
 

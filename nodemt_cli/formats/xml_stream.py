@@ -18,6 +18,7 @@ _FORBIDDEN = [chr(code) for code in [*range(1, 32), 0xFFFE, 0xFFFF] if chr(code)
 _REFERENCE = r"&#(?:[0-9]{1,7}|x[0-9a-fA-F]{1,6});"
 _REFERENCES = re.compile(f"{_REFERENCE}(?:{_REFERENCE})*+")  # a literal start is found fast
 _LONGEST_REFERENCE = 10
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"})
 _EMBEDDED = {"internal-file", "skeleton", "resourceData"}  # these hold the original document, of any size
 _BLOCK_CHARACTERS = 1 << 16
 _LAST_EXACT_LINE = 65534  # past it, libxml2 gives an element the line on which its first text ends
@@ -162,7 +163,7 @@ def is_well_formed(content: str) -> bool:
 
 
 def escape(text: str) -> str:
-    return _allowed(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return _allowed(text).translate(_ESCAPES)
 
 
 def _local_name(name: str) -> str:

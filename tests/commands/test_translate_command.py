@@ -1,3 +1,4 @@
+import zipfile
 from pathlib import Path
 from unittest import mock
 
@@ -84,3 +85,12 @@ def test_a_second_run_skips_its_own_output_and_replaces_it_unless_it_was_edited(
 def test_problems_are_reported_with_their_file_and_place(translate):
     Path("c.html").write_text("uno\n<textarea>dos</textarea>")
     assert "c.html, line 2: the text in <textarea> is not translated." in translate("c.html").err
+
+
+def test_a_file_of_another_kind_is_named(translate):
+    Path("a.pdf").write_bytes(b"%PDF-1.7")
+    with zipfile.ZipFile("a.odt", "w") as archive:
+        archive.writestr("mimetype", "")
+    errors = translate("a.pdf", "a.odt").err
+    assert "a.pdf is a PDF document" in errors
+    assert "a.odt is an OpenDocument file (ODT or ODS). Save its text as .docx" in errors

@@ -140,6 +140,7 @@ def test_text_that_stays_is_reported_with_its_place(case, name, expected):
             "<dl><dt translate=no>a<dd>b</dl><svg><path/></svg>c",
             "<dl><dt translate=no>a<dd>B</dl><svg><path/></svg>C",
         ),
+        ("<p>&#13;a <b>b</b></p>", "<p>&#13;A <b>B</b></p>"),
         ("<script src=a /><noscript><p>a</p></noscript>", "<script src=a /><noscript><p>A</p></noscript>"),
     ],
 )
@@ -199,6 +200,10 @@ def test_gettext_spells_a_script_its_own_way(rewrite):
         (
             "+++\na = 1\n+++\nb\\\nc\n\n\\begin{align}\nd\n\\end{align}",
             "+++\na = 1\n+++\nB\\\nC\n\n\\begin{align}\nd\n\\end{align}",
+        ),
+        (
+            "```{note} a\n:class: b\nc\n```\nd\n\n```{code} e\nf\n```",
+            "```{note} A\n:class: b\nC\n```\nD\n\n```{code} e\nf\n```",
         ),
         ("[^a]: a\n\n- [x] b", "[^a]: A\n\n- [x] B"),
         (
@@ -393,6 +398,11 @@ def test_tags_take_no_room_when_a_line_is_broken(case):
 )
 def test_speakers_and_sounds(rewrite, speech, expected):
     assert lines(rewrite("subtitles", f"0:01.0 --> 0:02.0\n{speech}\n")) == expected
+
+
+def test_a_segments_plain_text_has_its_code():
+    (segment,) = Document(b"Usa `make all`, <kbd>a&lt;b</kbd> y **![](y)ya**", "file", "markdown").segments
+    assert segment.plain == "Usa make all, a<b y ya"
 
 
 def test_mixed_line_ends_stay_where_nothing_changes(rewrite):
