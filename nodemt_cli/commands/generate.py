@@ -11,14 +11,21 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from nodemt_cli import __version__
 from nodemt_cli.commands import console
-from nodemt_cli.commands.decoding import DecodingOptions, load_backend, render
+from nodemt_cli.commands.decoding import (
+    DecodingOptions,
+    load_backend,
+    load_translator,
+    render,
+    reporting_problems,
+)
 from nodemt_cli.core.config import Unused
 from nodemt_cli.core.errors import InputError, UsageError
-from nodemt_cli.core.files import real_path
-from nodemt_cli.core.folders import RESULTS, RUN, head, is_signed
+from nodemt_cli.core.files import checksum, real_path
+from nodemt_cli.core.folders import RESULTS, RUN
 from nodemt_cli.core.options import MachineOptions, flag, option
-from nodemt_cli.core.replacing import Claim, replacing_file
+from nodemt_cli.core.replacing import Claim, open_output
 from nodemt_cli.formats.files.lines import read_lines
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.translation.options import TranslationOptions
@@ -40,6 +47,7 @@ COMMON_OPTIONS = (
     "results_path",
     "input",
     "output",
+    "force",
     "beam",
     "nbest",
     "lenpen",
@@ -63,6 +71,9 @@ class GenerateOptions(DecodingOptions):
     results_path: Path = option(Path("results"), "The folder for a split's translations, which score reads.")
     input: Path | None = option(None, "Translate this file instead; - is standard input.")
     output: Path | None = option(None, "Write to this file, not to standard output.")
+    force: bool = option(
+        False, "Replace --output or results even if they are not unedited output of generate."
+    )
     target_prefix: Path | None = option(None, "A file whose nth line is the start of the nth translation.")
     score_reference: bool = option(False, "Score the references instead of translating.")
     ref: Path | None = option(None, "The references of --input, for --score-reference.")
@@ -88,46 +99,38 @@ def run(options: GenerateOptions, search: TranslationOptions, machine: MachineOp
         raise UsageError(
             "--score-reference scores lines as they are: it takes no prefix, glossary or pattern."
         )
-    inputs, path = _inputs(options, search, machine), options.output
+    code = sorted(machine.user_dir.glob("*.py")) if machine.user_dir else []
+    dependencies = [*filter(None, [options.target_prefix, search.glossary]), *code]
+    inputs = [
+        *options.checkpoints,
+        *dependencies,
+        *filter(None, [options.input, options.ref, machine.user_dir]),
+    ]
+    path = options.output
     with ExitStack() as stack:
         results, output = None, sys.stdout
         if not (options.input or options.score_reference):
             _refuse_output_among_results(options)
-            results = stack.enter_context(Claim(options.results_path, RESULTS, inputs))
+            results = stack.enter_context(Claim(options.results_path, RESULTS, inputs, force=options.force))
         if path and str(path) != "-":
             output = stack.enter_context(
-                replacing_file(path, "w", inputs, "an earlier translation", _is_plain_text)
+                open_output(path, "w", inputs=inputs, origin="generate", force=options.force)
             )
-        backend = load_backend(options.path, search, machine)
-        translator = Translator(backend, search)
-        translations = (
-            _translate_file(translator, options)
-            if options.input
-            else _translate_split(translator, backend, options, results)
-        )
+        if options.input:
+            translations = _translate_file(load_translator(options.path, search, machine), options)
+        else:
+            translations = _translate_split(options, search, machine, dependencies, results)
         # A split's plain translations are in the results folder; anything more is also printed.
         printed = options.input or path or options.format or format != "text" or search.nbest > 1
-        for number, translation in enumerate(translations):
+        for number, translation in enumerate(reporting_problems(translations)):
             if printed:
                 output.write(render(number, translation, format, search.nbest))
-
-
-def _inputs(options: GenerateOptions, search: TranslationOptions, machine: MachineOptions) -> list[Path]:
-    named = [options.input, options.ref, options.target_prefix, search.glossary, machine.user_dir]
-    code = machine.user_dir.glob("*.py") if machine.user_dir else []
-    return [*options.checkpoints, *filter(None, named), *code]
 
 
 def _refuse_output_among_results(options: GenerateOptions) -> None:
     output, results = options.output and real_path(options.output), real_path(options.results_path)
     if output and (output == results or (output.parent == results and output.name in RESULTS.needed)):
         raise UsageError(f"Writing {options.output} would overwrite the results. Name another --output.")
-
-
-def _is_plain_text(path: Path) -> bool:
-    """nodemt cannot tell its translations from other text, so any text file counts as one."""
-    start = head(path)
-    return not (is_signed(path) or "\0" in start or 'name="generator" content="nodemt' in start)
 
 
 def _with_progress(
@@ -142,9 +145,9 @@ def _with_progress(
 
 def _translate_file(translator: Translator, options: GenerateOptions) -> Iterator[Translation]:
     assert options.input
-    lines: Iterable[str] = read_lines(options.input, options.encoding, "src")
-    if not (translator.options.as_is or options.ref):
-        lines = _refuse_subtitles(iter(lines), options.input)
+    lines: Iterable[str] = read_lines(options.input, options.encoding, "src", as_is=translator.options.as_is)
+    if str(options.input) == "-" and not (translator.options.as_is or options.ref):
+        lines = _refuse_subtitles(iter(lines))
     if options.ref:
         lines, references = list(lines), list(read_lines(options.ref, options.encoding, "ref"))
         if len(lines) != len(references):
@@ -158,11 +161,12 @@ def _translate_file(translator: Translator, options: GenerateOptions) -> Iterato
     return _with_progress(translations, None, shown=bool(options.output) or not sys.stdout.isatty())
 
 
-def _refuse_subtitles(lines: Iterator[str], path: Path) -> Iterator[str]:
+def _refuse_subtitles(lines: Iterator[str]) -> Iterator[str]:
+    """Check standard input, whose format `read_lines` cannot check because it must not read ahead."""
     first = list(islice(lines, 2))
     if _SUBTITLES.match("\n".join(first)):
         raise InputError(
-            f"{path} holds subtitles, and generate reads lines of sentences. "
+            "Standard input holds subtitles, and generate reads lines of sentences. "
             "Use 'nodemt translate', or give --as-is."
         )
     return chain(first, lines)
@@ -182,25 +186,60 @@ def _requests(
     return map(Request, lines, references, prefixes)
 
 
-def _non_default_flags(search: TranslationOptions) -> str:
-    defaults = vars(TranslationOptions(beam=search.beam, batch_size=search.batch_size))
-    changed = {flag(name): value for name, value in vars(search).items() if value != defaults[name]}
-    pairs = (
-        (name, item)
-        for name, value in changed.items()
+def _non_default_flags(search: TranslationOptions, options: GenerateOptions) -> str:
+    """Spell out the options, other than --beam, that can make the translations differ from the default's."""
+    defaults = vars(TranslationOptions()) | {"target_prefix": None}
+    given = vars(search) | {"target_prefix": options.target_prefix}
+    return " ".join(
+        flag(name) if item is True else f"{flag(name)} {item}"
+        for name, value in given.items()
+        if value != defaults[name] and name not in ("beam", "batch_size", "print_alignment")
         for item in (value if isinstance(value, tuple) else [value])
     )
-    return " ".join(name if value is True else f"{name} {value}" for name, value in pairs)
+
+
+def _load_with_checksums(
+    options: GenerateOptions, search: TranslationOptions, machine: MachineOptions
+) -> tuple["TorchBackend", dict[str, str]]:
+    """Load the models and checksum their files. Start again if training replaced a file in between."""
+
+    def versions() -> list[int]:
+        return [path.stat().st_mtime_ns for path in options.checkpoints if path.exists()]
+
+    while True:
+        before = versions()
+        backend = load_backend(options.path, search, machine)
+        checksums = _checksums(options.checkpoints)
+        if versions() == before:
+            return backend, checksums
+
+
+def _checksums(paths: Iterable[Path]) -> dict[str, str]:
+    return {str(path): checksum(path) for path in paths if path.is_file()}
+
+
+def _run_of(checkpoints: list[Path]) -> Path | None:
+    """Return the run that wrote this one checkpoint. A model that was merely put in its folder has none."""
+    first = real_path(checkpoints[0])
+    is_own = len(checkpoints) == 1 and RUN.vouched_for(first.parent) and first in RUN.own_files(first.parent)
+    return first.parent if is_own else None
 
 
 def _translate_split(
-    translator: Translator, backend: "TorchBackend", options: GenerateOptions, results: Claim | None
+    options: GenerateOptions,
+    search: TranslationOptions,
+    machine: MachineOptions,
+    dependencies: list[Path],
+    results: Claim | None,
 ) -> Iterator[Translation]:
+    """Translate or score a split. `dependencies` are the other files that the translations depend on."""
     from nodemt_cli.data.corpus import Corpus
     from nodemt_cli.model.overlap import warn_if_trained_on
     from nodemt_cli.report.inspection import attention_maps, word_paths
-    from nodemt_cli.runs.results import Decoding, save_results
+    from nodemt_cli.runs.results import Decoding, Provenance, save_results
 
+    backend, checkpoints = _load_with_checksums(options, search, machine)
+    translator, files = Translator(backend, search), _checksums(dependencies)
     corpus, subset = Corpus(options.data), options.gen_subset
     if subset not in corpus.splits:
         raise UsageError(
@@ -230,16 +269,15 @@ def _translate_split(
     if results:
         words = sum(len(hypothesis.split()) for hypothesis in hypotheses)
         internals = attention_maps(backend, translations), word_paths(backend)
-        decoding = Decoding(
-            subset,
-            translator.options.beam,
-            seconds,
-            words,
-            *internals,
-            _non_default_flags(translator.options),
+        settings = {
+            name: str(value) if isinstance(value, Path) else value for name, value in vars(search).items()
+        }
+        provenance = Provenance(
+            checkpoints, files, str(options.data), corpus.fingerprint, settings, __version__
         )
-        folder = options.checkpoints[0].parent
-        run = folder if held_out and len(options.checkpoints) == 1 and RUN.vouched_for(folder) else None
+        flags = _non_default_flags(search, options)
+        decoding = Decoding(subset, search.beam, seconds, words, *internals, flags, provenance)
+        run = _run_of(options.checkpoints) if held_out else None
         save_results(results, run, sources, references, hypotheses, decoding)
         logger.info("Translated %d lines in %.1f s, into %s.", len(sources), seconds, options.results_path)
     yield from translations

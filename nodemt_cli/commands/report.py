@@ -5,14 +5,11 @@ from pathlib import Path
 
 from nodemt_cli.commands.console import stderr, stdout
 from nodemt_cli.core.errors import import_extra
-from nodemt_cli.core.folders import head
 from nodemt_cli.core.options import Options, option
-from nodemt_cli.core.replacing import replacing_file
+from nodemt_cli.core.replacing import open_output
 from nodemt_cli.report import tables
-from nodemt_cli.report.runs import load_runs
+from nodemt_cli.report.runs import load_runs, systems_of
 from nodemt_cli.report.text import printable
-
-_SIGNATURE = '<meta name="generator" content="nodemt report">'
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class ReportOptions(Options):
 
     runs: tuple[Path, ...] = option((), "The --save-dir of each run (default: checkpoints).", positional=True)
     output: Path = option(Path("report.html"), "The page to write.", short="-o")
-    force: bool = option(False, "Replace --output even if it is not an earlier report.")
+    force: bool = option(False, "Replace --output even if it is not an unedited report.")
 
 
 def run(options: ReportOptions) -> None:
@@ -34,15 +31,14 @@ def run(options: ReportOptions) -> None:
     inputs = [
         path for folder in folders for path in folder.glob("*") if path.suffix in (".json", ".jsonl", ".pt")
     ]
-    with replacing_file(options.output, "wb", inputs, "an earlier report", _is_report, options.force) as file:
+    with open_output(options.output, "wb", inputs=inputs, origin="report", force=options.force) as file:
         runs = load_runs(folders)
-        file.write(render_page(runs).encode())
-    stdout().out(tables.as_markdown(tables.summary_table(runs)), highlight=False)
-    if seeds := tables.seeds_table(runs):
-        stdout().out(f"\n{tables.as_markdown(seeds)}", highlight=False)
-    for line in (*tables.caveats(runs), f"Wrote {options.output}"):
+        systems = systems_of(runs)
+        file.write(render_page(runs, systems).encode())
+    for line in tables.differences(runs, systems):
         stderr().out(printable(line), highlight=False)
-
-
-def _is_report(path: Path) -> bool:
-    return _SIGNATURE in head(path)[:512]
+    stdout().out(tables.as_markdown(tables.summary_table(systems)), highlight=False)
+    if seeds := tables.seeds_table(systems):
+        stdout().out(f"\n{tables.as_markdown(seeds)}", highlight=False)
+    for line in (*tables.caveats(systems), f"Wrote {options.output}"):
+        stderr().out(printable(line), highlight=False)

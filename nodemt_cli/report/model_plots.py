@@ -6,62 +6,59 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nodemt_cli.report.curves import Array
-from nodemt_cli.report.plotting import INK, Plot, colour, panels, to_plot
-from nodemt_cli.report.runs import Run
+from nodemt_cli.report.plotting import INK, Plot, colour, new_panel, to_plot
+from nodemt_cli.report.runs import Run, System
 from nodemt_cli.report.text import label
 from nodemt_cli.runs.logs import is_number
-from nodemt_cli.runs.results import AttentionMap
+from nodemt_cli.runs.results import AttentionMap, Decoding
 
 MAX_SOLVES = 12
-MAX_MAPS = 3
+MAX_MAPS, MAX_TOKENS = 3, 22  # more tokens would not fit a panel at a readable size
 
 
-def solver_times_plot(runs: Sequence[Run]) -> Plot | None:
-    drawn = [
-        (index, run, solves)
-        for index, run in enumerate(runs)
-        if (solves := [record for record in run.valid if record.get("solver_times")])
-    ]
-    if not drawn:
-        return None
-    figure, axes = panels(len(drawn), columns=_columns(len(drawn)), height=2.6)
-    for panel, (index, run, solves) in zip(axes, drawn, strict=True):
-        chosen = [
-            solves[row] for row in np.unique(np.linspace(0, len(solves) - 1, MAX_SOLVES).round().astype(int))
-        ]
+def solver_times_plot(runs: Sequence[Run]) -> Plot:
+    panels = []
+    for run in runs:
+        if not (solves := [record for record in run.valid if record.get("solver_times")]):
+            continue
+        rows = np.unique(np.linspace(0, len(solves) - 1, MAX_SOLVES).round().astype(int))
+        panels.append(panel := new_panel(height=2.8))
         panel.axvspan(0, 1, color="#f0f3f6", zorder=0)
-        for row, solve in enumerate(chosen):
-            times = sorted(set(filter(is_number, solve["solver_times"])))
-            panel.plot(times, [row] * len(times), "o", color=colour(index), markersize=3.5, markeredgewidth=0)
-        panel.set_yticks(range(len(chosen)), [f"{solve['update']:,}" for solve in chosen], fontsize=8)
-        panel.set(title=label(run.name, 36), xlabel="t", ylabel="Update", ylim=(-0.7, len(chosen) - 0.3))
+        for y, row in enumerate(rows):
+            times = sorted(set(filter(is_number, solves[row]["solver_times"])))
+            panel.plot(times, [y] * len(times), "o", color=colour(run), markersize=3.5, markeredgewidth=0)
+        panel.set_yticks(range(len(rows)), [f"{solves[row]['update']:,}" for row in rows])
+        panel.set(title=label(run.name, 36), xlabel="t", ylabel="Update", ylim=(-0.7, len(rows) - 0.3))
         panel.grid(False, axis="x")
     caption = (
         "The times t at which one solve evaluated the field, at validations. The shaded band is t = 0 to 1."
     )
-    return to_plot(figure, "solver-times", caption)
+    return to_plot(panels, "solver-times", caption)
 
 
-def word_paths_plot(runs: Sequence[Run]) -> Plot | None:
-    drawn = [(index, run, paths) for index, run in enumerate(runs) if (paths := _finite_paths(run))]
-    if not drawn:
-        return None
-    figure, axes = panels(len(drawn), columns=_columns(len(drawn)), height=3.5)
-    for panel, (index, run, paths) in zip(axes, drawn, strict=True):
+def word_paths_plot(systems: Sequence[System]) -> Plot:
+    panels = []
+    for system, decoding in _latest_decodings(systems):
+        arrays = {word: np.array(path, dtype=np.float64) for word, path in decoding.word_paths.items()}
+        paths = {word: path for word, path in arrays.items() if len(path) > 1 and np.isfinite(path).all()}
+        if not paths:
+            continue
         flat, shares = project(np.stack(list(paths.values())))
+        panels.append(panel := new_panel(height=3.6))
+        ink = colour(system.run)
         for points in flat:
-            panel.plot(*points.T, color=colour(index), linewidth=1.1, alpha=0.8)
-        panel.plot(*flat[:, 0].T, "o", color=colour(index), markerfacecolor="white")
-        panel.plot(*flat[:, -1].T, "o", color=colour(index))
-        panel.margins(0.16, 0.12)
-        panel.set_title(label(run.name, 36))
+            panel.plot(*points.T, color=ink, linewidth=1.1, alpha=0.8)
+        panel.plot(*flat[:, 0].T, "o", color=ink, markerfacecolor="white")
+        panel.plot(*flat[:, -1].T, "o", color=ink)
+        panel.margins(0.22, 0.12)
+        panel.set_title(label(system.name, 36))
         panel.set(xlabel=f"First component ({shares[0]:.0%})", ylabel=f"Second component ({shares[1]:.0%})")
         _name_points(panel, list(paths), flat)
     caption = (
         "Source words' vectors from t = 0 (hollow) to t = 1 (filled), on each run's first two principal "
-        "components, with the share of the variance that each holds."
+        "components, with the share of the variance that each explains."
     )
-    return to_plot(figure, "word-paths", caption)
+    return to_plot(panels, "word-paths", caption)
 
 
 def project(paths: Array) -> tuple[Array, Array]:
@@ -74,35 +71,43 @@ def project(paths: Array) -> tuple[Array, Array]:
     return centred @ directions[:2].T, singular_values[:2] ** 2 / ((singular_values**2).sum() or 1)
 
 
-def attention_plots(runs: Sequence[Run]) -> list[Plot]:
+def attention_plots(systems: Sequence[System]) -> list[Plot]:
     plots = []
-    for index, run in enumerate(runs):
-        kept = run.translations.decoding.attention if run.translations else []
-        maps = [attention for attention in kept if attention.source and attention.target][:MAX_MAPS]
-        if not maps:
-            continue
-        rows = max(len(attention.target) for attention in maps)
-        figure, axes = panels(len(maps), columns=MAX_MAPS, height=min(1.3 + 0.2 * rows, 4.6))
-        for panel, attention in zip(axes, maps, strict=True):
-            _draw_attention(panel, attention)
-        figure.colorbar(axes[0].images[0], ax=axes, shrink=0.8, aspect=25, pad=0.02, label="Weight")
-        caption = f"Attention of {run.name}: each row is a target token's weights over the source."
-        plots.append(to_plot(figure, f"attention-{index + 1}", caption))
+    for system, decoding in _latest_decodings(systems):
+        maps = [attention for attention in decoding.attention if attention.source and attention.target]
+        caption = f"Attention of {system.name}: each row is a target token's weights over the source."
+        if any(
+            max(len(attention.source), len(attention.target)) > MAX_TOKENS for attention in maps[:MAX_MAPS]
+        ):
+            caption += f" Long sentences show their first {MAX_TOKENS} tokens."
+        panels = list(map(_attention_panel, maps[:MAX_MAPS]))
+        plots.append(to_plot(panels, f"attention-{system.run.position + 1}", caption))
     return plots
 
 
-def _draw_attention(panel: Axes, attention: AttentionMap) -> None:
-    weights = np.array(attention.weights, dtype=np.float64)
-    panel.imshow(weights, cmap="Blues", vmin=0, vmax=1, interpolation="none", aspect="auto")
-    size = float(np.clip(150 / max(len(attention.source), len(attention.target)), 3, 8.5))
-    sources, targets = ([label(token, 17) for token in side] for side in (attention.source, attention.target))
-    panel.set_xticks(
-        range(len(sources)), sources, fontsize=size, rotation=50, ha="right", rotation_mode="anchor"
+def _latest_decodings(systems: Sequence[System]) -> list[tuple[System, Decoding]]:
+    """Return the newest result of each run."""
+    latest = {system.run.position: (system, system.result.decoding) for system in systems if system.result}
+    return list(latest.values())
+
+
+def _attention_panel(attention: AttentionMap) -> Axes:
+    weights = np.array(attention.weights, dtype=np.float64)[:MAX_TOKENS, :MAX_TOKENS]
+    sources, targets = (
+        [label(token, 13) for token in side[:MAX_TOKENS]] for side in (attention.source, attention.target)
     )
-    panel.set_yticks(range(len(targets)), targets, fontsize=size)
-    panel.tick_params(length=0, labelcolor=INK)
+    panel = new_panel(height=1.2 + 0.18 * max(len(targets), 6))
+    image = panel.imshow(weights, cmap="Blues", vmin=0, vmax=1, interpolation="none", aspect="auto")
+    panel.figure.colorbar(image, aspect=30, pad=0.02, ticks=[0, 1])
+    angle = 50 if len(sources) <= 14 else 90
+    panel.set_xticks(
+        range(len(sources)), sources, rotation=angle, ha="right", va="center", rotation_mode="anchor"
+    )
+    panel.set_yticks(range(len(targets)), targets)
+    panel.tick_params(length=0, pad=6, labelcolor=INK, labelsize=9)
     panel.spines[:].set_visible(False)
     panel.grid(False)
+    return panel
 
 
 def _name_points(panel: Axes, words: Sequence[str], paths: Array) -> None:
@@ -115,7 +120,7 @@ def _name_points(panel: Axes, words: Sequence[str], paths: Array) -> None:
         leftward = bool(paths[index, -1, 0] < paths[index, -2, 0])
         step = -0.02 if leftward else 0.02
         middle = x + 3 * step
-        height = max([y, *(other_y + 0.05 for other_x, other_y in taken if abs(other_x - middle) < 0.13)])
+        height = max([y, *(other_y + 0.055 for other_x, other_y in taken if abs(other_x - middle) < 0.18)])
         taken.append((middle, height))
         leader = {"arrowstyle": "-", "color": "#9aa5b1", "linewidth": 0.5, "relpos": (int(leftward), 0.5)}
         panel.annotate(
@@ -125,16 +130,6 @@ def _name_points(panel: Axes, words: Sequence[str], paths: Array) -> None:
             textcoords="axes fraction",
             ha="right" if leftward else "left",
             va="center",
-            fontsize=8,
+            fontsize=9,
             arrowprops=leader if height - y > 0.02 else None,
         )
-
-
-def _finite_paths(run: Run) -> dict[str, Array]:
-    stored = run.translations.decoding.word_paths if run.translations else {}
-    paths = {word: np.array(path, dtype=np.float64) for word, path in stored.items()}
-    return {word: path for word, path in paths.items() if len(path) > 1 and np.isfinite(path).all()}
-
-
-def _columns(count: int) -> int:
-    return 2 if count in (1, 2, 4) else 3

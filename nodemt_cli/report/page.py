@@ -8,54 +8,55 @@ import jinja2
 from markupsafe import Markup
 
 from nodemt_cli.report import curves, model_plots, plotting, sentences, tables
-from nodemt_cli.report.runs import Run, by_test_set
+from nodemt_cli.report.runs import Run, System, by_test_set
 from nodemt_cli.report.text import printable
 
 _PAGE_CHARACTERS = 145
 
 
-def render_page(runs: Sequence[Run]) -> str:
+def render_page(runs: Sequence[Run], systems: Sequence[System]) -> str:
     """Return the page, which has no scripts and loads nothing from the network."""
     with plotting.report_style():
         training = [curves.training_plot(runs), curves.validation_plot(runs)]
         ode = [
             curves.solver_plot(runs),
             model_plots.solver_times_plot(runs),
-            model_plots.word_paths_plot(runs),
+            model_plots.word_paths_plot(systems),
         ]
-        attention = model_plots.attention_plots(runs)
-    directions = [
-        f"{run.description['source_lang']} → {run.description['target_lang']}"
-        for run in runs
-        if run.description.get("source_lang") and run.description.get("target_lang")
-    ]
-    findings = sentences.findings_by_run(runs)
+        attention = model_plots.attention_plots(systems)
+    languages = [(run.description.get("source_lang"), run.description.get("target_lang")) for run in runs]
+    findings = sentences.findings_by_system(systems)
+    owners = {run.name: run for run in runs} | {system.name: system.run for system in systems}
     return _template().render(
         runs=runs,
-        colours={run.name: plotting.colour(index) for index, run in enumerate(runs)},
-        directions=list(dict.fromkeys(directions)),
-        summary=_summary_tables(runs),
-        seeds=tables.seeds_table(runs),
-        rouge=tables.rouge_tables(runs),
-        options=tables.differing_options(runs),
-        signatures=tables.signatures(runs),
-        caveats=tables.caveats(runs),
-        training=list(filter(None, training)),
-        ode=list(filter(None, ode)),
-        attention=attention,
+        colours={name: plotting.colour(run) for name, run in owners.items()},
+        directions=[
+            f"{source} → {target}" for source, target in dict.fromkeys(languages) if source and target
+        ],
+        differences=tables.differences(runs, systems),
+        summary=_summary_tables(systems),
+        seeds=tables.seeds_table(systems),
+        rouge=tables.rouge_tables(systems),
+        provenance=tables.provenance_table(systems),
+        options=tables.options_table(runs),
+        signatures=tables.signatures(systems),
+        caveats=tables.caveats(systems),
+        training=[plot for plot in training if plot.panels],
+        ode=[plot for plot in ode if plot.panels],
+        attention=[plot for plot in attention if plot.panels],
         findings=findings,
-        problem_counts=sentences.counts_table(runs, findings),
-        test_sets=[(group[0][1], sentences.pick_examples(group)) for group in by_test_set(runs)],
+        problem_counts=sentences.counts_table(systems, findings),
+        test_sets=[(group[0][1], sentences.pick_examples(group)) for group in by_test_set(systems)],
     )
 
 
-def _summary_tables(runs: Sequence[Run]) -> list[list[tables.Column]]:
+def _summary_tables(systems: Sequence[System]) -> list[tables.Table]:
     """Return one table, or two if one would be wider than the page."""
-    whole = tables.summary_table(runs)
+    whole = tables.summary_table(systems)
     characters = sum(2 + max(map(len, column.cells + column.title.split())) for column in whole)
-    return (
-        [whole] if characters <= _PAGE_CHARACTERS else [tables.quality_table(runs), tables.cost_table(runs)]
-    )
+    if characters <= _PAGE_CHARACTERS:
+        return [whole]
+    return [tables.quality_table(systems), tables.cost_table(systems)]
 
 
 def _template() -> jinja2.Template:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import matplotlib.style
 from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from nodemt_cli.report.runs import Run
 from nodemt_cli.report.text import label
 
-WIDTH = 10.0  # inches
+WIDTH = 4.0  # inches, of one panel: about a phone's screen, or a column of a paper
 INK, FAINT = "#1f2933", "#e4e7eb"
 # Okabe and Ito's palette, without its yellow. Markers and dashes tell runs apart where colour cannot.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
@@ -27,11 +27,11 @@ _FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 _STYLE = {
     "svg.fonttype": "none",  # text stays text, and the browser finds a font for every script
     "text.parse_math": False,
-    "font.size": 9,
+    "font.size": 9.5,
     "text.color": INK,
     "axes.labelcolor": INK,
     "axes.edgecolor": "#7b8794",
-    "axes.titlesize": 9.5,
+    "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.spines.top": False,
@@ -51,22 +51,20 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Plot:
-    """A finished figure. `name` is unique in the page, and `share` is its part of the page's width."""
+    """A figure of the page. Its panels are separate SVG images, so that they can wrap on a narrow screen."""
 
     name: str
     caption: str
-    svg: str
-    share: float
+    panels: list[str]
 
 
-def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+def colour(run: Run) -> str:
+    return COLOURS[run.position % len(COLOURS)]
 
 
-def line_style(index: int) -> dict[str, Any]:
-    """Return the colour, marker and dashes of the run at this position."""
-    dashes = _DASHES[index // len(COLOURS) % len(_DASHES)]
-    return {"color": colour(index), "marker": _MARKERS[index % len(_MARKERS)], "linestyle": dashes}
+def line_style(run: Run) -> dict[str, Any]:
+    dashes = _DASHES[run.position // len(COLOURS) % len(_DASHES)]
+    return {"color": colour(run), "marker": _MARKERS[run.position % len(_MARKERS)], "linestyle": dashes}
 
 
 @contextmanager
@@ -77,35 +75,34 @@ def report_style() -> Iterator[None]:
         yield
 
 
-def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
-    """Make a figure of `count` panels in rows, each `height` inches high."""
-    width = WIDTH * min(1, 1.2 * count / columns)
-    rows, columns = math.ceil(count / columns), min(count, columns)
-    figure = Figure(figsize=(width, rows * height), layout="constrained")
-    grid = figure.add_gridspec(rows, columns, wspace=0.05, hspace=0.06)
-    return figure, [figure.add_subplot(grid[divmod(index, columns)]) for index in range(count)]
+def new_panel(height: float) -> Axes:
+    return Figure(figsize=(WIDTH, height), layout="constrained").add_subplot()
 
 
-def add_legend(figure: Figure, runs: Sequence[tuple[int, Run]]) -> None:
-    names = [label(run.name, 48) for _, run in runs]
-    characters = int(13 * figure.get_figwidth())
-    columns = max(1, min(len(runs), characters // (max(map(len, names)) + 8)))
-    handles = [Line2D([], [], **line_style(index)) for index, _ in runs]
+def add_legend(panel: Axes, runs: Sequence[Run]) -> None:
+    figure, names = _figure_of(panel), [label(run.name, 40) for run in runs]
+    columns = max(1, min(len(runs), 54 // (max(map(len, names)) + 8)))
+    handles = [Line2D([], [], **line_style(run)) for run in runs]
     # The names are set afterwards, because matplotlib hides labels that start with an underscore.
-    placeholders = ["run"] * len(runs)
-    legend = figure.legend(handles, placeholders, loc="outside lower center", ncols=columns)
+    legend = figure.legend(handles, ["run"] * len(runs), loc="outside lower center", ncols=columns)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(name)
     figure.set_figheight(figure.get_figheight() + 0.1 + 0.22 * math.ceil(len(runs) / columns))
 
 
-def to_plot(figure: Figure, name: str, caption: str) -> Plot:
-    buffer = io.StringIO()
-    with matplotlib.rc_context({"svg.hashsalt": name}):
-        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+def to_plot(panels: Sequence[Axes], name: str, caption: str) -> Plot:
+    return Plot(name, caption, [_to_svg(panel, f"{name}-{number}") for number, panel in enumerate(panels)])
+
+
+def _figure_of(panel: Axes) -> Figure:
+    return cast(Figure, panel.figure)
+
+
+def _to_svg(panel: Axes, salt: str) -> str:
+    buffer, metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    with matplotlib.rc_context({"svg.hashsalt": salt}):
+        _figure_of(panel).savefig(buffer, format="svg", metadata=metadata)
     svg = buffer.getvalue()
-    svg = svg[svg.index("<svg") :]
     # Every figure numbers its groups from 1, and ids must be unique in a page.
-    svg = re.sub(r'<g id="[^"]*"', "<g", svg)
-    svg = re.sub(r"""(<text [^>]*?)'DejaVu Sans'[^;"]*""", rf"\1{_FONTS}", svg)
-    return Plot(name, caption, svg, figure.get_figwidth() / WIDTH)
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    return re.sub(r"""(<text [^>]*?)'DejaVu Sans'[^;"]*""", rf"\1{_FONTS}", svg)

@@ -10,8 +10,8 @@ from sacrebleu.metrics import CHRF
 
 from nodemt_cli.metrics.checks import KINDS, Check, check
 from nodemt_cli.metrics.sentences import ScoredLine, worst_lines
-from nodemt_cli.report.runs import Run
-from nodemt_cli.report.tables import MISSING, Column
+from nodemt_cli.report.runs import System
+from nodemt_cli.report.tables import MISSING, Column, Table, table
 from nodemt_cli.runs.results import Translations
 from nodemt_cli.text.normalize import normalize_unicode
 
@@ -21,9 +21,9 @@ _LENGTH_DAMPING = 10  # without it, two-word sentences would always lead
 
 @dataclass(frozen=True)
 class Output:
-    """One run's translation. A piece is paired with True if the reference lacks its word."""
+    """One translation. A piece is paired with True if the reference lacks its word."""
 
-    run: Run
+    system: System
     pieces: list[tuple[str, bool]]
     chrf: float
 
@@ -36,8 +36,8 @@ class Example:
     outputs: list[Output]
 
 
-def pick_examples(group: Sequence[tuple[Run, Translations]]) -> list[Example]:
-    """Return the sentences on which the runs differ most; for one run, those furthest from the reference."""
+def pick_examples(group: Sequence[tuple[System, Translations]]) -> list[Example]:
+    """Return the sentences on which the systems differ most; for one, those furthest from the reference."""
     sources, references = group[0][1].sources, group[0][1].references
 
     def interest(index: int) -> tuple[float, float]:
@@ -51,17 +51,17 @@ def pick_examples(group: Sequence[tuple[Run, Translations]]) -> list[Example]:
             index + 1,
             sources[index],
             references[index],
-            [_output(run, texts.hypotheses[index], references[index]) for run, texts in group],
+            [_output(system, texts.hypotheses[index], references[index]) for system, texts in group],
         )
         for index in sorted(range(len(sources)), key=interest, reverse=True)[:EXAMPLES]
     ]
 
 
-def _output(run: Run, hypothesis: str, reference: str) -> Output:
+def _output(system: System, hypothesis: str, reference: str) -> Output:
     expected = _words(reference)
     pieces = [(piece, bool(_words(piece) - expected)) for piece in re.split(r"(\s+)", hypothesis)]
     composed = [normalize_unicode(text) for text in (hypothesis, reference)]
-    return Output(run, pieces, CHRF().sentence_score(composed[0], composed[1:]).score)
+    return Output(system, pieces, CHRF().sentence_score(composed[0], composed[1:]).score)
 
 
 def _words(text: str) -> Counter[str]:
@@ -76,35 +76,30 @@ def _distance(first: Counter[str], second: Counter[str]) -> float:
 
 @dataclass(frozen=True)
 class Findings:
-    """What `score --check --by-sentence` finds in one run's translations."""
+    """What `score --check --by-sentence` finds in one system's translations."""
 
     check: Check
     worst: list[ScoredLine]
 
 
-def findings_by_run(runs: Sequence[Run]) -> dict[str, Findings]:
+def findings_by_system(systems: Sequence[System]) -> dict[str, Findings]:
     return {
-        run.name: Findings(
+        system.name: Findings(
             check(texts.sources, texts.hypotheses),
             worst_lines(texts.hypotheses, [texts.references], texts.sources, WORST_LINES).lines,
         )
-        for run in runs
-        if (texts := run.translations)
+        for system in systems
+        if (texts := system.result)
     }
 
 
-def counts_table(runs: Sequence[Run], findings: dict[str, Findings]) -> list[Column]:
-    """Count the lines with problems, in a column for each kind that some run has."""
-    checks = [findings[run.name].check if run.name in findings else None for run in runs]
-    totals = [f"{len(result.flagged):,} of {result.lines:,}" if result else MISSING for result in checks]
-    return [
-        Column("Run", [run.name for run in runs], numeric=False),
-        Column("Lines with problems", totals),
-        *(
-            Column(
-                kind.capitalize(), [f"{result.counts[kind]:,}" if result else MISSING for result in checks]
-            )
-            for kind in KINDS
-            if any(result and result.counts[kind] for result in checks)
-        ),
+def counts_table(systems: Sequence[System], findings: dict[str, Findings]) -> Table:
+    """Count the lines with problems, in a column for each kind that some system has."""
+    checks = [findings[system.name].check if system.name in findings else None for system in systems]
+    totals = [f"{len(found.flagged):,} of {found.lines:,}" if found else MISSING for found in checks]
+    kinds = [
+        Column(kind.capitalize(), [f"{found.counts[kind]:,}" if found else MISSING for found in checks])
+        for kind in KINDS
+        if any(found and found.counts[kind] for found in checks)
     ]
+    return table(systems, Column("Lines with problems", totals), *kinds)

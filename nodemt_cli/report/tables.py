@@ -1,15 +1,18 @@
-"""The report's tables, as plain text cells that the page and the terminal both show."""
+"""The report's tables and notes, as plain text that the page and the terminal both show."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from statistics import mean, stdev
 from typing import Any
 
+from nodemt_cli.core.options import flag
 from nodemt_cli.metrics.scoring import LABELS
-from nodemt_cli.report.runs import Run, by_test_set, seed_groups
+from nodemt_cli.report.runs import Run, System, by_test_set, seed_groups
 from nodemt_cli.report.text import display_width, printable
 from nodemt_cli.runs.logs import is_number
+from nodemt_cli.runs.results import Decoding
 
 MISSING = "–"
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
@@ -18,7 +21,7 @@ _ROUGE = ("rouge1", "rouge2", "rougeL")
 
 @dataclass(frozen=True)
 class Column:
-    """A column, with a cell for each run. `best` holds the rows with the best score on their test set."""
+    """`best` holds the rows with the best score on their test set."""
 
     title: str
     cells: list[str]
@@ -26,101 +29,174 @@ class Column:
     best: frozenset[int] = frozenset()
 
 
-def summary_table(runs: Sequence[Run]) -> list[Column]:
-    return quality_table(runs) + cost_table(runs)[1:]
+Table = list[Column]  # the first column names the rows
 
 
-def quality_table(runs: Sequence[Run]) -> list[Column]:
-    return _table(
-        runs,
-        Column("Architecture", [str(run.description.get("arch", MISSING)) for run in runs], numeric=False),
-        *_test_sets(runs),
-        _numbers("Parameters", [run.description.get("parameters") for run in runs], _count),
-        *[_score_column(runs, scale, metric) for scale, metric in _scores_to_show(runs)],
+def summary_table(systems: Sequence[System]) -> Table:
+    return quality_table(systems) + cost_table(systems)[1:]
+
+
+def quality_table(systems: Sequence[System]) -> Table:
+    descriptions = [system.run.description for system in systems]
+    return table(
+        systems,
+        Column("Architecture", [str(own.get("arch", MISSING)) for own in descriptions], numeric=False),
+        *_test_sets(systems),
+        _numbers("Parameters", [own.get("parameters") for own in descriptions], _count),
+        *[_score_column(systems, scale, metric) for scale, metric in _scores_to_show(systems)],
     )
 
 
-def cost_table(runs: Sequence[Run]) -> list[Column]:
-    decodings = [run.translations.decoding if run.translations else None for run in runs]
-    speeds = [_rate(decoding.words, decoding.seconds) if decoding else None for decoding in decodings]
-    return _table(
-        runs,
-        _numbers("Training time", [run.latest("seconds") for run in runs], _duration),
-        _numbers("Training tokens/s", [_training_speed(run) for run in runs], "{:,.0f}".format),
-        _numbers("Beam", [decoding and decoding.beam for decoding in decodings], str),
-        _numbers("Decoding time", [decoding and decoding.seconds for decoding in decodings], _duration),
-        _numbers("Decoding words/s", speeds, "{:,.0f}".format),
+def cost_table(systems: Sequence[System]) -> Table:
+    speeds = [_rate(system.trained("tokens"), system.trained("seconds")) for system in systems]
+    return table(
+        systems,
+        _numbers("Training time", [system.trained("seconds") for system in systems], _duration),
+        _numbers("Training tokens/s", speeds, "{:,.0f}".format),
+        _numbers("Beam", _of_decodings(systems, lambda decoding: decoding.beam), str),
+        _numbers("Decoding time", _of_decodings(systems, lambda decoding: decoding.seconds), _duration),
+        _numbers(
+            "Decoding words/s",
+            _of_decodings(systems, lambda decoding: _rate(decoding.words, decoding.seconds)),
+            "{:,.0f}".format,
+        ),
     )
 
 
-def seeds_table(runs: Sequence[Run]) -> list[Column]:
+def seeds_table(systems: Sequence[System]) -> Table:
     """Give the mean and standard deviation of the scores of runs that differ only in seed."""
-    groups = seed_groups(runs)
+    groups = seed_groups(systems)
 
-    def spread(group: list[Run], scale: str, metric: str) -> str:
-        values = [_score(run, scale, metric) for run in group]
+    def spread(group: list[System], scale: str, metric: str) -> str:
+        values = [_score(system, scale, metric) for system in group]
         form = _score_format(metric).format
         return f"{form(mean(values))} ± {form(stdev(values))}" if all(map(is_number, values)) else MISSING
 
     columns = [
-        Column("Runs", [", ".join(run.name for run in group) for group in groups], numeric=False),
+        Column("Runs", [", ".join(system.name for system in group) for group in groups], numeric=False),
         Column("Seeds", [str(len(group)) for group in groups]),
         *(
             Column(_title(scale, metric, ""), [spread(group, scale, metric) for group in groups])
-            for scale, metric in _scores_to_show(runs)
+            for scale, metric in _scores_to_show(systems)
         ),
     ]
     return [column for column in columns if set(column.cells) - {MISSING}]
 
 
-def rouge_tables(runs: Sequence[Run]) -> list[list[Column]]:
+def rouge_tables(systems: Sequence[System]) -> list[Table]:
     """Give ROUGE precision, recall and F in a table for each scale."""
     parts = ("precision", "recall", "fmeasure")
     return [
-        _table(runs, *[_score_column(runs, scale, kind, part) for kind in _ROUGE for part in parts])
-        for scale, metric in _scores_to_show(runs)
+        table(systems, *[_score_column(systems, scale, kind, part) for kind in _ROUGE for part in parts])
+        for scale, metric in _scores_to_show(systems)
         if metric == "rouge1"
     ]
 
 
-def differing_options(runs: Sequence[Run]) -> dict[str, list[str]]:
-    """Map each option on which the runs disagree to its value in every run."""
-    options = [{**run.description.get("model", {}), **run.description.get("training", {})} for run in runs]
-    return {
-        "--" + key.replace("_", "-"): [_option_text(own.get(key)) for own in options]
-        for key in sorted(set().union(*options) - {"save_dir"})
-        if len({str(own[key]) for own in options if key in own}) > 1
+def provenance_table(systems: Sequence[System]) -> Table:
+    """Say which checkpoint, data, options and code made each result."""
+
+    def files(checksums: dict[str, str]) -> str:
+        return ", ".join(f"{PurePath(path).name} ({checksum[:8]})" for path, checksum in checksums.items())
+
+    def data(decoding: Decoding) -> str:
+        made = decoding.provenance
+        return f"{decoding.subset} of {made.data} ({made.fingerprint[:8]})" if made.data else decoding.subset
+
+    cells: dict[str, Callable[[Decoding], str]] = {
+        "Checkpoint": lambda decoding: files(decoding.provenance.checkpoints),
+        "Split": data,
+        "Options": lambda decoding: f"--beam {decoding.beam} {decoding.flags}".strip(),
+        "Other files": lambda decoding: files(decoding.provenance.files),
+        "nodemt": lambda decoding: decoding.provenance.nodemt,
     }
+    translated = [system for system in systems if system.result]
+    columns = [
+        Column(title, [text or MISSING for text in _of_decodings(translated, cell)], numeric=False)
+        for title, cell in cells.items()
+    ]
+    return table(translated, *columns) if translated else []
 
 
-def signatures(runs: Sequence[Run]) -> list[str]:
+def options_table(runs: Sequence[Run]) -> Table:
+    """Give a row to each option or version of code on which the runs disagree, and a column to each run."""
+    settings = [_settings(run) for run in runs]
+    names = [
+        name
+        for name in sorted(set().union(*settings) - {"--save-dir"})
+        if len({own[name] for own in settings if name in own}) > 1
+    ]
+    values = [
+        Column(run.name, [own.get(name, MISSING) for name in names], numeric=False)
+        for run, own in zip(runs, settings, strict=True)
+    ]
+    return [Column("Option", names, numeric=False), *values] if names else []
+
+
+def signatures(systems: Sequence[System]) -> list[str]:
     """List the signatures of the scores in the summary."""
     found = [
         f"{_title(scale, metric, '')}: {entry['signature']}"
-        for scale, metric in _scores_to_show(runs)
-        for run in runs
-        if "signature" in (entry := run.scores.get(scale, {}).get(metric, {}))
+        for scale, metric in _scores_to_show(systems)
+        for system in systems
+        if "signature" in (entry := system.scores.get(scale, {}).get(metric, {}))
     ]
     return list(dict.fromkeys(found))
 
 
-def caveats(runs: Sequence[Run]) -> list[str]:
-    notes = []
-    if len(by_test_set(runs)) > 1:
-        notes.append("The runs translated different test sets. Compare scores only within one set.")
-    if any(scale != "standard" for scale, _ in _scores_to_show(runs)):
-        notes.append("A column with a label in brackets is on another scale than the columns without one.")
+def differences(runs: Sequence[Run], systems: Sequence[System]) -> list[str]:
+    """Say what makes the scores hard to compare. The reader sees this before any score."""
+    notes, names = [], dict[tuple[str, ...], list[Run]]()
     for run in runs:
-        if run.translations is None:
-            notes.append(f"{run.name} has no translations yet: run nodemt generate with its checkpoint.")
-        elif run.translations.trained_since:
-            notes.append(f"{run.name} has trained further since it made the translations scored here.")
-        if run.translations and (flags := run.translations.decoding.flags):
-            notes.append(f"{run.name} was decoded with {flags}.")
+        names.setdefault(_training_data(run), []).append(run)
+    if len(names) > 1:
+        groups = (
+            f"{', '.join(run.name for run in group)} on {_describe_data(group[0])}"
+            for group in names.values()
+        )
+        known = all(run.description.get("fingerprint") for run in runs)
+        notes.append(
+            f"The runs {'had' if known else 'may have had'} different training data: {'; '.join(groups)}."
+        )
+    if len(by_test_set(systems)) > 1:
+        notes.append("The runs translated different test sets. Compare scores only within one set.")
+    if len({str(run.description["code"]) for run in runs if run.description.get("code")}) > 1:
+        notes.append(
+            "The runs were trained with different versions of nodemt, torch or a plug-in: see Details."
+        )
+    for run in runs:
+        for change in run.description.get("changes", []):
+            options = ", ".join(
+                f"{flag(name)} from {_option_text(old)} to {_option_text(new)}"
+                if name.isidentifier()
+                else f"the {name}"
+                for name, (old, new) in change["changed"].items()
+            )
+            notes.append(f"{run.name} was resumed at update {change['update']:,} with changes: {options}.")
     return notes
 
 
-def as_markdown(columns: Sequence[Column]) -> str:
+def caveats(systems: Sequence[System]) -> list[str]:
+    notes = []
+    if any(scale != "standard" for scale, _ in _scores_to_show(systems)):
+        notes.append("A column with a label in brackets is on another scale than the columns without one.")
+    for system in systems:
+        if system.result is None:
+            notes.append(f"{system.name} has no translations yet: run nodemt generate with its checkpoint.")
+        elif (flags := system.result.decoding.flags) and flags not in system.name:
+            notes.append(f"{system.name} was decoded with {flags}.")
+        if system.is_outdated:
+            notes.append(f"{system.name} has trained further since it made the translations scored here.")
+    return notes
+
+
+def table(systems: Sequence[System], *columns: Column) -> Table:
+    """Return a column of the systems' names, followed by the columns that are not empty."""
+    names = Column("Run", [system.name for system in systems], numeric=False)
+    return [names, *(column for column in columns if set(column.cells) != {MISSING})]
+
+
+def as_markdown(columns: Table) -> str:
     padded = []
     for column in columns:
         cells = [_MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(cell)) for cell in (column.title, *column.cells)]
@@ -133,61 +209,70 @@ def as_markdown(columns: Sequence[Column]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in zip(*padded, strict=True))
 
 
-def _duration(seconds: float) -> str:
-    if seconds >= 2 * 3600:
-        return f"{seconds / 3600:.1f} h"
-    return f"{seconds / 60:.1f} min" if seconds >= 120 else f"{seconds:.1f} s"
+def _settings(run: Run) -> dict[str, str]:
+    code = dict(run.description.get("code") or {})
+    plugins = {name: checksum[:8] for name, checksum in code.pop("plugins", {}).items()}
+    return {flag(name): _option_text(value) for name, value in run.options.items()} | code | plugins
 
 
-def _table(runs: Sequence[Run], *columns: Column) -> list[Column]:
-    """Return a column of run names, followed by the columns that are not empty."""
-    names = Column("Run", [run.name for run in runs], numeric=False)
-    return [names, *(column for column in columns if set(column.cells) != {MISSING})]
+def _training_data(run: Run) -> tuple[str, ...]:
+    """Identify what a run learned from: the content of its data, and the model that it started from."""
+    content = run.description.get("fingerprint") or run.options.get("data")
+    return str(content), str(run.options.get("finetune_from_model"))
 
 
-def _test_sets(runs: Sequence[Run]) -> list[Column]:
-    groups = by_test_set(runs)
+def _describe_data(run: Run) -> str:
+    folders = " and ".join(str(run.options[name]) for name in ("data", "mix_data") if run.options.get(name))
+    fingerprint, parent = run.description.get("fingerprint"), run.options.get("finetune_from_model")
+    content = f"fingerprint {fingerprint[:8]}" if fingerprint else "content not recorded"
+    return f"{folders or 'data'} ({content})" + (f", fine-tuned from {parent}" if parent else "")
+
+
+def _of_decodings(systems: Sequence[System], value: Callable[[Decoding], Any]) -> list[Any]:
+    return [value(system.result.decoding) if system.result else None for system in systems]
+
+
+def _test_sets(systems: Sequence[System]) -> list[Column]:
+    groups = by_test_set(systems)
     labels = {
-        run.name: f"{number}: {texts.decoding.subset} ({len(texts.sources):,})"
+        system.name: f"{number}: {result.decoding.subset} ({len(result.sources):,})"
         for number, group in enumerate(groups, 1)
-        for run, texts in group
+        for system, result in group
     }
-    cells = [labels.get(run.name, MISSING) for run in runs]
+    cells = [labels.get(system.name, MISSING) for system in systems]
     return [Column("Test set", cells, numeric=False)] if len(groups) > 1 else []
 
 
-def _scores_to_show(runs: Sequence[Run]) -> list[tuple[str, str]]:
-    """List the (scale, metric) pairs of any run, except those that repeat the standard scale."""
-    scales = dict.fromkeys(scale for run in runs for scale in run.scores)
+def _scores_to_show(systems: Sequence[System]) -> list[tuple[str, str]]:
+    """List the (scale, metric) pairs of any system, except those that repeat the standard scale."""
+    scales = dict.fromkeys(scale for system in systems for scale in system.scores)
     return [
         (scale, metric)
         for scale in scales
         for metric in LABELS
-        if any(metric in run.scores.get(scale, {}) for run in runs)
+        if any(metric in system.scores.get(scale, {}) for system in systems)
         and (scale in ("standard", "fra-eng") or metric in ("bleu", "ter"))
     ]
 
 
-def _score_column(runs: Sequence[Run], scale: str, metric: str, part: str | None = None) -> Column:
-    values = {run.name: _score(run, scale, metric, part) for run in runs}
+def _score_column(systems: Sequence[System], scale: str, metric: str, part: str | None = None) -> Column:
+    values = [_score(system, scale, metric, part) for system in systems]
     leaders = set()
-    for group in by_test_set(runs):
-        rivals = {run.name: values[run.name] for run, _ in group if is_number(values[run.name])}
-        if len(set(rivals.values())) > 1:
-            top = (min if metric == "ter" else max)(rivals.values())
-            leaders |= {name for name, value in rivals.items() if value == top}
-    form = _score_format(metric)
+    for group in by_test_set(systems):
+        names = {system.name for system, _ in group}
+        rows = [row for row, system in enumerate(systems) if system.name in names and is_number(values[row])]
+        if len(rivals := {values[row] for row in rows}) > 1:
+            leaders |= {row for row in rows if values[row] == (min if metric == "ter" else max)(rivals)}
     return Column(
         _title(scale, metric, f" {part[0].upper()}" if part else ""),
-        [form.format(value) if is_number(value) else MISSING for value in values.values()],
-        best=frozenset(row for row, run in enumerate(runs) if run.name in leaders),
+        [_score_format(metric).format(value) if is_number(value) else MISSING for value in values],
+        best=frozenset(leaders),
     )
 
 
-def _score(run: Run, scale: str, metric: str, part: str | None = None) -> Any:
-    return (
-        run.scores.get(scale, {}).get(metric, {}).get(part or ("fmeasure" if metric in _ROUGE else "score"))
-    )
+def _score(system: System, scale: str, metric: str, part: str | None = None) -> Any:
+    entry = system.scores.get(scale, {}).get(metric, {})
+    return entry.get(part or ("fmeasure" if metric in _ROUGE else "score"))
 
 
 def _score_format(metric: str) -> str:
@@ -206,12 +291,14 @@ def _count(parameters: float) -> str:
     return f"{parameters / 1e6:.3f} M" if parameters >= 100_000 else f"{parameters:,}"
 
 
+def _duration(seconds: float) -> str:
+    if seconds >= 2 * 3600:
+        return f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.1f} min" if seconds >= 120 else f"{seconds:.1f} s"
+
+
 def _rate(amount: float | None, seconds: float | None) -> float | None:
     return amount / seconds if amount is not None and seconds else None
-
-
-def _training_speed(run: Run) -> float | None:
-    return _rate(run.latest("tokens"), run.latest("seconds")) or run.latest("tokens_per_second")
 
 
 def _option_text(value: object) -> str:

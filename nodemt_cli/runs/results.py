@@ -1,7 +1,7 @@
-"""The results folder that `generate` writes and `score` reads, and the run's copy of it for the report.
+"""The results folder that `generate` writes and `score` reads, and the run's copies of it for the report.
 
-Several runs may share one results folder, so each run holds its own copy. Scores carry the digest of the
-text that they were computed on, and are ignored if that text has changed.
+A results folder holds the latest translations. A run keeps one result for each checkpoint, test set and set
+of decoding options. Scores carry the digest of the text that they were computed on, and apply only to it.
 """
 
 import hashlib
@@ -9,7 +9,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ from nodemt_cli.core.locks import Lock
 from nodemt_cli.core.replacing import Claim
 from nodemt_cli.data.migrations import SCORES_FORMAT, TRANSLATIONS_FORMAT, header, read_record
 from nodemt_cli.metrics import Scores
-from nodemt_cli.runs.folder import RUN_SCORES, RUN_TRANSLATIONS, RunFolder
+from nodemt_cli.runs.folder import RUN_TRANSLATIONS, RunFolder
+from nodemt_cli.runs.logs import read_log
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +40,18 @@ class AttentionMap:
 
 
 @dataclass(frozen=True)
+class Provenance:
+    """What made a result. A field is empty if it is not known."""
+
+    checkpoints: dict[str, str] = field(default_factory=dict)  # path -> SHA-256
+    files: dict[str, str] = field(default_factory=dict)  # the same for a glossary, prefixes and user code
+    data: str = ""  # the data folder
+    fingerprint: str = ""  # of its content
+    options: dict[str, Any] = field(default_factory=dict)  # every decoding option
+    nodemt: str = ""  # the version
+
+
+@dataclass(frozen=True)
 class Decoding:
     """How a split was translated. `word_paths` holds word vectors at evenly spaced t from 0 to 1."""
 
@@ -48,19 +61,34 @@ class Decoding:
     words: int
     attention: list[AttentionMap]
     word_paths: dict[str, list[list[float]]]
-    flags: str = ""  # the other search options that were not at their defaults
+    flags: str = ""  # the other decoding options that were not at their defaults
+    provenance: Provenance = field(default_factory=Provenance)
 
 
 @dataclass(frozen=True)
 class Translations:
-    """A run's copy of its latest results, with the scores recorded for them on each scale."""
+    """One of a run's results, with the scores recorded for it on each scale."""
 
     sources: list[str]
     references: list[str]
     hypotheses: list[str]
     decoding: Decoding
-    scores: dict[str, Scores]
-    trained_since: bool
+    updates: int  # how far the run had trained
+    scores: dict[str, Scores] = field(default_factory=dict)
+
+    @property
+    def digest(self) -> str:
+        return _digest(_encode(self.references), _encode(self.hypotheses))
+
+    def repeats(self, other: "Translations") -> bool:
+        """Whether both come from the same weights, code, text and options, wherever their files were."""
+
+        def inputs(result: Translations) -> list[object]:
+            decoding, made = result.decoding, result.decoding.provenance
+            checksums = [*made.checkpoints.values(), *made.files.values()]
+            return [result.sources, result.references, decoding.beam, decoding.flags, checksums, made.nodemt]
+
+        return inputs(self) == inputs(other)
 
 
 def save_results(
@@ -82,26 +110,22 @@ def save_results(
             (staging / name).write_bytes(_encode(lines))
         origin = {
             "run": run and _path_from(claim.path, run),
-            "seconds": decoding.seconds,
-            "words": decoding.words,
+            **{key: getattr(decoding, key) for key in ("subset", "beam", "flags", "seconds", "words")},
+            "provenance": asdict(decoding.provenance),
             "checksums": {name: checksum(staging / name) for name in texts},
         }
         _write(staging / ORIGIN, RESULTS.format, origin)
         claim.commit()
-    if run is not None:
-        record = {
-            "digest": _digest(_encode(references), _encode(hypotheses)),
-            "log_bytes": _log_bytes(run),
-            "sources": sources,
-            "references": references,
-            "hypotheses": hypotheses,
-            "decoding": asdict(decoding),
-        }
-        try:
-            with _replacing_record(run / RUN_TRANSLATIONS):
-                _write(run / RUN_TRANSLATIONS, TRANSLATIONS_FORMAT, record)
-        except (OSError, NodemtError) as error:
-            logger.warning(f"Could not write to {run}, so its report will lack these translations: {error}")
+    if run is None:
+        return
+    updates = max((record["update"] for record in read_log(RunFolder(run).train_log)), default=0)
+    new = Translations(sources, references, hypotheses, decoding, updates)
+    try:
+        with _editing_results(run) as results:
+            new.scores.update(next((old.scores for old in results if old.digest == new.digest), {}))
+            results[:] = [*(old for old in results if not new.repeats(old)), new]
+    except (OSError, NodemtError) as error:
+        logger.warning(f"Could not write to {run}, so its report will lack these translations: {error}")
 
 
 def files_to_score(folder: Path) -> tuple[Path, Path]:
@@ -128,6 +152,19 @@ def read_origin(folder: Path) -> dict[str, Any]:
     return read_record(folder / ORIGIN, RESULTS.format) if RESULTS.vouched_for(folder) else {}
 
 
+def describe_origin(folder: Path) -> str:
+    """Say in one sentence what made a results folder, or return nothing if that is not known."""
+    origin = read_origin(folder)
+    made = Provenance(**origin.get("provenance", {}))
+    if not made.checkpoints:
+        return ""
+    options = f"--beam {origin['beam']} {origin['flags']}".strip()
+    models = " and ".join(made.checkpoints)
+    return (
+        f"{folder} holds the {origin['subset']} split of {made.data}, translated by {models} with {options}."
+    )
+
+
 def folder_digest(folder: Path) -> str:
     return _digest((folder / REFERENCES).read_bytes(), (folder / HYPOTHESES).read_bytes())
 
@@ -136,54 +173,54 @@ def record_scores(folder: Path, digest: str, scale: str, scores: Scores) -> None
     """Save scores in the results folder, and in the run that made the text with this digest."""
     try:
         if folder_digest(folder) == digest:
-            _add_scores(folder / SCORES, digest, scale, scores)
+            with _replacing_record(path := folder / SCORES):
+                earlier = read_record(path, SCORES_FORMAT) if path.exists() else {}
+                scales = earlier.get("scales", {}) if earlier.get("digest") == digest else {}
+                scales.setdefault(scale, {}).update(scores)
+                _write(path, SCORES_FORMAT, {"digest": digest, "scales": scales})
     except (OSError, NodemtError) as error:
         logger.warning(f"The scores were not saved in {folder}: {error}")
     try:
-        if run := _run_holding(folder, digest):
-            _add_scores(run / RUN_SCORES, digest, scale, scores)
+        run = read_origin(folder).get("run")
+        if isinstance(run, str) and (folder / run / RUN_TRANSLATIONS).exists():
+            with _editing_results(folder / run) as results:
+                for result in results:
+                    if result.digest == digest:
+                        result.scores.setdefault(scale, {}).update(scores)
     except (OSError, NodemtError) as error:
         logger.warning(f"The scores were not saved for the report: {error}")
 
 
-def load_translations(run: Path) -> Translations | None:
-    """Read a run's copy of its results, or return None if it has translated no split."""
+def load_translations(run: Path) -> list[Translations]:
+    """Read a run's results, oldest first."""
     path = run / RUN_TRANSLATIONS
     if not path.exists():
-        return None
+        return []
     record = read_record(path, TRANSLATIONS_FORMAT)
     try:
-        sources, references, hypotheses = record["sources"], record["references"], record["hypotheses"]
-        if not len(sources) == len(references) == len(hypotheses):
-            raise ValueError("unequal line counts")
-        if _digest(_encode(references), _encode(hypotheses)) != record["digest"]:
-            raise ValueError("its text was changed")
-        maps = [AttentionMap(**fields) for fields in record["decoding"]["attention"]]
-        decoding = Decoding(**{**record["decoding"], "attention": maps})
-        scores = _read_scores(run / RUN_SCORES, record["digest"])
-        trained_since = _log_bytes(run) > record["log_bytes"]
+        return [_from_record(**fields) for fields in record["results"]]
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise FormatError(f"{path} is damaged ({error}). Run `nodemt generate` to write it again.") from error
-    return Translations(sources, references, hypotheses, decoding, scores, trained_since)
+        raise FormatError(f"{path} is damaged ({error}). Delete it, and run `nodemt generate`.") from error
 
 
-def _run_holding(folder: Path, digest: str) -> Path | None:
-    name = read_origin(folder).get("run")
-    if not isinstance(name, str) or not (path := folder / name / RUN_TRANSLATIONS).exists():
-        return None
-    return path.parent if read_record(path, TRANSLATIONS_FORMAT).get("digest") == digest else None
+def _from_record(digest: str, decoding: dict[str, Any], **fields: Any) -> Translations:
+    maps = [AttentionMap(**attention) for attention in decoding["attention"]]
+    nested = {"attention": maps, "provenance": Provenance(**decoding["provenance"])}
+    result = Translations(decoding=Decoding(**decoding | nested), **fields)
+    if not len(result.sources) == len(result.references) == len(result.hypotheses):
+        raise ValueError("unequal line counts")
+    if result.digest != digest:
+        raise ValueError("its text was changed")
+    return result
 
 
-def _read_scores(path: Path, digest: str) -> dict[str, Scores]:
-    record = read_record(path, SCORES_FORMAT) if path.exists() else {}
-    return dict(record.get("scales", {})) if record.get("digest") == digest else {}
-
-
-def _add_scores(path: Path, digest: str, scale: str, scores: Scores) -> None:
-    with _replacing_record(path):
-        scales = _read_scores(path, digest)
-        scales[scale] = scales.get(scale, {}) | scores
-        _write(path, SCORES_FORMAT, {"digest": digest, "scales": scales})
+@contextmanager
+def _editing_results(run: Path) -> Iterator[list[Translations]]:
+    """Yield a run's results under a lock, and write the list back."""
+    with _replacing_record(path := run / RUN_TRANSLATIONS):
+        yield (results := load_translations(run))
+        records = [{"digest": result.digest, **asdict(result)} for result in results]
+        _write(path, TRANSLATIONS_FORMAT, {"results": records})
 
 
 @contextmanager
@@ -206,12 +243,6 @@ def _encode(lines: list[str]) -> bytes:
 
 def _digest(references: bytes, hypotheses: bytes) -> str:
     return hashlib.sha256(hashlib.sha256(references).digest() + hypotheses).hexdigest()
-
-
-def _log_bytes(run: Path) -> int:
-    """Return the size of the training log, which shows later whether training has continued."""
-    log = RunFolder(run).train_log
-    return log.stat().st_size if log.exists() else 0
 
 
 def _path_from(folder: Path, run: Path) -> str:

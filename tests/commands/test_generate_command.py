@@ -16,7 +16,11 @@ import torch
 import toy
 from running import succeed
 
+from nodemt_cli import __version__
+from nodemt_cli.core.files import checksum
+from nodemt_cli.core.replacing import RECEIPTS
 from nodemt_cli.decoding import batch_decoder
+from nodemt_cli.runs.results import describe_origin, load_translations
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -62,6 +66,49 @@ def test_the_report_tells_of_search_options_that_are_not_the_defaults(generate, 
     assert "run was decoded with --lenpen 0.5 --fast." in Path("page.html").read_text()
 
 
+def test_results_record_what_made_them_and_stand_side_by_side(generate, toy_data, toy_run):
+    shutil.copytree(toy_run, "run")
+    shutil.copy("run/checkpoint_120.pt", "run/other.pt")
+    for path, *flags in (["run"], ["run/other.pt"], ["run/checkpoint_120.pt"], ["run", "--batch-size", 7]):
+        generate(toy_data, "--beam", 1, *flags, path=path)
+    generate(toy_data, "--beam", 1, "--ode-solver", "euler", path="run")
+
+    made = json.loads(Path("results/origin.json").read_text())["provenance"]
+    assert made["checkpoints"] == {"run/checkpoint_best.pt": checksum(toy_run / toy.BEST.name)}
+    assert made["fingerprint"] == json.loads((toy_data / "data.json").read_text())["fingerprint"]
+    assert made["options"]["ode_solver"] == "euler"
+    assert made["nodemt"] == __version__
+    assert describe_origin(Path("results")).endswith(
+        "run/checkpoint_best.pt with --beam 1 --ode-solver euler."
+    )
+    succeed("score", "--ter")
+    assert "ter" in load_translations(Path("run"))[-1].scores["standard"]
+    rows = succeed("report", "run").out.splitlines()[2:]
+    assert [row.split("|")[1].strip() for row in rows] == [
+        "run (checkpoint_120.pt)",
+        "run (checkpoint_best.pt)",
+        "run (checkpoint_best.pt, --ode-solver euler)",
+    ]
+    assert checksum(toy_run / "checkpoint_120.pt")[:8] in Path("report.html").read_text()
+
+
+def test_only_unedited_output_is_replaced_without_force(generate, toy_data, toy_run):
+    Path("test.en").write_text("my reference\n")
+    assert "--force" in generate("--output", "test.en", lines=["uno"], code=2).err
+    assert Path("test.en").read_text() == "my reference\n"
+    generate("--output", "test.en", "--force", lines=["uno"])
+    generate("--output", "test.en", lines=["dos"])
+    assert Path("test.en").read_text() == "two\n"
+    Path("test.en").write_text("two, corrected\n")
+    assert "was changed" in generate("--output", "test.en", lines=["dos"], code=2).err
+
+    alone = shutil.copy(toy_run / toy.BEST.name, "alone.pt")
+    generate(toy_data, "--beam", 1, path=alone)
+    Path("results/hypotheses.txt").write_text("corrected\n")
+    assert "--force" in generate(toy_data, "--beam", 1, path=alone, code=2).err
+    generate(toy_data, "--beam", 1, "--force", path=alone)
+
+
 def test_batch_size_order_and_window_change_nothing(generate, test_lines):
     expected = dict(zip(test_lines, generate(lines=test_lines).out.splitlines(), strict=True))
     random.Random(0).shuffle(test_lines)
@@ -71,6 +118,12 @@ def test_batch_size_order_and_window_change_nothing(generate, test_lines):
 def test_unknown_words_are_spelled_or_copied(generate):
     assert generate(lines=["uno Zmkabba dos"]).out.split()[1].startswith("Z")
     assert generate("--replace-unk", lines=["uno Zmkabba dos"]).out == "one Zmkabba two\n"
+
+
+def test_what_stays_untranslated_is_reported_by_line(generate):
+    outcome = generate(lines=["uno", "dos Привет"])
+    assert outcome.err.startswith('warning: Line 2: "Привет"')
+    assert outcome.err.count("\n") == 1
 
 
 def test_blank_lines_stay_blank_and_none_is_lost(generate):
@@ -215,7 +268,7 @@ def test_files_that_generate_did_not_write_are_kept(generate, toy_data, toy_run)
     Path("references.txt").write_text("mine\n")
     assert "would be lost" in generate(toy_data, "--results-path", ".", code=2).err
     shutil.copytree(toy_run, toy.RUN)
-    assert "would overwrite" in generate("--output", toy.LAST, lines=["uno"], path=toy.RUN, code=2).err
+    assert "belongs to a run" in generate("--output", toy.LAST, lines=["uno"], path=toy.RUN, code=2).err
 
 
 def test_output_is_whole_or_untouched_and_never_an_input(generate):
@@ -224,7 +277,8 @@ def test_output_is_whole_or_untouched_and_never_an_input(generate):
     with mock.patch.object(batch_decoder, "beam_search", side_effect=MemoryError):
         assert "Lower --beam" in generate("--input", "in.es", "--output", "out.en", code=2).err
     assert "would overwrite the input" in generate("--input", "in.es", "--output", "./in.es", code=2).err
-    assert {path.name: path.read_text() for path in Path().iterdir()} == {"in.es": "uno\n", "out.en": "one\n"}
+    files = {path.name: path.read_text() for path in Path().iterdir() if path.name != RECEIPTS}
+    assert files == {"in.es": "uno\n", "out.en": "one\n"}
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,18 @@
 import base64
 import json
 import math
-import subprocess
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from browser import PHONE
 from markdown_it import MarkdownIt
 from synthetic_runs import REFERENCES, SOURCES, WEAKER, write_log, write_run
 
 from nodemt_cli.metrics import score
+from nodemt_cli.runs.results import Decoding, Provenance, save_results
 
 AWKWARD = r"<script>document.title='x'</script> $\frac$ |*a*| [b](c) &amp; {{7}} 中文 पानी مرحبا"
 
@@ -100,7 +101,7 @@ def test_users_text_stays_text(nodemt, tmp_path):
     assert {name, r"$\frac$", "&amp;", "中文", "पानी", "مرحبا"} <= set(page.plotted)
     assert "warning" not in warnings
     saved = [link.split(",")[1] for link in page.values("href") if link.startswith("data:image/svg")]
-    assert [ElementTree.fromstring(base64.b64decode(svg)).tag[-3:] for svg in saved] == ["svg"] * 6
+    assert [ElementTree.fromstring(base64.b64decode(svg)).tag[-3:] for svg in saved] == ["svg"] * 13
 
 
 def test_the_page_lists_problems_and_the_worst_lines(nodemt, tmp_path):
@@ -188,17 +189,78 @@ def test_a_missing_extra_names_its_install_command(nodemt, monkeypatch):
     assert "pip install '.[report]'" in result.err
 
 
-def test_the_page_loads_in_chromium(nodemt, tmp_path, chromium):
-    write_run(tmp_path / "run", "node-t-concat", [AWKWARD], [AWKWARD], [AWKWARD])
-    written, _, _ = report(nodemt, "run")
-    command = [*chromium, "--enable-logging=stderr", "--dump-dom", (tmp_path / "out/page.html").as_uri()]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180, check=True)
-    loaded = Page(done.stdout)
-    assert loaded.figures == written.figures != []
-    assert loaded.plotted == written.plotted
-    assert AWKWARD in loaded.text
-    assert "<title>nodemt report: run</title>" in done.stdout
-    assert ":CONSOLE" not in done.stderr  # where bad SVG and blocked requests are reported
+def test_the_page_is_readable_on_a_phone(nodemt, tmp_path, browser):
+    lines = [AWKWARD, "word " * 60, "long" * 40]
+    write_run(tmp_path / "a-run-with-a-long-name-of-its-own", "node-t-concat", lines, lines, lines)
+    write_run(tmp_path / "run", hypotheses=WEAKER, seed=1)
+    written, _, _ = report(nodemt, "a-run-with-a-long-name-of-its-own", "run")
+    browser.open((tmp_path / "out/page.html").as_uri(), PHONE)
+    browser.run('document.querySelectorAll("details").forEach((details) => details.open = true)')
+    sizes = browser.run(
+        """return [...document.querySelectorAll("svg text")].map((text) =>
+            parseFloat(getComputedStyle(text).fontSize) * text.ownerSVGElement.getScreenCTM().a)"""
+    )
+    assert len(sizes) == len([tag for tag, _ in written.elements if tag == "text"])
+    assert min(sizes) >= 10
+    right_edges = browser.run(
+        """return [...document.querySelectorAll("tbody th, td, svg")]
+            .map((node) => node.getBoundingClientRect().right)"""
+    )
+    assert max(right_edges) <= PHONE[0]
+    assert browser.run("return document.documentElement.scrollWidth") <= PHONE[0]
+    assert AWKWARD in browser.text("#translations")
+    assert browser.run("return document.title").startswith("nodemt report: ")
+    assert browser.errors == []
+
+
+def describe(run, **fields):
+    (run / "run.json").write_text(
+        json.dumps(json.loads((run / "run.json").read_text()) | {"version": 2} | fields)
+    )
+
+
+def test_different_training_data_is_said_first(nodemt, tmp_path):
+    for name, fingerprint in {"a": "1" * 64, "b": "1" * 64, "c": "2" * 64}.items():
+        describe(write_run(tmp_path / name), fingerprint=fingerprint, training={"data": "data-bin"})
+    page, _, warnings = report(nodemt, "a", "b", "c")
+    note = "The runs had different training data: a, b on data-bin (fingerprint 11111111); c on data-bin"
+    assert warnings.startswith(note)
+    assert page.text.index(note) < page.text.index("BLEU")
+    assert "training data" not in report(nodemt, "a", "b")[0].text
+    describe(tmp_path / "b", training={"data": "data-bin", "finetune_from_model": "old.pt"})
+    assert "fine-tuned from old.pt" in report(nodemt, "a", "b")[2]
+
+
+def test_changes_on_resuming_are_shown_and_are_no_mere_seeds(nodemt, tmp_path):
+    changed = [{"update": 200, "changed": {"lr": [0.004, 0.001], "code of mine.py": ["ab", "cd"]}}]
+    for seed, changes in enumerate([[], changed]):
+        run = write_run(tmp_path / f"run{seed}")
+        describe(run, version=3, changes=changes, code=None, training={"seed": seed, "lr": 0.001})
+    page, _, _ = report(nodemt, "run0", "run1")
+    note = "run1 was resumed at update 200 with changes: --lr from 0.004 to 0.001, the code of mine.py."
+    assert note in page.text
+    assert "±" not in page.text
+
+
+def test_results_from_before_further_training_keep_their_own_row_and_cost(nodemt, tmp_path):
+    run = write_run(tmp_path / "run", hypotheses=WEAKER)
+    with (run / "train.jsonl").open("a") as log:
+        log.write(json.dumps({"update": 1200, "seconds": 1200}) + "\n")
+    decoding = Decoding("test", 5, 1.0, 9, [], {}, "", Provenance({"checkpoint_best.pt": "a" * 64}))
+    save_results(tmp_path / "results", run, SOURCES, REFERENCES, REFERENCES, decoding)
+    old, new = report(nodemt, "run")[1]
+    assert (old["Run"], old["Training time"]) == ("run (checkpoint unknown, update 600)", "10.0 min")
+    assert (new["Run"], new["Training time"]) == ("run (checkpoint_best.pt, update 1,200)", "20.0 min")
+    assert float(old["BLEU"]) < float(new["BLEU"])
+
+
+def test_a_report_replaces_only_an_unedited_report(nodemt, tmp_path):
+    write_run(tmp_path / "run", hypotheses=None).joinpath("train.jsonl").unlink()
+    assert [nodemt("report", "run").code for _ in range(2)] == [0, 0]
+    with Path("report.html").open("a") as page:
+        page.write("<p>My notes")
+    assert "--force" in nodemt("report", "run").err
+    assert nodemt("report", "run", "--force").code == 0
 
 
 def test_runs_that_differ_only_in_seed_get_their_mean_and_spread(nodemt, tmp_path):

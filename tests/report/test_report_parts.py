@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from synthetic_runs import REFERENCES, WEAKER, write_log, write_run
 
-from nodemt_cli.report.curves import MAX_POINTS, epochs_at, series
+from nodemt_cli.report.curves import MAX_POINTS, epochs_at, series, validation_plot
 from nodemt_cli.report.model_plots import project
-from nodemt_cli.report.runs import by_test_set, load_runs
+from nodemt_cli.report.runs import by_test_set, load_runs, systems_of
 from nodemt_cli.report.sentences import pick_examples
 from nodemt_cli.report.tables import Column, as_markdown, summary_table
 from nodemt_cli.runs import results
@@ -36,6 +36,19 @@ def test_validations_within_an_epoch_stand_apart(tmp_path):
     assert epochs_at(run, np.array([100, 200, 500])).tolist() == [0.5, 1, 2.5]
 
 
+def test_an_unfinished_epoch_is_not_stretched_to_its_end(tmp_path):
+    def run_logging(*ends):
+        records = [{"update": update, "epoch": epoch, "loss": 1} for epoch, update in enumerate(ends, 1)]
+        write_log(tmp_path / "train.jsonl", records)
+        write_log(tmp_path / "valid.jsonl", records)
+        return load_runs([tmp_path])[0]
+
+    assert epochs_at(run_logging(100, 200, 214), np.array([200, 214])) == pytest.approx([2, 2.14])
+    assert epochs_at(run_logging(100, 200, 303), np.array([303])) == pytest.approx([3])
+    assert "Epochs" in validation_plot([run_logging(100, 114)]).panels[0]
+    assert "Epochs" not in validation_plot([run_logging(14)]).panels[0]
+
+
 def test_updates_repeated_after_a_resume_count_once(tmp_path):
     updates = [1, 2, 3, 4, 3, 4, 5]
     write_log(tmp_path / "train.jsonl", [{"update": n, "loss": line} for line, n in enumerate(updates)])
@@ -43,7 +56,7 @@ def test_updates_repeated_after_a_resume_count_once(tmp_path):
 
 
 def test_one_run_leads_with_its_worst_sentence_and_marks_wrong_words(tmp_path):
-    (group,) = by_test_set(load_runs([write_run(tmp_path / "run", hypotheses=WEAKER)]))
+    (group,) = by_test_set(systems_of(load_runs([write_run(tmp_path / "run", hypotheses=WEAKER)])))
     worst, *_ = examples = pick_examples(group)
     assert [example.line for example in examples] == [3, 4, 1, 2]
     assert [text for text, differs in worst.outputs[0].pieces if differs] == [
@@ -60,7 +73,7 @@ def test_recorded_scores_are_shown_and_the_lowest_ter_is_best(tmp_path):
     for name, hypotheses, ter in (("weak", WEAKER, 30), ("strong", REFERENCES, 1)):
         runs.append(write_run(tmp_path / name, hypotheses=hypotheses))
         results.record_scores(folder, results.folder_digest(folder), "standard", {"ter": {"score": ter}})
-    columns = {column.title: column for column in summary_table(load_runs(runs))}
+    columns = {column.title: column for column in summary_table(systems_of(load_runs(runs)))}
     assert columns["TER"].cells == ["30.00", "1.00"]
     assert columns["TER"].best == columns["BLEU"].best == {1}
 

@@ -2,12 +2,14 @@ import itertools
 import json
 import os
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from nodemt_cli.core.errors import FormatError, InputError
 from nodemt_cli.runs import results
-from nodemt_cli.runs.results import AttentionMap, Decoding, load_translations, save_results
+from nodemt_cli.runs.results import AttentionMap, Decoding, Provenance, load_translations, save_results
 
 DECODING = Decoding("test", 5, 2.0, 4, [AttentionMap(["a"], ["b"], [[1.0]])], {"a": [[0.0, 1.0], [1.0, 2.0]]})
 BLEU = {"bleu": {"score": 12.5, "signature": "synthetic"}}
@@ -34,7 +36,7 @@ def test_runs_that_shared_a_folder_keep_their_own_results(tmp_path):
     assert (folder / "hypotheses.txt").read_text() == "new output\n\n"
     assert (folder / "notes.txt").read_text() == "mine"
     assert not (folder / "scores.json").exists()
-    first, second = load_translations(tmp_path / "a"), load_translations(tmp_path / "b")
+    (first,), (second,) = load_translations(tmp_path / "a"), load_translations(tmp_path / "b")
     assert (first.hypotheses, first.decoding, first.scores) == (
         ["old output", ""],
         DECODING,
@@ -48,10 +50,10 @@ def test_scores_count_only_for_the_text_they_were_computed_on(tmp_path):
     save(folder, run, "old")
     record(folder)
     save(folder, run, "new")
-    assert load_translations(run).scores == {}
+    assert load_translations(run)[-1].scores == {}
     (folder / "hypotheses.txt").write_text("edited by hand\n\n")
     record(folder)
-    assert load_translations(run).scores == {}
+    assert load_translations(run)[-1].scores == {}
     assert json.loads((folder / "scores.json").read_text())["scales"] == {"standard": BLEU}
 
 
@@ -59,7 +61,7 @@ def test_a_moved_project_still_finds_its_run(tmp_path):
     save(tmp_path / "here/results", tmp_path / "here/run", "old")
     (tmp_path / "here").rename(tmp_path / "there")
     record(tmp_path / "there/results")
-    assert load_translations(tmp_path / "there/run").scores == {"standard": BLEU}
+    assert load_translations(tmp_path / "there/run")[0].scores == {"standard": BLEU}
 
 
 def test_a_kill_at_any_step_leaves_no_mixture_that_passes_for_whole(tmp_path, monkeypatch):
@@ -112,13 +114,60 @@ def test_a_foreign_scores_file_is_left_alone(tmp_path, caplog):
     record(tmp_path)
     assert (tmp_path / "scores.json").read_text() == '{"mine": 1}'
     assert "not saved" in caplog.text
-    assert load_translations(tmp_path / "run").scores == {"standard": BLEU}
+    assert load_translations(tmp_path / "run")[0].scores == {"standard": BLEU}
 
 
-@pytest.mark.parametrize("change", [{"version": 99}, {"format": "other"}, {"decoding": {}}, {"sources": []}])
-def test_newer_foreign_or_damaged_translations_get_a_message(tmp_path, change):
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"version": 2', '"version": 99'),
+        ("nodemt-translations", "nodemt-other"),
+        ('"beam"', '"width"'),
+        ('"new source",', ""),
+        ("new output", "edited"),
+    ],
+)
+def test_newer_foreign_or_damaged_translations_get_a_message_and_are_kept(tmp_path, caplog, old, new):
     save(tmp_path / "results", tmp_path, "new")
     path = tmp_path / results.RUN_TRANSLATIONS
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    path.write_text(damaged := path.read_text().replace(old, new))
     with pytest.raises(FormatError, match="translations.json"):
         load_translations(tmp_path)
+    save(tmp_path / "results", tmp_path, "newer")
+    assert "report will lack" in caplog.text
+    assert path.read_text() == damaged
+
+
+def test_only_a_repeat_replaces_a_result(tmp_path):
+    def save_with(hypothesis, **changes):
+        decoding = replace(DECODING, **{"provenance": Provenance({"best.pt": "aa"})} | changes)
+        save_results(tmp_path / "results", tmp_path, ["source"], ["reference"], [hypothesis], decoding)
+
+    save_with("first")
+    record(tmp_path / "results")
+    save_with("greedy", beam=1)
+    save_with("euler", flags="--ode-solver euler")
+    save_with("retrained", provenance=Provenance({"best.pt": "bb"}))
+    save_with("glossary", provenance=Provenance({"best.pt": "aa"}, {"terms.csv": "cc"}))
+    save_with("first", provenance=Provenance({"elsewhere/best.pt": "aa"}), seconds=9.0)
+    kept = load_translations(tmp_path)
+    assert [result.hypotheses[0] for result in kept] == ["greedy", "euler", "retrained", "glossary", "first"]
+    assert [result.scores for result in kept] == [{}, {}, {}, {}, {"standard": BLEU}]
+    assert kept[-1].decoding.seconds == 9
+
+
+@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
+def test_stored_results_open_whole_and_outlast_a_new_one(tmp_path, version):
+    shutil.copytree(Path(__file__).parents[1] / "stored" / version, tmp_path, dirs_exist_ok=True)
+    run, folder = tmp_path / "checkpoints", tmp_path / "results"
+    stored, scores = (json.loads((run / f"translations{kind}.json").read_text()) for kind in ("", ".scores"))
+    assert results.describe_origin(folder) == ""
+    save(folder, run, "new")
+    old, new = load_translations(run)
+    assert [old.sources, old.references, old.hypotheses] == [
+        stored[key] for key in ("sources", "references", "hypotheses")
+    ]
+    assert old.scores == scores["scales"]
+    assert [vars(attention) for attention in old.decoding.attention] == stored["decoding"]["attention"]
+    assert old.decoding.word_paths == stored["decoding"]["word_paths"]
+    assert old.updates == new.updates > 0
