@@ -1,6 +1,5 @@
 import multiprocessing
 import os
-import shutil
 import signal
 import sys
 from pathlib import Path
@@ -87,26 +86,6 @@ def train(nodemt, toy_data):
         return outcome
 
     return train
-
-
-@pytest.fixture
-def chromium(tmp_path):
-    """The command that starts a browser without its own network traffic."""
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        pytest.skip("Chromium is not on PATH")
-    return [
-        program,
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        f"--user-data-dir={tmp_path / 'profile'}",
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-    ]
 
 
 @pytest.fixture

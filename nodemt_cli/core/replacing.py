@@ -8,8 +8,8 @@ result is complete. `open_output` applies the rule to one file, and `Claim` to n
 import json
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -96,41 +96,6 @@ def _why_irreplaceable(path: Path, origin: str) -> str | None:
     if receipt.get("checksum") != checksum(path):
         return _EDITED
     return None if receipt.get("origin") == origin else _OTHER_ORIGIN
-
-
-@contextmanager
-def replacing_file(
-    path: Path,
-    mode: str,
-    inputs: Collection[Path],
-    result: str,
-    is_result: Callable[[Path], bool],
-    force: bool | None = None,
-) -> Iterator[IO[Any]]:
-    """Open a command's --output. A file that is there must be `result`, which `is_result` tells.
-
-    `force` replaces anything but an input. It is None for a command without that flag.
-    """
-    remedy = "Name another --output" + ("." if force is None else ", or give --force.")
-
-    def check() -> None:
-        if path.is_dir():
-            raise UsageError(f"--output {path} is a folder. Name a file.")
-        refuse_overwriting([path], inputs)
-        if force:
-            return
-        real = real_path(path)
-        if kind := next((kind for kind in KINDS if real.name in kind.vouched_for(real.parent)), None):
-            raise UsageError(f"Writing {path} would overwrite a file of a {kind.name} folder. {remedy}")
-        if path.is_file() and path.stat().st_size and not is_result(path):
-            raise UsageError(f"{path} exists, and is not {result}. {remedy}")
-
-    _refuse_unreachable(path)
-    check()
-    is_stream = path.exists() and not path.is_file()
-    with nullcontext() if is_stream else Lock.on_file(path), atomic_write(path, mode) as file:
-        yield file
-        check()  # a file may have come in the meantime
 
 
 class Claim(ExitStack):

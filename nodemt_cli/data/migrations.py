@@ -5,6 +5,7 @@ change a format, append a migration to its list in `MIGRATIONS`, and add a sampl
 """
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -84,13 +85,30 @@ def _origin_1_to_2(origin: Record, path: Path) -> None:
     origin["checksums"] = {}
 
 
+def _origin_2_to_3(origin: Record, path: Path) -> None:
+    """Version 3 records the checkpoints, data and options that made the results."""
+    origin["provenance"] = {}
+
+
+def _translations_1_to_2(record: Record, path: Path) -> None:
+    """Version 2 holds several results. Each has its provenance, and its scores, which had their own file."""
+    result = {key: record.pop(key) for key in ("digest", "sources", "references", "hypotheses", "decoding")}
+    result["decoding"] = {"flags": "", "provenance": {}} | result["decoding"]
+    scores, log = path.with_name("translations.scores.json"), path.with_name("train.jsonl")
+    scored = read_record(scores, SCORES_FORMAT) if scores.exists() else {}
+    result["scores"] = scored["scales"] if scored.get("digest") == result["digest"] else {}
+    logged = log.read_bytes()[: record["log_bytes"]] if log.exists() else b""
+    result["updates"] = max(map(int, re.findall(rb'"update": (\d+)', logged)), default=0)
+    record["results"] = [result]
+
+
 MIGRATIONS: dict[str, list[Migration]] = {
     CHECKPOINT_FORMAT: [_checkpoint_1_to_2, _checkpoint_2_to_3, _checkpoint_3_to_4],
     DATA.format: [_data_1_to_2],
     RUN.format: [_run_1_to_2, _run_2_to_3],
-    RESULTS.format: [_origin_1_to_2],
+    RESULTS.format: [_origin_1_to_2, _origin_2_to_3],
     SCORES_FORMAT: [],
-    TRANSLATIONS_FORMAT: [],
+    TRANSLATIONS_FORMAT: [_translations_1_to_2],
 }
 
 

@@ -282,7 +282,7 @@ def test_any_name_works_and_is_shown_as_text(preprocess, name):
         succeed("score", "--chrf"),
     ]
     assert all(f"{each.out}{each.err}".replace("\n", "").isprintable() for each in outcomes)
-    assert json.loads(Path(name, "translations.scores.json").read_text())["scales"]
+    assert json.loads(Path(name, "translations.json").read_text())["results"][0]["scores"]
     bar = console.progress()
     bar.add_task(name)
     assert bar.columns[0].render(bar.tasks[0]).plain.isprintable()

@@ -81,6 +81,7 @@ def test_changed_results_are_said_to_be():
     change("results/references.txt", "one", "two")
     assert "references.txt was changed or damaged" in succeed("score", "--chrf").err
     record = json.loads((RUN / "translations.json").read_text())
-    (RUN / "translations.json").write_text(json.dumps(record | {"hypotheses": record["references"][::-1]}))
+    record["results"][-1]["hypotheses"] = record["results"][-1]["references"][::-1]
+    (RUN / "translations.json").write_text(json.dumps(record))
     with pytest.raises(FormatError, match="text was changed"):
         load_translations(RUN)
