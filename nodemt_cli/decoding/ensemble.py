@@ -183,8 +183,8 @@ class Ensemble:
 
 
 def _log_softmax(logits: Tensor) -> Tensor:
-    """Normalise in place, since a second array of this size would not fit in the CPU's cache."""
-    return torch.log_softmax(logits, dim=1, out=logits)
+    """Normalise, in place on a CPU, whose cache would not hold a second array of this size."""
+    return torch.log_softmax(logits, dim=1, out=logits) if logits.is_cpu else logits.log_softmax(dim=1)
 
 
 class ShortlistedEnsemble:

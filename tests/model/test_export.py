@@ -14,9 +14,10 @@ from running import succeed
 import nodemt_cli
 from nodemt_cli.data.vocabulary import BOS, PAD, UNK
 from nodemt_cli.model import quantisation
-from nodemt_cli.model.checkpoint import read_checkpoint
+from nodemt_cli.model.checkpoint import read_checkpoint, write_checkpoint
 from nodemt_cli.model.exporting import checkpoint
 from nodemt_cli.model.exporting.runner import Translator
+from nodemt_cli.model.importing import import_model
 
 LINES = ["uno dos", "", "tres  Zakbakm ñ seis uno", "cinco cuatro tres dos uno seis seis"]
 
@@ -108,6 +109,17 @@ def test_ctranslate2_computes_imported_models_and_holds_their_table_once(nodemt,
     assert_same_function("model.pt", [source for source, _ in tiny.PAIRS[:4]])
     tokens = json.loads(Path("es-en/shared_vocabulary.json").read_text())
     assert Path("es-en/model.bin").read_bytes().count(struct.pack("<BII", 2, len(tokens), 16)) == 1  # a shape
+
+
+def test_the_script_loses_no_character_that_the_subwords_lack(nodemt):
+    Path("hub").mkdir()
+    tiny.t5(Path("hub"))
+    model = import_model("hub", None, None, None)
+    model.network.output.bias.data[UNK] = 1000
+    write_checkpoint(Path("model.pt"), model.to_record())
+    succeed("export", "--path", "model.pt", "--format", "ctranslate2")
+    (text,) = Translator("es-en").translate(["la Ω casa ж"])
+    assert text.startswith("Ωж<unk><unk>")
 
 
 def assert_same_function(path, lines):

@@ -42,8 +42,11 @@ class Translator:
             max_decoding_length=len(prefix) + max(limits, default=1),
         )
         outputs: list[list[str]] = [[] for _ in lines]
-        for (number, _), limit, result in zip(pieces, limits, results, strict=True):
-            outputs[number] += result.hypotheses[0][len(prefix) :][:limit]
+        for (number, source), limit, result in zip(pieces, limits, results, strict=True):
+            # A model writes <unk> for characters that its subwords lack. The source's own take its place.
+            unknown = (token for token in source if self.source.is_unknown(self.source.piece_to_id(token)))
+            written = result.hypotheses[0][len(prefix) :][:limit]
+            outputs[number] += [next(unknown, token) if token == "<unk>" else token for token in written]
         return list(map(self.decode, outputs))
 
     def encode(self, line: str) -> list[str]:
@@ -59,7 +62,7 @@ class Translator:
         return tokens
 
     def decode(self, tokens: list[str]) -> str:
-        text = self.target.decode_pieces([token for token in tokens if token != "<unk>"])
+        text = self.target.decode_pieces(tokens).replace(" \u2047 ", "<unk>")  # SentencePiece's sign for it
         return " ".join(text.replace("\u2581", " ").replace("\ufffd", "").split())
 
 
