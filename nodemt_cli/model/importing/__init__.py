@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from nodemt_cli.core.devices import explaining_memory
+from nodemt_cli.core.devices import explaining_memory, release_freed_memory
 from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.model.checkpoint import MORE_MEMORY
 from nodemt_cli.model.importing import weights
@@ -27,7 +27,8 @@ def import_model(name: str, source: str | None, target: str | None, prompt: str 
     task = choose_task(pretrained, source, target, prompt)
     sides = read_sides(pretrained, task)
     check_tokenizer(pretrained, task, *sides)
-    del pretrained.tokenizer, pretrained.vocabulary  # to free their memory
+    del pretrained.tokenizer, pretrained.vocabulary
+    release_freed_memory()
 
     # Each of these three steps maps the weights' file anew, and releases the pages that it read. So the
     # original embeddings, their reordered copy and the layers are never all in memory together.
