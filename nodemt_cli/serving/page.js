@@ -224,7 +224,8 @@ async function translateFileInto(item, upload) {
     settingsAreOld = true;
     if (failure.needsKey) element("key-field").hidden = false;
     const again = create("button", { textContent: "Try again", onclick: () => translateFileInto(item, upload) });
-    draw("error", `not translated. ${failure.message} `, ...(failure.temporary || failure.needsKey ? [again] : []));
+    const reason = failure.message.startsWith(`${file.name} `) ? `It${failure.message.slice(file.name.length)}` : failure.message;
+    draw("error", `not translated. ${reason} `, ...(failure.temporary || failure.needsKey ? [again] : []));
     item.scrollIntoView({ block: "nearest" });
   }
   clearTimeout(slow);

@@ -159,7 +159,7 @@ def test_each_file_gets_the_truth(start, page, tmp_path):
     page.wait("#files li:last-child.done", has("b.en.txt"))
     assert page.text("#files").split("\n") == [
         "<i>a.md: translated as <i>a.en.md",
-        "empty.txt: not translated. empty.txt is empty.",
+        "empty.txt: not translated. It is empty.",
         "folder: not translated. It is a folder. Drop the files that are in it.",
         "big.txt: not translated. It is larger than this server's limit of 0.001 MB.",
         "b.txt: translated as b.en.txt",
