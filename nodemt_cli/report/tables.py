@@ -167,10 +167,7 @@ def differences(runs: Sequence[Run], systems: Sequence[System]) -> list[str]:
     for run in runs:
         for change in run.description.get("changes", []):
             options = ", ".join(
-                f"{flag(name)} from {_option_text(old)} to {_option_text(new)}"
-                if name.isidentifier()
-                else f"the {name}"
-                for name, (old, new) in change["changed"].items()
+                _describe_change(run, name, *both) for name, both in change["changed"].items()
             )
             notes.append(f"{run.name} was resumed at update {change['update']:,} with changes: {options}.")
     return notes
@@ -226,6 +223,12 @@ def _describe_data(run: Run) -> str:
     fingerprint, parent = run.description.get("fingerprint"), run.options.get("finetune_from_model")
     content = f"fingerprint {fingerprint[:8]}" if fingerprint else "content not recorded"
     return f"{folders or 'data'} ({content})" + (f", fine-tuned from {parent}" if parent else "")
+
+
+def _describe_change(run: Run, name: str, old: object, new: object) -> str:
+    if not name.isidentifier():  # a plug-in's code, whose checksums would tell the reader nothing
+        return f"the {name}"
+    return f"{flag(name) if name in run.options else name} from {_option_text(old)} to {_option_text(new)}"
 
 
 def _of_decodings(systems: Sequence[System], value: Callable[[Decoding], Any]) -> list[Any]:

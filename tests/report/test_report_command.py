@@ -232,13 +232,15 @@ def test_different_training_data_is_said_first(nodemt, tmp_path):
 
 
 def test_changes_on_resuming_are_shown_and_are_no_mere_seeds(nodemt, tmp_path):
-    changed = [{"update": 200, "changed": {"lr": [0.004, 0.001], "code of mine.py": ["ab", "cd"]}}]
+    changed = [
+        {"update": 200, "changed": {"lr": [0.004, 0.001], "code of mine.py": ["ab", "cd"], "torch": [1, 2]}}
+    ]
     for seed, changes in enumerate([[], changed]):
         run = write_run(tmp_path / f"run{seed}")
         describe(run, version=3, changes=changes, code=None, training={"seed": seed, "lr": 0.001})
     page, _, _ = report(nodemt, "run0", "run1")
-    note = "run1 was resumed at update 200 with changes: --lr from 0.004 to 0.001, the code of mine.py."
-    assert note in page.text
+    changes = "--lr from 0.004 to 0.001, the code of mine.py, torch from 1 to 2"
+    assert f"run1 was resumed at update 200 with changes: {changes}." in page.text
     assert "±" not in page.text
 
 
