@@ -55,6 +55,15 @@ class Language:
                 spellings[plain].append(word)
         return dict(spellings)
 
+    @cached_property
+    def spellings_of_letters(self) -> dict[str, str]:
+        """Map a lower-case letter to its forms with accents in the training text, the most frequent first."""
+        forms: dict[str, str] = defaultdict(str)
+        for letter in sorted(self.character_ranks, key=self.character_ranks.__getitem__):
+            if letter.islower() and (plain := without_accents(letter)) != letter:
+                forms[plain] += letter
+        return dict(forms)
+
     @property
     def has_bytes(self) -> bool:
         """Whether the subwords have byte fallback, and so can spell any text."""

@@ -28,6 +28,7 @@ from nodemt_cli.text.words import (
     text_length,
 )
 
+FULL_STOPS = ".。।۔։።။។"
 MOSES_ESCAPES = ("&apos;", "&quot;", "&amp;")
 MIN_FULL_STOP_SHARE = 0.25  # of the sentences
 MIN_CAPITALISED_NOUN_SHARE = 0.2  # of the words inside sentences; names alone stay below it
@@ -46,7 +47,7 @@ class LanguageProfile:
     by_frequency: tuple[str, ...] = field(default=(), repr=False)  # known tokens, the most frequent first
     capitalised: bool = False  # whether sentences start with a capital letter
     capitalised_nouns: bool = False  # whether common nouns do too, so that a capital does not mark a name
-    full_stop: str = ""  # how sentences end: ".", or " ." in tokenised text, or with nothing
+    full_stop: str = ""  # how sentences end: such as "." or "。", or " ." in tokenised text
     inverted_questions: bool = False  # whether questions start with ¿
     apostrophe: str = APOSTROPHES[0]
     escapes: tuple[str, ...] = ()  # XML entities that are ordinary text, as in the output of Moses
@@ -70,7 +71,8 @@ def measure_profile(counts: Counter[str], sentences: Sequence[str]) -> LanguageP
     """Measure a profile from the counts of the vocabulary's tokens, and a sample of normalised sentences."""
     text = "\n".join(sentences)
     initials = [next(filter(str.isalpha, sentence), "") for sentence in sentences]
-    stops = [" ." if sentence.endswith(" .") else "." for sentence in sentences if sentence.endswith(".")]
+    endings = (sentence[-2:] for sentence in sentences if sentence.endswith(tuple(FULL_STOPS)))
+    stops = [ending if ending[0] == " " else ending[-1] for ending in endings]
     questions = [sentence for sentence in sentences if sentence.endswith("?")]
     is_escaped = text.count("&apos;") + text.count("&quot;") > text.count("'") + text.count('"')
     inner = [word for sentence in sentences for word in sentence.split()[1:] if word[0].isalpha()]
@@ -108,11 +110,11 @@ def estimate_profile(
     if imported:
         tokens = [piece for piece in subwords.pieces_by_score(pipeline.subword_model) if piece in known]
 
-    def frequent_token(sign: str, rank: int) -> str | None:
-        return next((token for token in tokens[:rank] if pipeline.decode([token]) == sign), None)
+    def frequent_token(signs: str, rank: int) -> str | None:
+        return next((token for token in tokens[:rank] if pipeline.decode([token]) in {*signs}), None)
 
     words = [pipeline.decode([token]) for token in tokens]
-    stop = frequent_token(".", FULL_STOP_RANK)
+    stop = frequent_token("." if imported else FULL_STOPS, FULL_STOP_RANK)
     escaped = " ".join(token for token in pipeline.encode("&apos;s &quot;") if token in known)
     return LanguageProfile(
         by_frequency=tuple(tokens),

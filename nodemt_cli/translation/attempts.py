@@ -6,20 +6,21 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from nodemt_cli.decoding.backend import Backend, Hypothesis
-from nodemt_cli.metrics.checks import EMPTY, EMPTY_TAGS, Expected, Problem, find_problems
+from nodemt_cli.metrics.checks import EMPTY, Expected, Problem, find_problems
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.words import count_words, has_letters, text_length
+from nodemt_cli.translation.protection import ProtectedSpans
 from nodemt_cli.translation.sentence import Sentence
 from nodemt_cli.translation.substitutes import Substitutes
 from nodemt_cli.translation.tokenization import Tokenization
 from nodemt_cli.translation.transforms import TRANSFORMS
 
-INCOMPLETE, REORDERED = "incomplete", "reordered"
+INCOMPLETE, REORDERED, MISPLACED_TAG = "incomplete", "reordered", "misplaced tag"
 
 # A translation is incomplete if it lacks this share of its expected length and this many characters more,
 MIN_LENGTH_SHARE, LENGTH_SLACK = 0.85, 14
-# or, for a sentence of at least this many words, if the model attended to none of this many words in a row.
-MIN_WORDS_FOR_COVERAGE, MAX_UNATTENDED_WORDS = 14, 5
+# or, for a sentence of at least this many words, if the model skipped more than this many words in a row.
+MIN_WORDS_FOR_COVERAGE, MAX_UNATTENDED_WORDS = 14, 4
 
 
 class Candidate(NamedTuple):
@@ -103,8 +104,9 @@ class Attempt:
 
     def _markup_problems(self, hypothesis: Hypothesis, translation: str) -> Iterator[Problem]:
         sentence = self.transformed
-        for tag in sorted(_filled_tags(sentence.text, sentence) - _filled_tags(translation, sentence)):
-            yield Problem(EMPTY_TAGS, tag)
+        if sentence.spans.partners:
+            ours, theirs = _contents(sentence.text, sentence.spans), _contents(translation, sentence.spans)
+            yield from (Problem(MISPLACED_TAG, tag) for tag in ours if ours[tag] != theirs[tag])
         if sentence.keep_order and len(order := sentence.spans.arguments_in(sentence.text)) > 1:
             # A placeholder that had to be repaired is only a guess at its place.
             is_guess = not self._tokenization.has_each_once(hypothesis, order)
@@ -112,15 +114,24 @@ class Attempt:
                 yield Problem(REORDERED)
 
 
-def _filled_tags(text: str, sentence: Sentence) -> set[str]:
-    """Return the paired tags that have a word on their inner side. A partner may lie in another sentence."""
-    spans = sentence.spans
+def _contents(text: str, spans: ProtectedSpans) -> dict[str, tuple[bool, int]]:
+    """Describe what each paired tag encloses: whether it has a word, and a checksum of its spans.
+
+    A tag whose partner lies in another sentence encloses all the text on that side.
+    """
     places = {match[0]: match.start() for match in PLACEHOLDER.finditer(text)}
-    is_word = (sign.isalnum() or (sign in places and not spans.is_markup(sign)) for sign in text)
-    counts = [0, *accumulate(is_word)]
-    return {
-        tag
-        for tag, place in places.items()
-        if (partner := spans.partners.get(tag))
-        and counts[place] != counts[places.get(partner, len(text) if partner > tag else 0)]
-    }
+    words = [
+        0,
+        *accumulate(sign.isalnum() or (sign in places and not spans.is_markup(sign)) for sign in text),
+    ]
+    sums = [0, *accumulate(hash((ord(sign),)) if sign in spans else 0 for sign in text)]
+    contents = {}
+    for tag, place in places.items():
+        if partner := spans.partners.get(tag):
+            start, end = (
+                (place + 1, places.get(partner, len(text)))
+                if partner > tag
+                else (places.get(partner, -1) + 1, place)
+            )
+            contents[tag] = words[end] > words[start], sums[end] - sums[start]
+    return contents

@@ -16,7 +16,7 @@ from nodemt_cli.translation.sentence import Sentence
 
 MIN_WORDS = 3  # on either side of a cut, unless it is at punctuation
 FUNCTION_WORD_RANK = 100
-BALANCE = 6  # how many levels of strength a cut at the very edge loses to one in the middle
+BALANCE = 12  # how many levels of strength a cut at the very edge loses to one in the middle
 
 _GAP = regex.compile(
     rf"\s++|(?<=[{UNSPACED}])(?=[{UNSPACED}])(?=[\p{{L}}\p{{Ps}}])|(?<=\p{{L}}[—―])(?=\p{{L}})"

@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 
 import regex
 
 from nodemt_cli.decoding.backend import Backend
-from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.sentences import sentence_ranges
 from nodemt_cli.text.spans import compile_pattern
 from nodemt_cli.text.words import is_unspaced
 from nodemt_cli.translation.glossary import Glossary
+from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.protection import protect
 from nodemt_cli.translation.request import Request, Translation
 from nodemt_cli.translation.results import Result, join_results
 from nodemt_cli.translation.sentence import Sentence, describe
 from nodemt_cli.translation.splitting import ranges_between, split_sentences
+from nodemt_cli.translation.transforms.numbers import localise_numbers
 
 
 class Line:
@@ -31,14 +33,16 @@ class Line:
         patterns: Sequence[regex.Pattern],
         glossaries: Sequence[Glossary],
     ) -> None:
-        self.request, source = request, backend.source
+        self.request, self._backend, source = request, backend, backend.source
         patterns = [*patterns, *map(compile_pattern, request.protect)]
         if request.terms:
             glossaries = [Glossary(request.terms.items(), letters=source.profile.letters), *glossaries]
         symbols, text = source.pipeline.leading_symbols(request.text)
         self._text, self._spans = text, spans = protect(text, source, patterns)
         self._ranges = list(split_sentences(text, spans, source.code))
-        self._prefix = request.prefix and spans.apply_to_prefix(request.prefix.strip(), patterns)
+        self._prefix = request.prefix and spans.apply_to_prefix(
+            request.prefix.strip(), backend.target, patterns
+        )
         prefixes = _split_prefix(self._prefix, backend.target.code, len(self._ranges))
         has_symbols = any(span.kind == "symbol" for span in spans.values())  # as a menu or a table has
         shared = Sentence("", spans, number, glossaries=glossaries, symbols=symbols)._replace(
@@ -56,8 +60,11 @@ class Line:
             self.sentences = [piece for sentence in self.sentences for piece in _between_spans(sentence)]
             self._ranges = [(piece.offset, piece.offset + len(piece.text)) for piece in self.sentences]
 
-    def translation(self, results: Sequence[Result], options: SearchOptions) -> Translation:
-        joined = join_results(self._text, self._ranges, results, options.lenpen)
+    def translation(self, results: Sequence[Result], options: TranslationOptions) -> Translation:
+        localise = partial(localise_numbers, source=self._backend.source, target=self._backend.target)
+        joined = join_results(
+            self._text, self._ranges, results, options.lenpen, str if options.as_is else localise
+        )
         hypotheses = [
             replace(h, text=self._restore(h.text), alignment=h.alignment if options.print_alignment else None)
             for h in joined.hypotheses

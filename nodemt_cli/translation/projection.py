@@ -16,9 +16,11 @@ import regex
 from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.metrics.checks import UNK
 from nodemt_cli.text.pipeline import TextPipeline
+from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.words import WORD_CHARACTER, WORD_OR_SIGN
 
 MAX_PROJECTED = 200  # more placeholder tokens than this in one sentence keep their order, evenly spread
+PLACEHOLDER_WEIGHT = 100  # against a word's, in placing tags: a placeholder must stay on its side of them
 
 _WORD = regex.compile(rf"(?:{WORD_CHARACTER}|{UNK})++|{WORD_OR_SIGN.pattern}")
 _CLITIC = re.compile(r"(?<=\w)['’]\w|(?<=\w['’])\w")  # either part of the end of "don't"
@@ -139,7 +141,8 @@ def _target_range(
     for index in range(low, high):
         if score <= 0:
             run_start, score = index, 0
-        score += 3 if child.start <= words[index].source < child.end else -2
+        weight = PLACEHOLDER_WEIGHT if PLACEHOLDER.match(words[index].text) else 1
+        score += weight * (3 if child.start <= words[index].source < child.end else -2)
         if score > best_score:
             best, best_score = (run_start, index + 1), score
     if best:

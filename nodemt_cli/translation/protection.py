@@ -15,6 +15,8 @@ MAX_SPANS = MAX_PLACEHOLDERS // 2  # the other placeholder tokens are for terms 
 
 # Terminal controls are kept as tags. The other control characters are damage, and are removed.
 _CONTROLS = re.compile("[\x00-\x06\x0e-\x1a\x7f-\x84\x86-\x9f\ud800-\udfff\ufeff]")
+_QUOTE_PAIRS = {"''", '""', "«»", "»«", "“”", "„“", "„”", "‘’", "‚‘", "「」"}
+_QUOTES = "".join(_QUOTE_PAIRS)
 
 
 class ProtectedSpans(dict[str, Span]):
@@ -24,7 +26,7 @@ class ProtectedSpans(dict[str, Span]):
         super().__init__((placeholder_token(number), span) for number, span in enumerate(spans))
         # The token of each opening tag's closing tag, and the reverse.
         self.partners = {placeholder_token(a): placeholder_token(b) for a, b in pair_tags(spans).items()}
-        self.texts = {span.text for span in spans}
+        self.texts = {span.text.strip(_QUOTES + " ") for span in spans}
 
     def is_markup(self, token: str) -> bool:
         return token in self and self[token].is_markup
@@ -38,12 +40,12 @@ class ProtectedSpans(dict[str, Span]):
         """Whether the text holds a format string's placeholder, such as `%s`."""
         return any(token in self and self[token].kind == "placeholder" for token in PLACEHOLDER.findall(text))
 
-    def apply_to_prefix(self, prefix: str, patterns: Sequence[regex.Pattern]) -> str:
+    def apply_to_prefix(self, prefix: str, language: Language, patterns: Sequence[regex.Pattern]) -> str:
         """Replace those spans of a target prefix that the line has too."""
         unused: dict[str, list[str]] = {}
         for token, span in reversed(self.items()):
             unused.setdefault(span.text, []).append(token)
-        shared = (span for span in find_spans(prefix, patterns) if unused.get(span.text))
+        shared = (span for span in _spans_of(prefix, language, patterns) if unused.get(span.text))
         return replace_ranges(prefix, [(span.start, span.end, unused[span.text].pop()) for span in shared])
 
     def restore(self, text: str, prefix: str = "") -> str:
@@ -63,10 +65,24 @@ def protect(
 ) -> tuple[str, ProtectedSpans]:
     """Return the line with placeholder tokens, and its spans."""
     line = _CONTROLS.sub("", line)
-    ordinary = (*language.profile.escapes, *language.pipeline.symbols)  # the model was trained on these
-    found = with_unrecognised(line, find_spans(line, patterns), language)
-    found = [span for span in found if span.text not in ordinary]
+    found = _spans_of(line, language, patterns)
     if len(found) > MAX_SPANS:
         raise InputError(f"A line has over {MAX_SPANS:,} tags and placeholders. Split it, or give --as-is.")
     spans = ProtectedSpans(found)
     return replace_ranges(line, [(span.start, span.end, token) for token, span in spans.items()]), spans
+
+
+def _spans_of(line: str, language: Language, patterns: Sequence[regex.Pattern]) -> list[Span]:
+    """Find a line's spans. One that is quoted takes its quotation marks with it, since models lose those."""
+    ordinary = (*language.profile.escapes, *language.pipeline.symbols)  # the model was trained on these
+    found = [
+        s for s in with_unrecognised(line, find_spans(line, patterns), language) if s.text not in ordinary
+    ]
+    for n, span in enumerate(found):
+        start, end = span.start - 1, span.end + 1
+        is_free = start >= (found[n - 1].end if n else 0) and all(
+            end <= s.start for s in found[n + 1 : n + 2]
+        )
+        if is_free and span.kind != "tag" and line[start] + line[span.end : end] in _QUOTE_PAIRS:
+            found[n] = Span(start, end, "placeholder" if span.is_markup else span.kind, line[start:end])
+    return found

@@ -1,6 +1,6 @@
 """The translation of a sentence, and how those of a text's parts are joined into one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from nodemt_cli.decoding.backend import Hypothesis
@@ -16,7 +16,13 @@ class Result(NamedTuple):
     problems: Sequence[str] = ()  # those of the best hypothesis, in plain words
 
 
-def join_results(text: str, ranges: Sequence[Range], results: Sequence[Result], lenpen: float) -> Result:
+def join_results(
+    text: str,
+    ranges: Sequence[Range],
+    results: Sequence[Result],
+    lenpen: float,
+    convert: Callable[[str], str],
+) -> Result:
     """Put translations in place of a text's ranges. The nth hypothesis joins each part's nth or last."""
     hypotheses = []
     for n in range(max((len(result.hypotheses) for result in results), default=1)):
@@ -27,7 +33,7 @@ def join_results(text: str, ranges: Sequence[Range], results: Sequence[Result], 
             scores += part.token_scores
             alignment += [offset + position for position in part.alignment or []]
             offset += len(result.source_tokens)
-        joined = join(text, ranges, [part.text for part in parts])
+        joined = join(text, ranges, [part.text for part in parts], convert)
         hypotheses.append(Hypothesis(joined, tokens, length_normalised(scores, lenpen), scores, alignment))
     source_tokens = [token for result in results for token in result.source_tokens]
     return Result(source_tokens, hypotheses, [problem for result in results for problem in result.problems])

@@ -11,29 +11,38 @@ A first attempt changes little, since a model translates best what looks like it
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from nodemt_cli.decoding.backend import Backend, Hypothesis
 from nodemt_cli.metrics import checks
-from nodemt_cli.metrics.checks import EMPTY, EMPTY_TAGS, REPEAT, UNK, UNKNOWN_WORD, without_repeats
+from nodemt_cli.metrics.checks import EMPTY, REPEAT, UNK, UNKNOWN_WORD, Problem, without_repeats
 from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.text.placeholders import PLACEHOLDER
-from nodemt_cli.text.words import count_words
-from nodemt_cli.translation.attempts import INCOMPLETE, REORDERED, Attempt, Candidate
+from nodemt_cli.text.words import count_words, text_length
+from nodemt_cli.translation.attempts import INCOMPLETE, MISPLACED_TAG, REORDERED, Attempt, Candidate
 from nodemt_cli.translation.clauses import best_cut
 from nodemt_cli.translation.results import Result, join_results
 from nodemt_cli.translation.sentence import Sentence
 from nodemt_cli.translation.splitting import Range, ranges_between
 from nodemt_cli.translation.substitutes import Substitutes
+from nodemt_cli.translation.transforms.numbers import localise_numbers
 
 RETRIES = 3
 DEFAULT_MAX_WORDS = 60  # for a model whose training text was not measured
 MIN_MAX_WORDS = 12
+MIN_GAIN = 1.1  # a translation was incomplete only if that of its clauses is this many times as long
 
 # The problems that each step can solve.
 _BY_CONSTRAINTS = (checks.LOST_NUMBER, checks.INVENTED_NUMBER, checks.LOST_TERM)
-_BY_THE_BEAM = (EMPTY, EMPTY_TAGS, REORDERED, REPEAT, checks.FORBIDDEN_TERM, checks.LOST_PUNCTUATION)
+_BY_THE_BEAM = (
+    EMPTY,
+    MISPLACED_TAG,
+    REORDERED,
+    REPEAT,
+    checks.FORBIDDEN_TERM,
+    checks.LOST_PUNCTUATION,
+)
 _BY_CLAUSES = (EMPTY, INCOMPLETE, REPEAT, checks.LOST_PUNCTUATION)
 
 DESCRIPTIONS = {
@@ -52,6 +61,7 @@ DESCRIPTIONS = {
 class SentenceTranslator:
     def __init__(self, backend: Backend, options: SearchOptions) -> None:
         self._backend, self._options, self._substitutes = backend, options, Substitutes(backend)
+        self._localise = partial(localise_numbers, source=backend.source, target=backend.target)
         self._max_words = max(MIN_MAX_WORDS, backend.source.profile.max_words or DEFAULT_MAX_WORDS)
         # A sample is not chosen for its quality, and the user's limit on length may be why output is short.
         self._cuts_on_failure = not options.sampling and options.max_len_a is options.max_len_b is None
@@ -72,11 +82,20 @@ class SentenceTranslator:
         pieces = iter(self.translate([p for n, ranges in split.items() for p in sentences[n].pieces(ranges)]))
         for n, ranges in split.items():
             parts = list(islice(pieces, len(ranges)))
-            results[n] = join_results(sentences[n].text, ranges, parts, self._options.lenpen)
-            if n in attempts and attempts[n].best.has(REORDERED):
-                note = sentences[n].describe("translated in pieces, to keep its placeholders in order")
-                results[n] = results[n]._replace(problems=[note, *results[n].problems])
+            joined = join_results(sentences[n].text, ranges, parts, self._options.lenpen, self._localise)
+            results[n] = self._choose(attempts[n], joined) if n in attempts else joined
         return [results[n] for n in range(len(sentences))]
+
+    def _choose(self, whole: Attempt, pieces: Result) -> Result:
+        """Return the translation in pieces, unless it shows that the whole one lacked nothing."""
+        if whole.best.has(REORDERED):
+            note = whole.original.describe("translated in pieces, to keep its placeholders in order")
+            return pieces._replace(problems=[note, *pieces.problems])
+        if whole.best.problems == [Problem(INCOMPLETE)]:
+            own, other = whole.restore(whole.best).text, pieces.hypotheses[0].text
+            if text_length(other) < MIN_GAIN * text_length(own):
+                return self._results({0: whole})[0]._replace(problems=pieces.problems)
+        return pieces
 
     def _first_attempts(self, sentences: Sequence[Sentence]) -> list[Attempt]:
         """Translate each sentence. Of the spellings of informally typed text, keep the best-scoring one."""
@@ -127,8 +146,8 @@ class SentenceTranslator:
             return clauses
         if best.has(EMPTY):
             return None
-        if emptied := {problem.text for problem in best.problems if problem.kind == EMPTY_TAGS}:
-            tags = [tag.span() for tag in PLACEHOLDER.finditer(text) if tag[0] in emptied]
+        if misplaced := {problem.text for problem in best.problems if problem.kind == MISPLACED_TAG}:
+            tags = [tag.span() for tag in PLACEHOLDER.finditer(text) if tag[0] in misplaced]
             return ranges_between(text, spans, tags)
         if best.has(REORDERED):
             ends = [text.index(token) + 1 for token in spans.arguments_in(text)[:-1]]

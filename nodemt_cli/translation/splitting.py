@@ -1,20 +1,24 @@
 """The second transform of a line: it is split into sentences, and all that lies between them is copied."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+
+import regex
 
 from nodemt_cli.formats.html_tags import BLOCKS
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.sentences import sentence_ranges
-from nodemt_cli.text.spans import replace_ranges
 from nodemt_cli.text.words import has_letters, is_unspaced
 from nodemt_cli.translation.protection import ProtectedSpans
 
 Range = tuple[int, int]
 
 _CELL = re.compile(r"[^\t\n\r]+")
-_LIST_MARKER = re.compile(r"\s*(?:(?:[-*+•·▪–—>]|#{1,6}|\[[ xX]\]|\d{1,2}[.)])\s+)*")
+_SECTION_NUMBER = r"\d\d?(?:\.\d\d?)++\.?(?=\s++[¿¡]?\p{Lu}\p{Ll})"
+_LIST_MARKER = regex.compile(
+    rf"\s*(?:(?:[-*+•·▪–—>]|#{{1,6}}|\[[ xX]\]|\d{{1,2}}[.)]|{_SECTION_NUMBER})\s+)*"
+)
 _SEPARATOR = re.compile("[|¦•>←-⇿⟵-⟿]+|[-=]+>")  # as in "one car | two cars" and "File > Open"
 
 
@@ -52,14 +56,17 @@ def _blanked(text: str, spans: ProtectedSpans) -> str:
     return PLACEHOLDER.sub(blank, text)
 
 
-def join(text: str, ranges: Sequence[Range], translations: Sequence[str]) -> str:
-    """Return the text with these translations in place of its ranges."""
-    edits = [(*place, translation) for place, translation in zip(ranges, translations, strict=True)]
-    for (_, end, before), (start, _, after) in pairwise(edits[:]):
-        # Only one of the two languages may put a space between sentences.
-        if before and after and text[end:start] in ("", " "):
-            edits.append((end, start, "" if is_unspaced(before[-1]) else " "))
-    return replace_ranges(text, sorted(edits))
+def join(
+    text: str, ranges: Sequence[Range], translations: Sequence[str], convert: Callable[[str], str]
+) -> str:
+    """Return the text with these translations in place of its ranges. `convert` gets all that lies between."""
+    gaps = [text[start:end] for (_, start), (end, _) in pairwise([(0, 0), *ranges, (len(text), 0)])]
+    parts = []
+    for before, gap, after in zip(["", *translations], gaps, [*translations, ""], strict=True):
+        if before and after and gap in ("", " "):  # only one of the languages may put a space there
+            gap = "" if is_unspaced(before[-1]) else " "
+        parts += [convert(gap) if gap.strip() else gap, after]
+    return "".join(parts)
 
 
 def _with_own_tags(text: str, spans: ProtectedSpans, start: int, end: int) -> Range:

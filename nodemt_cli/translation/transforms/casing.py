@@ -65,15 +65,6 @@ def uncapitalise(translation: str, source_text: str, language: Language) -> str:
     return translation if is_name else _replace(first, word.lower())
 
 
-def starts_with_capital(text: str) -> bool:
-    return next(filter(str.isalpha, text), "").isupper()
-
-
-def starts_in_lower_case(text: str, language: Language) -> bool:
-    """Whether the first word, with no number before it, is in lower case."""
-    return next((sign for sign in text if sign.isalnum() or sign in language.profile.letters), "").islower()
-
-
 def as_sentence(text: str, language: Language) -> str:
     """Capitalise the text if the training sentences are capitalised."""
     return capitalise(text, language) if language.profile.capitalised else text

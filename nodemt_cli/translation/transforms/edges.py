@@ -1,89 +1,99 @@
-"""The punctuation around a sentence is restored in code, and a fragment is given to the model as a sentence.
+"""The punctuation around a sentence is restored in code. The model reads the ending that it was trained on.
 
-Models drop a final colon, ellipsis or bracket, and add the capital and full stop of their training text to
-every label and clause.
+Left alone, models drop a final colon, ellipsis or bracket, and give every label and clause a capital and a
+full stop.
 """
 
 import regex
 
-from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.words import is_unspaced
 from nodemt_cli.translation.sentence import Sentence, Transform
-from nodemt_cli.translation.transforms.casing import as_sentence, starts_in_lower_case, uncapitalise
+from nodemt_cli.translation.transforms.casing import as_sentence, uncapitalise
 
 _CLOSERS = r"\p{Pe}\"“”«»"
-_HEAD = regex.compile(r"(?:[\p{Ps}\p{Pd}\"“”«»…,;:\s]|\.{2,}+|[.!?](?=\s))*+(?<!-(?=\d))|")
+_HEAD = regex.compile(r"(?:[\p{Ps}\"“”«»…,;:\s]|\p{Pd}(?!\d)|\.{2,}+|[.!?](?=\s))*+")
 _TAIL = regex.compile(rf"(?r)[{_CLOSERS}\p{{Pd}}\p{{Terminal_Punctuation}}…\s]*+")
 _END_OF_SENTENCE = regex.compile(r"(?<!\.)\p{Sentence_Terminal}(?!\.)")
-# What a model ends with, before any closing quotes. The full stop of "U.S." belongs to its word.
+# The punctuation that a model ends with, on either side of any closing quotes. "U.S." keeps its full stop.
+_TERMINAL = r"(?:[\p{Terminal_Punctuation}…](?<!\.\p{L}\.))*+"
 _MODELS_END = regex.compile(
-    rf"(?r)(?P<end> ?(?:[\p{{Terminal_Punctuation}}…](?<!\.\p{{L}}\.))*+)(?P<closers>[{_CLOSERS}'’]*+)"
-    r"(?P<late>\p{Terminal_Punctuation}*+)"
+    rf"(?r) ?(?P<inner>{_TERMINAL})(?P<closers>[{_CLOSERS}'’]*+) ?(?P<outer>{_TERMINAL})"
 )
 _PAIRS = {"(": ")", "[": "]", "{": "}", "«": "»", "“": "”", "„": "“", "（": "）", "「": "」", '"': '"'}
-_NARROW = str.maketrans("，、：；。！？（）「」،؛؟।", ',,:;.!?()"",;?.')
+_NARROW = str.maketrans("，、：；。！？（）「」،؛؟।۔", ',,:;.!?()"",;?..')
 _WIDE = str.maketrans(",:;.!?", "，：；。！？")
 
 
 class Edges(Transform):
     def apply(self, sentence: Sentence) -> Sentence:
-        self._sentence = sentence
-        self._head, body, self._tail = _split(sentence)
+        self._sentence, profile = sentence, self.source.profile
+        self._head, self._body, self._tail = _split(sentence, profile.letters)
         self._end = "".join(_END_OF_SENTENCE.findall(self._tail)[-1:])
-        self._is_plain = bool(self._end) and self._tail.strip() == self._end
-        starts_with_word = not PLACEHOLDER.match(body) or sentence.spans.is_markup(body[0])
-        is_lower = starts_with_word and starts_in_lower_case(body, self.source)
-        is_label = is_lower and not self._end
-        self._uncapitalise = not sentence.prefix and (sentence.continues or is_label)
-        if is_lower and (is_label or sentence.continues):
-            body = as_sentence(body, self.source)
-        stop = self.source.profile.full_stop
-        end = self._tail if self._is_plain else stop[:-1] + self._end if self._end else stop
-        if sentence.prefix:  # it replaces the head, and may be the whole translation
-            self._head = ""
-        return sentence._replace(text=body + end)
+        if self._end and self._tail.strip() == self._end:
+            return sentence._replace(text=self._body + self._tail)
+        ending = profile.full_stop[:-1] + self._end if self._end else profile.full_stop
+        return sentence._replace(text=self._body + ending)
 
     def restore(self, translation: str) -> str:
-        if self._sentence.prefix_is_whole:
+        sentence = self._sentence
+        if sentence.prefix and not translation:
             return translation
-        if self._uncapitalise:
-            translation = uncapitalise(translation, self._sentence.text, self.target)
-        markup = _trailing_markup(translation, self._sentence)
-        text = translation[: len(translation) - len(markup)]
+        text, markup = _without_trailing_markup(self._with_first_letter(translation), sentence)
         found = _MODELS_END.match(text)
-        end, body = (found["end"] + found["late"]).strip(), text[: found.start()] + found["closers"]
-        if self._is_plain and (self._agrees(end) or not end and not self.target.profile.full_stop):
-            return self._head + translation
-        tail = self._in_target_script(self._tail, body)
-        if self._end and self._agrees(end):
-            tail = tail.replace(self._in_target_script(self._end, body), end[-1])
-        if body.endswith(".") and tail.startswith(".") and not tail.startswith(".."):
-            tail = tail[1:]
-        if self.target.profile.full_stop != " ." and regex.match(r"\s\p{Terminal_Punctuation}", tail):
-            tail = tail.lstrip()
-        return self._in_target_script(self._head, body) + body + markup + tail
+        end, body = found["outer"] or found["inner"], text[: found.start()] + found["closers"]
+        head = self._in_target_script(self._head, body)
+        return head + (text + markup if self._keeps(end) else body + markup + self._tail_after(body, end))
+
+    def _with_first_letter(self, translation: str) -> str:
+        """Start in lower case for a label or a later clause, and with a capital if the source does."""
+        sentence = self._sentence
+        first = next((sign for sign in self._body if not sentence.spans.is_markup(sign)), "")
+        if sentence.prefix:
+            return translation
+        if sentence.continues or (first.islower() and self.source.profile.capitalised and not self._end):
+            return uncapitalise(translation, sentence.text, self.target)
+        is_lower = translation[:1].isalpha() and translation.partition(" ")[0].islower()
+        return as_sentence(translation, self.target) if first.isupper() and is_lower else translation
+
+    def _keeps(self, end: str) -> bool:
+        """Whether the model's own ending is right."""
+        if not self._tail:  # a language without capitals and full stops does not mark its labels
+            profile = self.source.profile
+            return not (profile.capitalised or profile.full_stop or self._sentence.is_clause)
+        is_plain = self._tail.strip() == self._end
+        return is_plain and (self._agrees(end) or not (end or self.target.profile.full_stop))
 
     def _agrees(self, end: str) -> bool:
         """Whether the model ended as the source does. Some scripts have their own question mark."""
         ours, theirs = self._end.translate(_NARROW), end[-1:].translate(_NARROW)
-        return bool(theirs) and (ours == theirs or theirs not in ".,:" and ours != ".")
+        is_own_sign = theirs not in ".,:!?" and (ours != "." or not theirs.isascii())
+        return bool(ours and theirs) and (ours == theirs or is_own_sign)
+
+    def _tail_after(self, body: str, end: str) -> str:
+        tail = self._tail.replace(self._end, end[-1]) if self._agrees(end) else self._tail
+        tail = self._in_target_script(tail, body)
+        if body.endswith(".") and tail.startswith(".") and not tail.startswith(".."):
+            return tail[1:]
+        is_tokenised = self.target.profile.full_stop.startswith(" ")
+        return tail if is_tokenised or not regex.match(r"\s\p{Terminal_Punctuation}", tail) else tail.lstrip()
 
     def _in_target_script(self, punctuation: str, translation: str) -> str:
         """Replace the signs that the target language does not use."""
-        if is_unspaced(translation[-1:]):
+        if is_unspaced(self.target.profile.full_stop) and is_unspaced(translation[-1:]):
             return punctuation if ".." in punctuation else punctuation.translate(_WIDE)
+        ours = self.target.character_ranks
         return "".join(
-            sign if sign in self.target.characters else sign.translate(_NARROW) for sign in punctuation
+            sign if sign in ours and not is_unspaced(sign) else sign.translate(_NARROW)
+            for sign in punctuation
         )
 
 
-def _split(sentence: Sentence) -> tuple[str, str, str]:
+def _split(sentence: Sentence, letters: str) -> tuple[str, str, str]:
     """Return a sentence's leading punctuation, its body, and its trailing punctuation."""
     text = sentence.text
-    start, end = _HEAD.match(text).end(), _TAIL.match(text).start()
-    if end == len(text) and (markup := _trailing_markup(text, sentence)):  # as in <b>Note:</b>
-        inner = _TAIL.match(text, 0, end - len(markup))
-        end = inner.start() if inner[0].strip() else end
+    start = 0 if sentence.prefix else _HEAD.match(text).end()
+    tail = _TAIL.match(_without_trailing_markup(text, sentence)[0])  # as in <b>Note:</b>
+    end = tail.start() if tail[0].strip() and tail[0][0] not in letters else len(text)
     # A bracket or a quote whose partner lies in the body belongs to the body.
     for opening, closing in _PAIRS.items():
         if opening not in text:
@@ -97,8 +107,8 @@ def _split(sentence: Sentence) -> tuple[str, str, str]:
     return text[:start], text[start:end], text[end:]
 
 
-def _trailing_markup(text: str, sentence: Sentence) -> str:
+def _without_trailing_markup(text: str, sentence: Sentence) -> tuple[str, str]:
     end = len(text)
     while end and sentence.spans.is_markup(text[end - 1]):
         end -= 1
-    return text[end:]
+    return text[:end], text[end:]

@@ -1,5 +1,6 @@
 """Informal typing, in lower case and without accents or a full stop, is corrected for the model."""
 
+import math
 import re
 
 from nodemt_cli.data.language import Language
@@ -13,7 +14,7 @@ OTHER_VARIANTS, MAX_VARIANT_RATIO = 2, 30  # a far rarer spelling is likely to b
 # A word opens sentences if its rank with a capital is below this limit, and below this multiple of its rank
 # without one.
 MAX_OPENER_RANK, OPENER_RATIO = 2000, 2
-MAX_LABEL_WORDS = 5
+MAX_LABEL_WORDS, SHORT_LABEL_WORDS, MAX_WORD_LENGTH = 5, 3, 30
 
 _FULL_STOP = re.compile(r" ?(?<!\.)(?<!\.\w)[.。।]$")  # not that of "..." or "U.S."
 
@@ -39,15 +40,16 @@ class InformalTyping(Transform):
         text = self._maybe_label
         if not text or len(text.split()) > MAX_LABEL_WORDS:
             return translation
-        if _opens_sentences(translation, self.target) or _opens_sentences(text, self.source):
+        ratio = OPENER_RATIO if len(text.split()) <= SHORT_LABEL_WORDS else math.inf
+        if _opens_sentences(translation, self.target, ratio) or _opens_sentences(text, self.source, ratio):
             return translation
         return uncapitalise(_FULL_STOP.sub("", translation), text, self.target)
 
 
-def _opens_sentences(text: str, language: Language) -> bool:
+def _opens_sentences(text: str, language: Language, ratio: float) -> bool:
     """Whether the first word often has a capital, as pronouns and auxiliaries have and nouns have not."""
     word = first[0] if (first := WORD.search(text)) else ""
-    return language.rank(word.capitalize()) < min(MAX_OPENER_RANK, OPENER_RATIO * language.rank(word.lower()))
+    return language.rank(word.capitalize()) < min(MAX_OPENER_RANK, ratio * language.rank(word.lower()))
 
 
 def _spelling_variants(text: str, language: Language) -> list[str]:
@@ -62,9 +64,22 @@ def _spelling_variants(text: str, language: Language) -> list[str]:
 
 
 def _usual_spelling(word: str, language: Language) -> str:
-    others = language.spellings.get(word, [])
+    if not (others := language.spellings.get(word)):
+        return _with_fewest_subwords(word, language)
     ranks = {form: language.rank(form) * (ACCENT_RATIO if form.islower() else NAME_RATIO) for form in others}
     return min([word, *others], key=lambda form: ranks.get(form) or language.rank(word))
+
+
+def _with_fewest_subwords(word: str, language: Language) -> str:
+    """Give a rare word the accent with which it takes the fewest subwords, if any saves one."""
+    if not (language.pipeline.subwords and word.isascii() and len(word) <= MAX_WORD_LENGTH):
+        return word
+    forms = [
+        word[:n] + accented + word[n + 1 :]
+        for n, letter in enumerate(word)
+        for accented in language.spellings_of_letters.get(letter, "")
+    ]
+    return min([word, *forms], key=lambda form: len(language.pipeline.encode(form)))
 
 
 def _with_other_accents(text: str, language: Language) -> list[str]:

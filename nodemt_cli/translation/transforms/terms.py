@@ -11,10 +11,9 @@ from nodemt_cli.text.placeholders import TermToken
 from nodemt_cli.text.words import WORD, WORD_CHARACTER, word_or_sign
 from nodemt_cli.translation.glossary import Match, find_terms
 from nodemt_cli.translation.sentence import Constraint, Sentence, Transform
-from nodemt_cli.translation.transforms.casing import capitalise, starts_with_capital
 
 # Any word has a capital at the start of a sentence or a quotation, so a name must follow a word or a comma.
-_INNER_CAPITALISED = regex.compile(rf"(?<=[\p{{L}}\d,] )\p{{Lu}}\p{{Ll}}{WORD_CHARACTER}++")
+_INNER_CAPITALISED = regex.compile(rf"(?<=[\p{{L}}\d,] \(?)\p{{Lu}}\p{{L}}{WORD_CHARACTER}++")
 
 
 class Terms(Transform):
@@ -26,7 +25,6 @@ class Terms(Transform):
         forbidden = [term for match in found for term in match.forbidden]
         self._constraints = sentence.constraints or [found[match] for match in matches]
         self._terms, self._hidden = [match.translation for match in matches], dict[str, str]()
-        self._is_capitalised = starts_with_capital(sentence.text) and not sentence.prefix
         if not found:
             return sentence
         constrained = list(zip(matches, self._constraints, strict=True))
@@ -41,11 +39,7 @@ class Terms(Transform):
         return sentence._replace(terms=terms, forbidden=forbidden, inline=inline)
 
     def restore(self, translation: str) -> str:
-        if not self._terms:
-            return translation
-        text = translation.translate(str.maketrans(self._hidden))
-        needs_capital = self._is_capitalised and text[:1].isalpha() and text.partition(" ")[0].islower()
-        return capitalise(text, self.target) if needs_capital else text
+        return translation.translate(str.maketrans(self._hidden)) if self._hidden else translation
 
     def stricter(self, sentence: Sentence, problems: Sequence[Problem], last: bool) -> Sentence:
         lost = {problem.text for problem in problems if problem.kind == LOST_TERM}
