@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from nodemt_cli.decoding.backend import Backend, Hypothesis
-from nodemt_cli.metrics.checks import EMPTY, Expected, Problem, find_problems
+from nodemt_cli.metrics.checks import EMPTY, REPEAT, Expected, Problem, find_problems
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.words import count_words, has_letters, text_length
 from nodemt_cli.translation.protection import ProtectedSpans
@@ -21,6 +21,7 @@ INCOMPLETE, REORDERED, MISPLACED_TAG = "incomplete", "reordered", "misplaced tag
 MIN_LENGTH_SHARE, LENGTH_SLACK = 0.85, 14
 # or, for a sentence of at least this many words, if the model skipped more than this many words in a row.
 MIN_WORDS_FOR_COVERAGE, MAX_UNATTENDED_WORDS = 14, 4
+MIN_STUTTER_SCORE = -1.0  # a log-probability; the second "ing" of "bringing" is likelier
 
 
 class Candidate(NamedTuple):
@@ -84,6 +85,8 @@ class Attempt:
             problems = [Problem(EMPTY)]
         elif not sentence.prefix_is_whole and (self._is_short(text) or self._skips_words(hypothesis)):
             problems.append(Problem(INCOMPLETE))
+        if stutter := self._stutter(hypothesis):
+            problems.append(Problem(REPEAT, stutter))
         if sentence.spans and not sentence.prefix:
             problems += self._markup_problems(hypothesis, text)
         return Candidate(hypothesis, continuation, problems)
@@ -101,6 +104,22 @@ class Attempt:
         skipped = ([tokens[n] for n in run] for is_attended, run in runs if not is_attended)
         decode = self._backend.source.pipeline.decode
         return any(count_words(decode(run)) > MAX_UNATTENDED_WORDS for run in skipped)
+
+    def _stutter(self, hypothesis: Hypothesis) -> str | None:
+        """Return an unlikely subword that repeats the end of its word, as in "file" + "ile"."""
+        if not self._backend.target.pipeline.subwords:
+            return None
+        for (before, token), score in zip(
+            pairwise(hypothesis.tokens), hypothesis.token_scores[1:], strict=False
+        ):
+            is_repeat = len(token) > 1 and before.endswith(token) and token.isalpha()
+            if (
+                is_repeat
+                and (score < MIN_STUTTER_SCORE or before == token)
+                and 2 * token not in self.transformed.text
+            ):
+                return token
+        return None
 
     def _markup_problems(self, hypothesis: Hypothesis, translation: str) -> Iterator[Problem]:
         sentence = self.transformed

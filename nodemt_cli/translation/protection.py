@@ -15,8 +15,8 @@ MAX_SPANS = MAX_PLACEHOLDERS // 2  # the other placeholder tokens are for terms 
 
 # Terminal controls are kept as tags. The other control characters are damage, and are removed.
 _CONTROLS = re.compile("[\x00-\x06\x0e-\x1a\x7f-\x84\x86-\x9f\ud800-\udfff\ufeff]")
-_QUOTE_PAIRS = {"''", '""', "«»", "»«", "“”", "„“", "„”", "‘’", "‚‘", "「」"}
-_QUOTES = "".join(_QUOTE_PAIRS)
+_ENCLOSING_PAIRS = {"''", '""', "«»", "»«", "“”", "„“", "„”", "‘’", "‚‘", "「」", "()", "[]"}
+_ENCLOSING_SIGNS = "".join(_ENCLOSING_PAIRS)
 
 
 class ProtectedSpans(dict[str, Span]):
@@ -26,7 +26,7 @@ class ProtectedSpans(dict[str, Span]):
         super().__init__((placeholder_token(number), span) for number, span in enumerate(spans))
         # The token of each opening tag's closing tag, and the reverse.
         self.partners = {placeholder_token(a): placeholder_token(b) for a, b in pair_tags(spans).items()}
-        self.texts = {span.text.strip(_QUOTES + " ") for span in spans}
+        self.texts = {span.text.strip(_ENCLOSING_SIGNS) for span in spans}
 
     def is_markup(self, token: str) -> bool:
         return token in self and self[token].is_markup
@@ -73,7 +73,7 @@ def protect(
 
 
 def _spans_of(line: str, language: Language, patterns: Sequence[regex.Pattern]) -> list[Span]:
-    """Find a line's spans. One that is quoted takes its quotation marks with it, since models lose those."""
+    """Find a line's spans. One that is in quotes or brackets takes those with it, since models lose them."""
     ordinary = (*language.profile.escapes, *language.pipeline.symbols)  # the model was trained on these
     found = [
         s for s in with_unrecognised(line, find_spans(line, patterns), language) if s.text not in ordinary
@@ -83,6 +83,6 @@ def _spans_of(line: str, language: Language, patterns: Sequence[regex.Pattern]) 
         is_free = start >= (found[n - 1].end if n else 0) and all(
             end <= s.start for s in found[n + 1 : n + 2]
         )
-        if is_free and span.kind != "tag" and line[start] + line[span.end : end] in _QUOTE_PAIRS:
+        if is_free and span.kind != "tag" and line[start] + line[span.end : end] in _ENCLOSING_PAIRS:
             found[n] = Span(start, end, "placeholder" if span.is_markup else span.kind, line[start:end])
     return found

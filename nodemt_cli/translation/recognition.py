@@ -39,6 +39,9 @@ _PLAIN_PROSE = regex.compile(r"(?:[¿¡]?(?!(.)\1\1)[A-Za-zÀ-ÖØ-öø-ÿ][a-z�
 _WORD_AT_START, _WORD_AT_END = (regex.compile(rf"{flag}{WORD_CHARACTER}*+") for flag in ("", "(?r)"))
 _INDEX = regex.compile(r"[-−+\[]?\w{1,8}+(?:,\d++)*+[-−+\]]?|[*†‡]")
 _BEFORE_NOTE = regex.compile(r"(?r)\p{L}\p{Ll}{2}|\p{L}[.,;:!?)»”\"]++")
+_GLUED = regex.compile(
+    r"\x01\p{L}{1,3}+(?!\p{L}|\x01)(?<!\x01\p{Ll}?s)"
+)  # a unit, as in {n}KB, but no plural
 _PARAGRAPH = regex.compile(r"(?:[^\n]|\n(?!\r?\n))++")
 _SENTENCE_END = regex.compile(r"(?r)\p{Sentence_Terminal}(?:[\s\p{Pe}\p{Pf}\"]|</[^<>]++>)*+")
 _SOFT_BREAK = regex.compile(r"(?<=[\p{L}\d,]) ?(?:\r?\n|(?i:<br(?: \w++)? ?/?>)\n?) ?(?=\p{Ll})")
@@ -142,9 +145,9 @@ def _codes(text: str, language: Language) -> Iterator[Span]:
 
 
 def _is_language(chunk: str, language: Language, is_alone: bool) -> bool:
-    if _OBJECT in chunk:  # {name}'s is language, but file_{n}.txt and %s:%d are not
+    if _OBJECT in chunk:  # {name}'s is language, but file_{n}.txt, {n}KB and %s:%d are not
         parts = regex.split(f"{_OBJECT}++", chunk)
-        is_glued = any(parts[1:-1]) and not has_letters(chunk)
+        is_glued = _GLUED.search(chunk) or (len(parts) > 2 and not has_letters(chunk))
         return not is_glued and all(_is_language(part, language, False) for part in parts)
     start, end = _strip(chunk)
     core = chunk[start:end]

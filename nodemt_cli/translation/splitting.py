@@ -15,16 +15,17 @@ from nodemt_cli.translation.protection import ProtectedSpans
 Range = tuple[int, int]
 
 _CELL = re.compile(r"[^\t\n\r]+")
+_COLUMN_GAP = regex.compile(r"(?<=\S) {3,}+|(?<=\p{Co}) {2}|(?<=\S) {2}(?!\p{Ll})")  # not a mere typo
 _SECTION_NUMBER = r"\d\d?(?:\.\d\d?)++\.?(?=\s++[¿¡]?\p{Lu}\p{Ll})"
 _LIST_MARKER = regex.compile(
-    rf"\s*(?:(?:[-*+•·▪–—>]|#{{1,6}}|\[[ xX]\]|\d{{1,2}}[.)]|{_SECTION_NUMBER})\s+)*"
+    rf"\s*(?:(?:[-*+•·▪–—>]|#{{1,6}}|\[[ xX]\]|\d{{1,2}}[.)]|\p{{Co}}++:|{_SECTION_NUMBER})\s+)*"
 )
 _SEPARATOR = re.compile("[|¦•>←-⇿⟵-⟿]+|[-=]+>")  # as in "one car | two cars" and "File > Open"
 
 
 def split_sentences(text: str, spans: ProtectedSpans, lang: str) -> Iterator[Range]:
     """Yield the range of each sentence that has something to translate."""
-    plain = _blanked(text, spans)
+    plain = _blanked(_COLUMN_GAP.sub(lambda gap: "\t" * len(gap[0]), text), spans)
     for cell in _CELL.finditer(plain):
         marker = _LIST_MARKER.match(plain, *cell.span())
         offset = marker.end() if marker else cell.start()
@@ -59,7 +60,7 @@ def _blanked(text: str, spans: ProtectedSpans) -> str:
 def join(
     text: str, ranges: Sequence[Range], translations: Sequence[str], convert: Callable[[str], str]
 ) -> str:
-    """Return the text with these translations in place of its ranges. `convert` gets all that lies between."""
+    """Put translations in place of a text's ranges. `convert` gets all that lies between them."""
     gaps = [text[start:end] for (_, start), (end, _) in pairwise([(0, 0), *ranges, (len(text), 0)])]
     parts = []
     for before, gap, after in zip(["", *translations], gaps, [*translations, ""], strict=True):

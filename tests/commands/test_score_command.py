@@ -219,7 +219,7 @@ def test_the_results_folder_is_the_default_and_keeps_each_scale(nodemt, tmp_path
         "standard, tok:char": scores_of(nodemt, "--tokenize", "char"),
     }
     assert json.loads((tmp_path / "results/scores.json").read_text())["scales"] == expected
-    assert load_translations(run).scores == expected
+    assert load_translations(run)[0].scores == expected
 
 
 def test_a_check_needs_no_reference(nodemt, write):

@@ -1,19 +1,24 @@
 """An imported vocabulary may lack some capitals, for which its model writes <unk>: T5 has ä but no Ä."""
 
-import math
 from functools import lru_cache
 
 import regex
 
 from nodemt_cli.data.profile import locale_of
+from nodemt_cli.decoding.backend import Segment
 from nodemt_cli.metrics.checks import UNK
-from nodemt_cli.translation.sentence import Transform
+from nodemt_cli.text.placeholders import PLACEHOLDER
+from nodemt_cli.translation.sentence import Sentence, Transform
 
 _BEFORE_LETTERS = regex.compile(rf"(?<!\p{{L}}){UNK}(\p{{Ll}}++)")
 
 
 class MissingCapitals(Transform):
-    """Of the capitals that the target language has and the vocabulary lacks, choose the likeliest."""
+    """The model chooses among the missing capitals, by scoring the word with each in lower case."""
+
+    def apply(self, sentence: Sentence) -> Sentence:
+        self._sentence = sentence
+        return sentence
 
     def restore(self, translation: str) -> str:
         if UNK not in translation or not self.target.pipeline.subwords:
@@ -21,23 +26,24 @@ class MissingCapitals(Transform):
         return _BEFORE_LETTERS.sub(self._complete, translation)
 
     def _complete(self, match: regex.Match) -> str:
-        names, characters = _names_in(self.target.code), self.target.characters
-        initials = sorted({name[0] for name in names if name[0].isupper()})
-        words = [
-            first + match[1] for first in initials if first not in characters and first.lower() in characters
-        ]
-        return min(words, key=lambda word: (word not in names, self._cost(word)), default=match[0])
-
-    def _cost(self, word: str) -> float:
-        """Estimate the negative log-probability of the word in lower case, by Zipf's law."""
-        ranks = self.target.token_ranks
-        return sum(
-            math.log(ranks.get(token, len(ranks))) for token in self.target.pipeline.encode(word.lower())
+        known = self.target.characters
+        missing = [capital for capital in _capitals(self.target.code) if capital not in known]
+        words = [capital + match[1] for capital in missing if capital.lower() in known]
+        if len(words) < 2:
+            return words[0] if words else match[0]
+        source = self.source.pipeline.encode(PLACEHOLDER.sub("", self._sentence.text))
+        before = self.target.pipeline.encode(
+            PLACEHOLDER.sub("", match.string[: match.start()].replace(UNK, ""))
         )
+        targets = {n: before + self.target.pipeline.encode(word.lower()) for n, word in enumerate(words)}
+        scored = self.backend.score([Segment(n, 0, source) for n in targets], targets)
+        totals = [sum(hypothesis.token_scores[:-1]) for hypothesis in scored]
+        return words[totals.index(max(totals))]
 
 
 @lru_cache(maxsize=8)
-def _names_in(lang: str) -> frozenset[str]:
-    """Return the names of countries and languages, as a sample of a language's capitalised words."""
+def _capitals(lang: str) -> list[str]:
+    """Return a language's capitals, from the initials of its names for countries and languages."""
     locale = locale_of(lang)
-    return frozenset([*locale.territories.values(), *locale.languages.values()] if locale else ())
+    names = [*locale.territories.values(), *locale.languages.values()] if locale else []
+    return sorted({name[0] for name in names if name[0].isupper()})
