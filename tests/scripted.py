@@ -4,6 +4,7 @@ A script maps source tokens to a list of target tokens, each with the source pos
 """
 
 from copy import copy
+from dataclasses import replace
 from random import Random
 
 import toy
@@ -36,6 +37,22 @@ WORDS = dict(
         "你:you",
     ]
 )
+INVENTIONS = [
+    "%s",
+    "{a}",
+    "<b>",
+    "</i>",
+    "{",
+    "}",
+    "<",
+    "`",
+    "**",
+    ":name",
+    "a_b.txt",
+    "347",
+    "lalalala",
+    ".",
+]
 
 
 def word_by_word(tokens):
@@ -54,6 +71,15 @@ def unruly(tokens):
         (token, random.randrange(len(tokens)))
         for token in random.choices(tokens, k=random.randint(1, len(tokens) + 2))
     ]
+
+
+def hostile(tokens):
+    """It is unruly, invents syntax and numbers, stutters, and sometimes writes nothing."""
+    random = Random(" ".join(reversed(tokens)))
+    written = [] if random.random() < 0.1 else unruly(tokens)
+    for token in random.choices(INVENTIONS, k=random.randint(0, 3)):
+        written.insert(random.randint(0, len(written)), (token, random.randrange(len(tokens))))
+    return written
 
 
 def copying(tokens):
@@ -78,6 +104,12 @@ class ScriptedBackend:
         self.source, self.target = map(toy.language, codes, (WORDS, WORDS.values()))
         self.copies_placeholders = copies_placeholders
         self.options, self.seen = TranslationOptions(), []
+
+    def with_facts(self, side="source", **facts):
+        """Set facts of one side's language profile."""
+        language = getattr(self, side)
+        setattr(self, side, replace(language, profile=replace(language.profile, **facts)))
+        return self
 
     def with_options(self, options):
         backend = copy(self)

@@ -104,6 +104,8 @@ def run(files: FileOptions, metrics: MetricOptions, lines: LineOptions) -> None:
     if not paths:
         hypotheses, reference = results.files_to_score(files.results_path)
         paths, references, digest = (hypotheses,), (reference,), results.folder_digest(files.results_path)
+        if origin := results.describe_origin(files.results_path):
+            logger.info("%s", origin)
         own = files.results_path / results.SOURCES
         if not source and (lines.check or (lines.by_sentence and own.exists())):
             source = own

@@ -36,7 +36,7 @@ _PATTERNS: dict[Kind, list[str]] = {
         r"(?<!\d)%(?:\d++\$|\(\w++\))?[-+#']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?"  # printf
         r"(?:hh?|ll?|[Lzjt])?[cdeEfFgGioprsuxX@]",
         r"%%|(?<!\d)%L?\d(?![\d.,]?\d)",  # printf's percent sign, and Qt's %1
-        r"(?<!\w)\$[A-Za-z_][A-Za-z_\d]*+",
+        r"(?<!\w)\$[A-Za-z_][A-Za-z_\d]*+(?:\$(?!\w))?",
         r"&(?:[A-Za-z]{2,10}+\d?|#\d{1,7}+|#x[\dA-Fa-f]{1,6}+);",
         r"\\[nrt](?![a-z])",
         r"[\U000f0000-\U0010ffff]",  # private-use characters, which serve as placeholder tokens

@@ -10,32 +10,39 @@ from nodemt_cli.data.language import Language
 from nodemt_cli.data.profile import locale_of
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.spans import NUMBER
-from nodemt_cli.text.words import UNSPACED, WORD, count_words, has_letters
+from nodemt_cli.text.words import UNSPACED, WORD, count_words
 from nodemt_cli.translation.glossary import find_terms
 from nodemt_cli.translation.sentence import Sentence
 
 MIN_WORDS = 3  # on either side of a cut, unless it is at punctuation
 FUNCTION_WORD_RANK = 100
-BALANCE = 12  # how many levels of strength a cut at the very edge loses to one in the middle
+# The strength of each kind of boundary, and how much of it a cut at the very edge of a sentence loses.
+STOP, COMMA, CONJUNCTION, PHRASE, WORDS, INSIDE_PHRASE = 5, 4, 2.5, 1, -0.5, -2
+BALANCE = 12
 
 _GAP = regex.compile(
     rf"\s++|(?<=[{UNSPACED}])(?=[{UNSPACED}])(?=[\p{{L}}\p{{Ps}}])|(?<=\p{{L}}[—―])(?=\p{{L}})"
 )
 _STRONG_END = regex.compile(r"(?r)(?:[;:；：؛.!?…—–)\]）]| -)[\p{Pf}\"]?")
 _COMMA = regex.compile(r"(?r)[,，、،][\p{Pf}\"]?")
+_LONG_WORD_AND_STOP = regex.compile(r"(?r)\p{Ll}{4}\.")
 _STRONG_START = regex.compile(r"[(\[（—–¿¡«“]")
 
 
-def best_cut(sentence: Sentence, language: Language) -> int | None:
-    """Return the strongest boundary near the middle of a sentence, or None if the sentence is too short."""
+def best_cuts(sentence: Sentence, language: Language, parts: int = 2) -> list[int]:
+    """Return the strongest boundaries near those of equal parts. A sentence that is too short has none."""
     text, total = sentence.text, count_words(sentence.text)
-    scores = {}
+    letters = [position for position, sign in enumerate(text) if sign.isalpha()]
+    best: dict[int, tuple[float, int]] = {}
     for position, strength in _boundaries(sentence, language):
         share = position / len(text)
-        if strength >= 3 or min(share, 1 - share) * total >= MIN_WORDS - 0.5:
-            scores[position] = strength - BALANCE * abs(2 * share - 1) ** 2
-    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    return next((at for at in ranked if has_letters(text[:at]) and has_letters(text[at:])), None)
+        has_room = strength >= COMMA - 1 or min(share, 1 - share) * total >= MIN_WORDS - 0.5
+        if has_room and letters[0] < position <= letters[-1]:
+            nearest = min(max(1, round(share * parts)), parts - 1)
+            score = strength - BALANCE * (share * parts - nearest) ** 2
+            if nearest not in best or score > best[nearest][0]:
+                best[nearest] = score, position
+    return [position for _, position in best.values()]
 
 
 def _boundaries(sentence: Sentence, language: Language) -> Iterator[tuple[int, float]]:
@@ -58,19 +65,20 @@ def _boundaries(sentence: Sentence, language: Language) -> Iterator[tuple[int, f
 
 
 def _strength(before: str, after: str, language: Language) -> float:
-    is_abbreviation = before.endswith(".")  # or the sentence would have ended there
+    # Sentences inside a quotation are not split beforehand. Any other full stop here ends an abbreviation.
+    is_abbreviation = before.endswith(".") and not (_LONG_WORD_AND_STOP.match(before) and after[:1].isupper())
     if (_STRONG_END.match(before) and not is_abbreviation) or _STRONG_START.match(after):
-        return 5
+        return STOP
     if _COMMA.match(before):
-        return 4
+        return COMMA
     before = before.strip()
-    if is_abbreviation or _is_function_word(before, language):
-        return -2
     if after in _conjunctions(language.code):
-        return 2.5
+        return CONJUNCTION
+    if is_abbreviation or _is_function_word(before, language):
+        return INSIDE_PHRASE
     if _is_function_word(after, language):
-        return 1
-    return -2 if after[:1].isupper() and before[:1].isupper() else -0.5
+        return PHRASE
+    return INSIDE_PHRASE if after[:1].isupper() and before[:1].isupper() else WORDS
 
 
 def _is_function_word(word: str, language: Language) -> bool:

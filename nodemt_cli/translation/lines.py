@@ -44,11 +44,12 @@ class Line:
             request.prefix.strip(), backend.target, patterns
         )
         prefixes = _split_prefix(self._prefix, backend.target.code, len(self._ranges))
-        has_symbols = any(span.kind == "symbol" for span in spans.values())  # as a menu or a table has
+        # A program's message, such as "%d files", is in lower case on purpose.
+        is_message = any(span.kind in ("placeholder", "symbol") for span in spans.values())
         shared = Sentence("", spans, number, glossaries=glossaries, symbols=symbols)._replace(
             keep_order=request.keep_order,
             strict=request.strict,
-            informal=request.informal and not has_symbols,
+            informal=request.informal and not is_message,
         )
         self.sentences = [
             shared._replace(

@@ -1,7 +1,7 @@
 """The first transform of a line: each protected span is replaced by a placeholder token."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import regex
 
@@ -16,17 +16,16 @@ MAX_SPANS = MAX_PLACEHOLDERS // 2  # the other placeholder tokens are for terms 
 # Terminal controls are kept as tags. The other control characters are damage, and are removed.
 _CONTROLS = re.compile("[\x00-\x06\x0e-\x1a\x7f-\x84\x86-\x9f\ud800-\udfff\ufeff]")
 _ENCLOSING_PAIRS = {"''", '""', "«»", "»«", "“”", "„“", "„”", "‘’", "‚‘", "「」", "()", "[]"}
-_ENCLOSING_SIGNS = "".join(_ENCLOSING_PAIRS)
 
 
 class ProtectedSpans(dict[str, Span]):
     """A line's spans by their placeholder tokens, whose order is that of the line."""
 
-    def __init__(self, spans: Sequence[Span] = ()) -> None:
+    def __init__(self, spans: Sequence[Span] = (), texts: Collection[str] = ()) -> None:
         super().__init__((placeholder_token(number), span) for number, span in enumerate(spans))
         # The token of each opening tag's closing tag, and the reverse.
         self.partners = {placeholder_token(a): placeholder_token(b) for a, b in pair_tags(spans).items()}
-        self.texts = {span.text.strip(_ENCLOSING_SIGNS) for span in spans}
+        self.texts = texts  # of the spans as they were found, before any were grouped
 
     def is_markup(self, token: str) -> bool:
         return token in self and self[token].is_markup
@@ -36,16 +35,14 @@ class ProtectedSpans(dict[str, Span]):
         spans = ((token, self[token]) for token in PLACEHOLDER.findall(text) if token in self)
         return [token for token, span in spans if span.kind == "placeholder" or {*span.text} & {*"%{"}]
 
-    def has_variable(self, text: str) -> bool:
-        """Whether the text holds a format string's placeholder, such as `%s`."""
-        return any(token in self and self[token].kind == "placeholder" for token in PLACEHOLDER.findall(text))
-
     def apply_to_prefix(self, prefix: str, language: Language, patterns: Sequence[regex.Pattern]) -> str:
         """Replace those spans of a target prefix that the line has too."""
         unused: dict[str, list[str]] = {}
         for token, span in reversed(self.items()):
             unused.setdefault(span.text, []).append(token)
-        shared = (span for span in _spans_of(prefix, language, patterns) if unused.get(span.text))
+        shared = (
+            span for span in _grouped(_find(prefix, language, patterns), prefix) if unused.get(span.text)
+        )
         return replace_ranges(prefix, [(span.start, span.end, unused[span.text].pop()) for span in shared])
 
     def restore(self, text: str, prefix: str = "") -> str:
@@ -65,24 +62,38 @@ def protect(
 ) -> tuple[str, ProtectedSpans]:
     """Return the line with placeholder tokens, and its spans."""
     line = _CONTROLS.sub("", line)
-    found = _spans_of(line, language, patterns)
+    found = _find(line, language, patterns)
     if len(found) > MAX_SPANS:
         raise InputError(f"A line has over {MAX_SPANS:,} tags and placeholders. Split it, or give --as-is.")
-    spans = ProtectedSpans(found)
+    spans = ProtectedSpans(_grouped(found, line), {span.text for span in found})
     return replace_ranges(line, [(span.start, span.end, token) for token, span in spans.items()]), spans
 
 
-def _spans_of(line: str, language: Language, patterns: Sequence[regex.Pattern]) -> list[Span]:
-    """Find a line's spans. One that is in quotes or brackets takes those with it, since models lose them."""
+def _find(line: str, language: Language, patterns: Sequence[regex.Pattern]) -> list[Span]:
     ordinary = (*language.profile.escapes, *language.pipeline.symbols)  # the model was trained on these
-    found = [
-        s for s in with_unrecognised(line, find_spans(line, patterns), language) if s.text not in ordinary
-    ]
-    for n, span in enumerate(found):
-        start, end = span.start - 1, span.end + 1
-        is_free = start >= (found[n - 1].end if n else 0) and all(
-            end <= s.start for s in found[n + 1 : n + 2]
-        )
-        if is_free and span.kind != "tag" and line[start] + line[span.end : end] in _ENCLOSING_PAIRS:
-            found[n] = Span(start, end, "placeholder" if span.is_markup else span.kind, line[start:end])
-    return found
+    spans = with_unrecognised(line, find_spans(line, patterns), language)
+    return [span for span in spans if span.text not in ordinary]
+
+
+def _grouped(spans: Sequence[Span], line: str) -> list[Span]:
+    """Join the spans that move as one word: those that touch, and the tags or quotes around them."""
+    partners, grouped, index = pair_tags(spans), list[Span](), 0
+    while index < len(spans):
+        span, first, index = spans[index], index, index + 1
+        start, end = span.start, span.end
+        while not span.is_markup:
+            following = spans[index] if index < len(spans) and spans[index].start == end else None
+            previous = grouped[-1] if grouped and grouped[-1].end == start else None
+            if following and not following.is_markup:
+                end, index = following.end, index + 1
+            elif following and previous and previous.role and partners.get(index) == first - 1:
+                start, end, first, index = grouped.pop().start, following.end, first - 1, index + 1
+            elif (
+                not (following or previous)
+                and line[start - 1 : start] + line[end : end + 1] in _ENCLOSING_PAIRS
+            ):
+                start, end = start - 1, end + 1
+            else:
+                break
+        grouped.append(span._replace(start=start, end=end, text=line[start:end]))
+    return grouped

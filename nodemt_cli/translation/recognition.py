@@ -24,9 +24,10 @@ from nodemt_cli.text.words import (
 
 MAX_WORD = 64  # characters
 
-# While the line is read, these two fill the places of the spans that are known already.
-_MARKUP, _OBJECT = "\0", "\1"
-_CHUNK = regex.compile(rf"(?:[^\s\0—―….{UNSPACED}]|(?<!\.)\.(?!\.\.)|\.\.(?=/))++")
+# While the line is read, these fill the places of the spans that are known already.
+_MARKUP, _OBJECT, _ESCAPE = "\0", "\1", "\2"  # an escape, such as &nbsp; or \n, may touch any word
+_OBJECTS = regex.compile("[\1\2]++")
+_CHUNK = regex.compile(rf"(?:[^\s\0—―….{UNSPACED}]|\.\.(?=/)|(?<!\.)\.(?!\.\.))++")
 _OPENING = regex.compile(r"""(?:[\p{Ps}\p{Pi}\p{Pf}"'¿¡–]|-(?=\p{Lu}\p{Ll}|\p{L}{3}|[¿¡]))*+""")
 _CLOSING = regex.compile(r"""(?r)[\p{Pe}\p{Pi}\p{Pf}\p{Pd}\p{Terminal_Punctuation}"']*+""")
 _SIGNS_OF_PROSE = regex.compile(r"[%‰&/+°§\p{Sc}\p{Cf}]?|\p{Pd}++")
@@ -39,9 +40,7 @@ _PLAIN_PROSE = regex.compile(r"(?:[¿¡]?(?!(.)\1\1)[A-Za-zÀ-ÖØ-öø-ÿ][a-z�
 _WORD_AT_START, _WORD_AT_END = (regex.compile(rf"{flag}{WORD_CHARACTER}*+") for flag in ("", "(?r)"))
 _INDEX = regex.compile(r"[-−+\[]?\w{1,8}+(?:,\d++)*+[-−+\]]?|[*†‡]")
 _BEFORE_NOTE = regex.compile(r"(?r)\p{L}\p{Ll}{2}|\p{L}[.,;:!?)»”\"]++")
-_GLUED = regex.compile(
-    r"\x01\p{L}{1,3}+(?!\p{L}|\x01)(?<!\x01\p{Ll}?s)"
-)  # a unit, as in {n}KB, but no plural
+_GLUED = regex.compile(r"\x01[A-Za-z]{1,3}+(?!\p{L})")  # a unit, as in {n}KB
 _PARAGRAPH = regex.compile(r"(?:[^\n]|\n(?!\r?\n))++")
 _SENTENCE_END = regex.compile(r"(?r)\p{Sentence_Terminal}(?:[\s\p{Pe}\p{Pf}\"]|</[^<>]++>)*+")
 _SOFT_BREAK = regex.compile(r"(?<=[\p{L}\d,]) ?(?:\r?\n|(?i:<br(?: \w++)? ?/?>)\n?) ?(?=\p{Ll})")
@@ -55,7 +54,7 @@ _PART = rf"(?:{_WORD}|\d++(?:[.,]\d++)?%?{_SUFFIX}?)"
 _COMPOUND = regex.compile(
     rf"{_PART}(?:(?:[\p{{Pd}}{APOSTROPHES}·״׳]|--|[,;!?¿¡\"]++){_PART})*+(?:\(\p{{L}}{{1,2}})?"
 )
-_ABBREVIATION = regex.compile(r"\p{L}(?:\.\p{L})++|\p{Lu}\p{L}?(?:\.\p{Lu}\p{L}?)++")
+_ABBREVIATION = regex.compile(r"\p{L}(?:\.\p{L})++|\p{Lu}\p{L}?(?:\.\p{Lu}\p{L}?)++|°[CF]")
 # Letters that do not spell a word: camelCase, AB-12, and the fields of a date pattern, such as yyyy.
 _CODE = regex.compile(r"\p{Ll}\p{Lu}|\p{Lu}-\d|(?<!\p{L})(\p{L})\1(?:\1++(?!\p{L})|(?=[-/:.]\p{L}))")
 _DATE_PATTERN = regex.compile(
@@ -73,10 +72,14 @@ def with_unrecognised(line: str, known: Sequence[Span], language: Language) -> l
         return list(known)
     spans = merge_spans([*_soft_breaks(line), *known, *_markup_inside_words(line, known)], line)
     for find in (_foreign_text, _notes, _codes):
-        fills = [(s.start, s.end, (_MARKUP if s.is_markup else _OBJECT) * (s.end - s.start)) for s in spans]
+        fills = [(s.start, s.end, _filler(s) * (s.end - s.start)) for s in spans]
         if found := list(find(replace_ranges(line, fills), language)):
             spans = merge_spans([*spans, *found], line)
     return spans
+
+
+def _filler(span: Span) -> str:
+    return _MARKUP if span.is_markup else _ESCAPE if span.text[0] in "&\\" else _OBJECT
 
 
 def _is_plain_prose(line: str, language: Language) -> bool:
@@ -140,13 +143,13 @@ def _codes(text: str, language: Language) -> Iterator[Span]:
         if _is_language(chunk[0], language, is_alone):
             continue
         start, end = _without_punctuation(chunk[0])
-        is_symbol = not any(sign.isalnum() or sign == _OBJECT for sign in chunk[0])
+        is_symbol = not (any(map(str.isalnum, chunk[0])) or _OBJECTS.search(chunk[0]))
         yield Span(chunk.start() + start, chunk.start() + end, "symbol" if is_symbol else "placeholder", "")
 
 
 def _is_language(chunk: str, language: Language, is_alone: bool) -> bool:
-    if _OBJECT in chunk:  # {name}'s is language, but file_{n}.txt, {n}KB and %s:%d are not
-        parts = regex.split(f"{_OBJECT}++", chunk)
+    if _OBJECTS.search(chunk):  # {name}'s is language, but file_{n}.txt, {n}KB and %s:%d are not
+        parts = _OBJECTS.split(chunk)
         is_glued = _GLUED.search(chunk) or (len(parts) > 2 and not has_letters(chunk))
         return not is_glued and all(_is_language(part, language, False) for part in parts)
     start, end = _strip(chunk)
@@ -175,7 +178,9 @@ def _is_word_or_number(core: str, language: Language, is_alone: bool) -> bool:
         return False
     if len(parts) == 1:
         return not _is_call(core)
-    return not (is_alone and core.islower()) and all(language.knows(part.lower()) for part in parts)
+    return not (is_alone and core.islower()) and all(
+        language.knows(p) or language.knows(p.lower()) for p in parts
+    )
 
 
 def _is_call(core: str) -> bool:

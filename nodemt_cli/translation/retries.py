@@ -21,7 +21,7 @@ from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.words import count_words, text_length
 from nodemt_cli.translation.attempts import INCOMPLETE, MISPLACED_TAG, REORDERED, Attempt, Candidate
-from nodemt_cli.translation.clauses import best_cut
+from nodemt_cli.translation.clauses import best_cuts
 from nodemt_cli.translation.results import Result, join_results
 from nodemt_cli.translation.sentence import Sentence
 from nodemt_cli.translation.splitting import Range, ranges_between
@@ -35,14 +35,7 @@ MIN_GAIN = 1.1  # a translation was incomplete only if that of its clauses is th
 
 # The problems that each step can solve.
 _BY_CONSTRAINTS = (checks.LOST_NUMBER, checks.INVENTED_NUMBER, checks.LOST_TERM)
-_BY_THE_BEAM = (
-    EMPTY,
-    MISPLACED_TAG,
-    REORDERED,
-    REPEAT,
-    checks.FORBIDDEN_TERM,
-    checks.LOST_PUNCTUATION,
-)
+_BY_THE_BEAM = (EMPTY, MISPLACED_TAG, REORDERED, REPEAT, checks.FORBIDDEN_TERM, checks.LOST_PUNCTUATION)
 _BY_CLAUSES = (EMPTY, INCOMPLETE, REPEAT, checks.LOST_PUNCTUATION)
 
 DESCRIPTIONS = {
@@ -156,8 +149,9 @@ class SentenceTranslator:
 
     def _clauses(self, sentence: Sentence) -> list[Range] | None:
         """A sentence with a prefix stays whole, since nothing tells how much of it the prefix translates."""
-        cut = None if sentence.prefix else best_cut(sentence, self._backend.source)
-        return None if cut is None else ranges_between(sentence.text, sentence.spans, [(cut, cut)])
+        parts = max(2, count_words(sentence.text) // self._max_words)
+        cuts = [] if sentence.prefix else best_cuts(sentence, self._backend.source, parts)
+        return ranges_between(sentence.text, sentence.spans, [(cut, cut) for cut in cuts]) if cuts else None
 
     def _results(self, attempts: dict[int, Attempt]) -> dict[int, Result]:
         """Finish each n-best list. Stricter hypotheses replace those that lost a number or a term."""

@@ -72,7 +72,9 @@ class Sentence(NamedTuple):
                 prefix_is_whole=self.prefix_is_whole and not n,
                 informal=self.informal and self.text.islower(),
                 is_clause=True,
-                continues=self.continues or n > 0,
+                continues=not self.text[: ranges[n - 1][1]].endswith((".", "!", "?"))
+                if n
+                else self.continues,
                 variant=0,
                 constraints=(),
                 hide_numbers=False,

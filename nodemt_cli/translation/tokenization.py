@@ -26,6 +26,7 @@ _SYNTAX = re.compile(rf"{UNK}|[<>{{}}|`\\*]")
 _CHUNK = re.compile(r"[^\s(¿¡\"]*[^\s.,;!?)\"]")
 _LINE_BREAK = re.compile(r"\s*(?:\n|<br\b[^<>]*>)\s*", re.I)
 _LETTERS = regex.compile(rf"(?:{WORD_CHARACTER}|\p{{Co}})*+")
+_SPACE = re.compile(r"(?:&(?:nb|en|em|thin)sp;|&#160;|\\[nrt])++")  # these need no space beside them
 _OPENING_SIGNS = "([{¿¡«“„‘"
 _HOLDS_A_NUMBER = re.compile(r"\d.*|%.*[dfiu]|.*(?:count|num).*", re.I)
 
@@ -145,6 +146,10 @@ class Tokenization:
     def _with_each_placeholder_once(self, words: list[Word]) -> list[Word]:
         """Turn a repeated placeholder into a missing one, or remove it. Insert the rest by attention."""
         originals = {word: token for token, word in self._substitutes.items()}
+        written = {word.text for word in words}
+        for substitute in originals.keys() - written:  # it may be inflected, as in "Toms"
+            inflected = (w for w in written if w.startswith(substitute) and len(w) <= len(substitute) + 2)
+            originals |= dict.fromkeys(sorted(filter(str.isalpha, inflected))[:1], originals[substitute])
         words = [replace(word, text=originals.get(word.text, word.text)) for word in words]
         waiting = set(self._copied) - set(self._sentence.prefix)
         absent = waiting - {word.text for word in words}
@@ -179,6 +184,9 @@ class Tokenization:
     def _is_spaced(self, left: str, word: Word) -> bool:
         """A placeholder is a word of its own, but it touches the same punctuation as in the source."""
         right = word.text[0]
+        for token, side in ((right, 0), (left, 1)):
+            if token in self._neighbours and _SPACE.fullmatch(self._sentence.text_behind(token)):
+                return self._neighbours[token][side] == " "
         if right in self._neighbours:
             touched = not left.isalnum() and self._neighbours[right][0] == left
             return not (touched or left in _OPENING_SIGNS or is_unspaced(left))

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from pathlib import Path
+from string import ascii_lowercase
 
 import pytest
 import toy
@@ -33,6 +34,19 @@ def measured(*sentences):
         (["l’eau l’eau l'air"], "apostrophe", "’"),
         (["it &apos;s &quot; a &quot;"], "escapes", MOSES_ESCAPES),
         (["it's &apos; isn't it's &quot;"], "escapes", ()),
+        (["猫。", "犬。"], "full_stop", "。"),
+        (["Hola Иван"] + ["Hola y adiós"] * 500, "scripts", ("LATIN",)),
+        (["Hola Иван"], "scripts", ("CYRILLIC", "LATIN")),
+        (["m+k+ tsi+ne", "h+ki ne"], "letters", "+"),
+        (
+            [f"{a}a'{b}u ne" for a, b in zip(ascii_lowercase, ascii_lowercase[::-1], strict=True)],
+            "letters",
+            "'’ʼ",
+        ),
+        ([f"{letter}an's dog doesn't" for letter in ascii_lowercase], "letters", ""),
+        ([f"l'{letter}eau d'{letter}or" for letter in ascii_lowercase], "letters", ""),
+        (["ha@@ blar de nÉireann"], "shapes", ("a@@", "a", "aAa")),
+        (["a b c d e f"] + ["a b c"] * 200, "max_words", 3),
         (["b a a"], "by_frequency", ("a", "b")),
     ],
 )
@@ -65,5 +79,14 @@ def test_an_old_checkpoint_gets_an_estimate(name, multilingual, copies_placehold
     model = TranslationModel.load(STORED / f"v3/models/{name}.pt")
     assert model.source.profile.capitalised
     assert model.source.profile.full_stop == "."
+    assert "LATIN" in model.source.profile.scripts
+    assert model.source.profile.max_words is None
     assert model.source.profile.multilingual == multilingual
     assert model.copies_placeholders == copies_placeholders
+
+
+@pytest.mark.parametrize(
+    ("tokens", "letters"), [("￭+￭ ne '￭ ki", "+'’ʼ"), ("￭. the ￭'s ￭'t", ""), ("l'￭ ￭: de", "")]
+)
+def test_letters_are_estimated_from_the_most_frequent_tokens(tokens, letters):
+    assert toy.language("xx", tokens.split()).profile.letters == letters

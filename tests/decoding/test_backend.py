@@ -1,5 +1,6 @@
 """The back end and its ensemble, on untrained models."""
 
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -10,6 +11,7 @@ from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.vocabulary import SPECIALS, UNK
 from nodemt_cli.decoding.backend import Segment
 from nodemt_cli.decoding.batch_decoder import BatchDecoder
+from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
 
@@ -66,3 +68,11 @@ def test_a_model_of_15_positions_keeps_one_for_eos(corpus, length, pieces):
     )
     (translation,) = translator.translate([Request("uno " * length)])
     assert len(translation.hypotheses[0].tokens) == pieces  # one token for each
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+def test_a_character_that_imported_subwords_lack_is_the_sources_or_stays_unknown(aligned):
+    model = TranslationModel.load(Path(__file__).parents[1] / "stored/v3/models/marian.pt")
+    model.network.output.bias.data[UNK] = 100
+    decoder = BatchDecoder([model], TranslationOptions(beam=1, min_len=2, max_len_b=2))
+    assert decoder.search([Segment(0, 0, ["Ж"], aligned=aligned)])[0][0].tokens == ["Ж", SPECIALS[UNK]]

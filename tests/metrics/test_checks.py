@@ -24,6 +24,9 @@ from nodemt_cli.metrics.checks import check, find_problems
         ("Es <b>mío</b>.", "It is mine</b>.", ["lost tag: <b>"]),
         ("Es <b><i>mío</i></b>.", "It is <b><i>mine</b></i>.", ["badly nested tags"]),
         ("Es <b>mío</b>.<br>", "It is </b>mine<b>.<br>", ["badly nested tags"]),
+        ("Es <a>mío</a>.", "It is mine<a> </a>.", ["empty tags: <a>"]),
+        ("Es **mío**.", "It is mine.", ["lost tag: **"]),
+        ("Es una llama.", "It is a <unk>.", ["unknown word"]),
         ("Es el fin.", "It is the the the end.", ["repeat: the (3 times)"]),
         (
             "Me voy a casa ya.",

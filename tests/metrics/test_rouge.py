@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
@@ -26,3 +27,11 @@ def test_scores_are_rouge_scores_own(hypothesis, first, second):
 def test_the_longest_line_needs_no_table():
     words = list(map(str, range(MAX_ROUGE_WORDS)))
     assert sentence_scores([" ".join(words[::2])], [[" ".join(words)]])[0, -1, :2].tolist() == [1, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "reference", "f"),
+    [("m k", "m+k+", 0), ("m+k+", "m+k+", 1), ("don t", "don't don't", 2 / 3)],
+)
+def test_the_references_own_letters_are_letters(hypothesis, reference, f):
+    assert sentence_scores([hypothesis], [[reference]])[0, 0, -1] == pytest.approx(f)

@@ -24,6 +24,7 @@ SAMPLES = {
             "${home}",
             "%{count}",
         ],
+        *["%'d", "%L1", "<<name>>", "$t(a b)", ":func:`abrir`", ":py:class:`a b`", "``a `b` c``", "`libro`_"],
         *["#{id}", "$PATH", "[[page]]", "&nbsp;", "&#39;", "\\n", "<code>ls</code>"],
         *["{{ limit }}", "{% if x %}", "<%= x %>", "`git add`", "{n, plural, one {# day} other {# days}}"],
     ],
@@ -104,3 +105,27 @@ def test_a_pattern_that_is_bad_or_endless_is_named(monkeypatch):
 )
 def test_numbers_have_one_value_in_every_locale(line, values):
     assert list(map(number_value, NUMBER.findall(line))) == values
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("**", "**"),
+        ("_", "_"),
+        ("`", " <https://a.org/x>`_"),
+        (":ref:`", " <la-parte>`"),
+        ("[", '](https://a.org/x_(y) "title")'),
+        ("[url=a.org]", "[/url]"),
+        ("\x1b[1;31m", "\x1b[0m"),
+        ("\\033[1m", "\\033[m"),
+    ],
+)
+def test_lightweight_markup_is_a_pair_of_tags(opening, closing):
+    found = find_spans(f"Lee {opening}el libro{closing}, por favor.")
+    assert [span.text for span in found] == [opening, closing]
+    assert spans.pair_tags(found) == {0: 1, 1: 0}
+
+
+@pytest.mark.parametrize("line", ["Usa *args o 2 * 3 * 4", "[ruido] de __init__ y a_b_c"])
+def test_a_sign_without_a_partner_is_no_markup(line):
+    assert find_spans(line) == []

@@ -1,8 +1,11 @@
 """Text as people write it, through real models: one that has learned to copy, and one that has not."""
 
 import json
+import sys
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import toy
@@ -10,6 +13,7 @@ from running import succeed
 
 import nodemt_cli
 from nodemt_cli import Request
+from nodemt_cli.commands import interactive
 
 STORED = Path(__file__).parents[1] / "stored" / "v1" / "checkpoints" / "checkpoint_last.pt"
 CASES = Path(__file__).parents[1] / "cases" / "real-text"
@@ -178,3 +182,19 @@ def test_an_old_checkpoint_reads_both_apostrophes_alike_unless_as_is():
     curly, straight = model.generate(lines)
     assert (curly.source_tokens, curly.text) == (straight.source_tokens, straight.text)
     assert "￭’￭" in model.generate(lines, as_is=True)[0].source_tokens
+
+
+def test_problems_are_in_the_json_and_warned_of_by_line(nodemt, toy_run):
+    outcome = succeed("interactive", "--path", toy_run, "--format", "jsonl", stdin="uno\nмир dos\n".encode())
+    first, second = map(json.loads, outcome.out.splitlines())
+    assert first["problems"] == []
+    assert second["text"] == "мир two"
+    assert f"Line 2: {second['problems'][0]}" in outcome.err
+
+
+@pytest.mark.parametrize(("platform", "key"), [("win32", "Ctrl-Z and Enter"), ("linux", "Ctrl-D")])
+def test_the_prompt_names_the_platforms_end_of_input(monkeypatch, capsys, platform, key):
+    monkeypatch.setattr(interactive, "sys", SimpleNamespace(**vars(sys) | {"platform": platform}))
+    monkeypatch.setattr("builtins.input", Mock(side_effect=EOFError))
+    assert list(interactive._typed_lines("> ")) == []
+    assert f"{key} ends" in capsys.readouterr().err

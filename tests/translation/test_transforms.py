@@ -6,11 +6,23 @@ import pytest
 import toy
 from scripted import ScriptedBackend
 
+from nodemt_cli.data.vocabulary import Vocabulary
+from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.metrics.checks import LOST_NUMBER, LOST_TERM, Problem
+from nodemt_cli.text import subwords
+from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.placeholders import placeholder_token
 from nodemt_cli.translation.glossary import Glossary
 from nodemt_cli.translation.sentence import Sentence
-from nodemt_cli.translation.transforms import Casing, Edges, InformalTyping, Numbers, Quotes, Terms
+from nodemt_cli.translation.transforms import (
+    Casing,
+    Edges,
+    InformalTyping,
+    MissingCapitals,
+    Numbers,
+    Quotes,
+    Terms,
+)
 from nodemt_cli.translation.transforms.terms import unknown_names
 
 FIRST = placeholder_token(0)
@@ -97,10 +109,92 @@ def test_a_multilingual_vocabulary_gives_no_accents():
     assert spellings(make(InformalTyping, "î a b c d e f g h j k l m n o i", multilingual=True), "i") == ["i"]
 
 
-def test_a_heading_gains_no_full_stop():
-    edges = make(Edges)
-    applied(edges, "Abre el archivo")
-    assert edges.restore("Open the file.") == "Open the file"
+@pytest.mark.parametrize(
+    ("text", "read", "written", "restored"),
+    [
+        ("Abre el archivo", "Abre el archivo.", "Open the file.", "Open the file"),
+        ("el archivo", "el archivo.", "The file.", "the file"),
+        ("Hay tres:", "Hay tres.", "There are three.", "There are three:"),
+        ("Abre...", "Abre.", "Open.", "Open..."),
+        ("(Abre ya)", "Abre ya.", "Open now.", "(Open now)"),
+        ("«¿Abre?»,", "¿Abre?", "Open?", "«Open?»,"),
+        ("Abre (ya).", "Abre (ya).", "Open (now).", "Open (now)."),
+        ('Dijo "ya":', 'Dijo "ya".', 'Said "now."', 'Said "now":'),
+        ("¡Abre!", "¡Abre!", "Open.", "Open!"),
+        ("Abre.", "Abre.", "open", "Open."),
+        ("En América", "En América.", "In the U.S.", "In the U.S."),
+        ("你：", "你.", "You.", "You:"),
+    ],
+)
+def test_edges_are_restored_in_code(text, read, written, restored):
+    edges = Edges(ScriptedBackend().with_facts(full_stop=".").with_facts("target", full_stop="."))
+    assert applied(edges, text) == read
+    assert edges.restore(written) == restored
+
+
+def test_a_language_without_capitals_and_full_stops_gets_those_of_the_target():
+    edges = make(Edges, capitalised=False)
+    assert applied(edges, "abre el archivo") == "abre el archivo"
+    assert edges.restore("Open the file.") == "Open the file."
+
+
+@pytest.mark.parametrize(("written", "restored"), [("Tom saw it.", "Tom saw it."), ("Red car.", "red car")])
+def test_lower_case_text_is_a_label_unless_it_starts_as_sentences_do(written, restored):
+    informal = make(InformalTyping, "￭. coche rojo Tom")
+    assert applied(informal, "coche rojo") == "Coche rojo."
+    assert informal.restore(written) == restored
+
+
+def test_input_gets_the_case_of_a_lower_case_corpus_with_its_own_letters():
+    facts = {"capitalised": False, "full_stop": ".", "letters": "+'"}
+    assert applied(make(InformalTyping, "ne Tom", **facts), "'+ki ne") == "'+ki ne."
+    assert applied(make(Casing, "ne Tom", **facts), "Ne Tom") == "ne Tom"
+    assert applied(make(InformalTyping, "ne Tom", **facts | {"capitalised": True}), "'+ki ne") == "'+ki ne."
+
+
+@pytest.mark.parametrize(
+    ("codes", "text", "expected"),
+    [
+        ("es en", "Hay 3.500 y 1,250 y 1.250,50 € o 10 000.", "Hay 3,500 y 1.250 y 1,250.50 € o 10,000."),
+        ("es en", "Un 3,5 % de 1,5-2,5", "Un 3.5% de 1.5-2.5"),
+        ("en de", "Pay $1,250.50 for 2.5 kg", "Pay $1.250,50 for 2,5 kg"),
+        ("en fr", "Pay 1,250.5 now", "Pay 1\u202f250,5 now"),
+        ("en hi", "Pay 1,250,000 now", "Pay 12,50,000 now"),
+        ("es-MX de", "Hay 3,500 libros", "Hay 3.500 libros"),
+        (
+            "es en",
+            "La 1.2.3 del 12.03.2024 a las 14:30,5 en 192.168.100.200, versión 1.100, 3.1 y 1,2,3",
+            None,
+        ),
+        ("en de", "Use Python 3.9, 3.10 or 3.11, see section 2.3, § 4.1, version 1.5 and pip 20.3.", None),
+        ("es hch", "Hay 3.500 libros", None),
+    ],
+)
+def test_quantities_follow_the_targets_locale_and_other_numbers_stay(codes, text, expected):
+    numbers = Numbers(ScriptedBackend(codes=codes.split()))
+    assert numbers.restore(applied(numbers, text)) == (expected or text)
+
+
+def test_the_model_chooses_a_capital_that_its_vocabulary_lacks():
+    backend = ScriptedBackend(codes=("en", "de"))
+    pipeline = TextPipeline("de", "sentencepiece", subword_model=subwords.learn({"äpfel": 9, "öl": 9}, 280))
+    backend.target = replace(backend.target, pipeline=pipeline, characters=Vocabulary("äöpfel"))
+
+    def score(sources, targets):
+        texts = map(pipeline.decode, targets.values())
+        return [Hypothesis("", [], 0, [-(not text.endswith(("äpfel", "öl"))), 0]) for text in texts]
+
+    backend.score = score
+    letters = MissingCapitals(backend)
+    applied(letters, "Apples and oil")
+    assert letters.restore("<unk>pfel und <unk>l <unk>") == "Äpfel und Öl <unk>"
+
+
+@pytest.mark.parametrize(
+    ("words", "read"), [('" a b c d e f g h i j k l m n o p q r s t u v w x y z «', '"a"'), ('« » "', "«a»")]
+)
+def test_rare_quotation_marks_become_straight_ones(words, read):
+    assert applied(make(Quotes, words), "«a»") == read
 
 
 def test_a_lost_term_is_given_inline_and_then_hidden():

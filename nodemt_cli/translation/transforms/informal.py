@@ -24,8 +24,7 @@ class InformalTyping(Transform):
 
     def apply(self, sentence: Sentence) -> Sentence:
         self._maybe_label = ""
-        # A program's message, such as "%d files", is in lower case on purpose.
-        if not (sentence.informal and sentence.text.islower()) or sentence.spans.has_variable(sentence.text):
+        if not (sentence.informal and sentence.text.islower()):
             return sentence
         variants = _spelling_variants(sentence.text, self.source)
         text = variants[sentence.variant]

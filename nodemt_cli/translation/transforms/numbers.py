@@ -14,7 +14,7 @@ from nodemt_cli.text.spans import NUMBER
 from nodemt_cli.text.words import has_letters
 from nodemt_cli.translation.sentence import Sentence, Transform
 
-CONTEXT = 40  # characters before a number, which show whether it is a quantity
+CONTEXT = 120  # characters before a number, which show whether it is a quantity
 
 _NUMBER_OR_DATE = regex.compile(
     rf"(?P<before>(?:(?<![\w)])[-−+])?[\p{{Sc}}#]?)"
@@ -22,7 +22,9 @@ _NUMBER_OR_DATE = regex.compile(
     r"(?P<unit>\s?[%‰]|\s?\p{Sc}(?!\d)|°[CF]?|)"
 )
 _IP_ADDRESS = regex.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
+_LISTED_BEFORE = regex.compile(r"(?r)(?:\d++(?:\.\d++)++,? (?:\p{Ll}{1,3} )?)*+")  # 3.8, 3.9 and
 _LAST_WORD = regex.compile(r"(?r)(?:^|(?P<earlier>\S)\s*)(?<!\p{L})(?P<word>\p{L}++\.?|§|\p{Co})\s?")
+_WORD_FOLLOWS = regex.compile(r"[ -]?\p{L}")
 # Nothing in a profile shows which words number things, but their stems are much alike in many languages.
 _VERSION = regex.compile(r"(?i)v\.?$|vers[iãa]|release|§")
 _SECTION = regex.compile(
@@ -74,7 +76,8 @@ def _is_label(number: regex.Match, source: Language, groups_with_stops: bool) ->
         return True
     if digits != number[0] or "." not in digits or not digits.replace(".", "").isdigit():
         return False
-    last = _LAST_WORD.match(number.string, max(0, start - CONTEXT), start)
+    before = number.string[max(0, start - CONTEXT) : start]
+    last = _LAST_WORD.match(before, 0, _LISTED_BEFORE.match(before).start())
     if last and (_VERSION.match(last["word"]) or _SECTION.match(last["word"])):
         return True
     if (
@@ -83,9 +86,13 @@ def _is_label(number: regex.Match, source: Language, groups_with_stops: bool) ->
         return False
     if not has_letters(number.string):  # alone, only three decimals could be misread
         return len(digits.partition(".")[2]) != 3
-    word = last["word"] if last else "."
-    is_name = word[0].isupper() and (last["earlier"] or source.rank(word.lower()) == math.inf)  # Python 3.11
-    return word[-1] != "." and bool(is_name or not word.isalpha())
+    if not last or last["word"].endswith("."):
+        return False
+    # After a name, as in "Python 3.11", or a rare word with no unit after it, as in "pip 20.3".
+    word, is_rare = last["word"], source.rank(last["word"].lower()) == math.inf
+    if word[0].isupper():
+        return bool(last["earlier"] or is_rare)
+    return not word.isalpha() or (is_rare and not _WORD_FOLLOWS.match(number.string, number.end()))
 
 
 def _respell(number: str, source: Locale, target: Locale) -> str:
