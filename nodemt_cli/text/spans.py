@@ -155,7 +155,7 @@ def _span_of(match: regex.Match) -> Span:
     elif name == "tag" and (element := _TAG_NAME.match(text)):
         name, role = element[1], "" if text.endswith("/>") else "close" if text[1] == "/" else "open"
     elif not role:
-        return Span(*match.span(), name, text)
+        return Span(match.start(), match.end(), name, text)
     return Span(match.start(), match.end(), "tag", text, name, role)
 
 

@@ -39,7 +39,7 @@ class Numbers(Transform):
     def apply(self, sentence: Sentence) -> Sentence:
         self._hidden: dict[str, str] = {}
         edits = [
-            (*number.span(), _localise(number, self.source, self.target))
+            (number.start(), number.end(), _localise(number, self.source, self.target))
             for number in _NUMBER_OR_DATE.finditer(sentence.text)
             if sentence.hide_numbers or not number[0].isdigit()
         ]
