@@ -3,7 +3,7 @@
 import codecs
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS
 from nodemt_cli.formats.files.streams import display_name, read_blocks
 
 logger = logging.getLogger(__name__)
+
+OnGuess = Callable[[str], None]
 
 _UTFS = ["utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"]  # UTF-32's BOM starts with UTF-16's
 _BOMS = {encoding: "\ufeff".encode(encoding) for encoding in _UTFS}
@@ -35,14 +37,23 @@ def marked_encoding(start: bytes) -> str | None:
     return next((encoding for encoding, bom in _BOMS.items() if start.startswith(bom)), None)
 
 
-def decode_blocks(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[str]:
-    """Decode a stream of bytes. A byte that does not decode raises an error that names its line."""
+def decode_blocks(
+    blocks: Iterator[bytes], name: str, encoding: str | None, on_guess: OnGuess | None = None
+) -> Iterator[str]:
+    """Decode a stream of bytes. A byte that does not decode raises an error that names its line.
+
+    A guessed encoding is logged as a warning, or passed to `on_guess`.
+    """
+
+    def warn(guess: str) -> None:
+        logger.warning(f"{name} is not UTF-8; assuming {guess}. If that is wrong, give --encoding.")
+
     requested = _codec(encoding or "")
     if encoding is not None and not requested:
         raise UsageError(f"--encoding {encoding} is not known. Use a name such as utf-8, cp1251 or gb18030.")
     line_feeds = returns = 0
     try:
-        for text in _decode(blocks, name, requested):
+        for text in _decode(blocks, name, requested, on_guess or warn):
             line_feeds += text.count("\n")
             returns += text.count("\r")
             yield text
@@ -54,7 +65,7 @@ def decode_blocks(blocks: Iterator[bytes], name: str, encoding: str | None) -> I
         ) from error
 
 
-def _decode(blocks: Iterator[bytes], name: str, requested: str | None) -> Iterator[str]:
+def _decode(blocks: Iterator[bytes], name: str, requested: str | None, on_guess: OnGuess) -> Iterator[str]:
     head = next(blocks, b"")
     marked = marked_encoding(head)
     if marked and requested and not marked.startswith(requested.removesuffix("-sig")):
@@ -69,7 +80,7 @@ def _decode(blocks: Iterator[bytes], name: str, requested: str | None) -> Iterat
             if not encoding and not block.isascii():  # until here, every candidate reads the same
                 while block[-1] > 0x7F and len(block) < MAX_LINE_CHARACTERS and (more := next(blocks, b"")):
                     block += more  # the sample must not end inside a character
-                encoding = "utf-8" if _is_utf8(block) else _legacy_encoding(block, head, name)
+                encoding = "utf-8" if _is_utf8(block) else _legacy_encoding(block, head, on_guess)
                 decoder = codecs.getincrementaldecoder(encoding)()
             elif encoding == "cp1252" and not requested and _is_utf8(block):
                 raise UnicodeError("the text changes from cp1252 to UTF-8 near here")
@@ -80,7 +91,7 @@ def _decode(blocks: Iterator[bytes], name: str, requested: str | None) -> Iterat
         raise UnicodeError(f"byte 0x{error.object[error.start]:02X} is not valid {encoding}") from error
 
 
-def _legacy_encoding(sample: bytes, head: bytes, name: str) -> str:
+def _legacy_encoding(sample: bytes, head: bytes, on_guess: OnGuess) -> str:
     """Return the encoding of text that is not UTF-8. If it is unknown, decoding as UTF-8 fails clearly."""
     if (match := _DECLARED.search(head)) and (declared := _codec(match[1].decode())):
         return declared
@@ -89,7 +100,7 @@ def _legacy_encoding(sample: bytes, head: bytes, name: str) -> str:
     western, best = next((m for m in matches if "cp1252" in m.could_be_from_charset), None), matches.best()
     if not (western and best) or (best.chaos < western.chaos and best.coherence > western.coherence):
         return "utf-8"
-    logger.warning(f"{name} is not UTF-8; assuming cp1252. If that is wrong, give --encoding.")
+    on_guess("cp1252")
     return "cp1252"
 
 
