@@ -59,6 +59,11 @@ def find_direction(options: InputOptions) -> Direction:
             + f"Give the direction with -s/--source-lang and -t/--target-lang, as in -s {example[0]} "
             f"-t {example[1]}, or in nodemt.toml."
         )
+    return checked_direction(source, target)
+
+
+def checked_direction(source: str, target: str) -> Direction:
+    """Return the direction of -s and -t, which must be different and usable in file names."""
     for code in (source, target):
         if not re.fullmatch(r"\w[\w.-]{0,39}", code):
             raise UsageError(

@@ -1,0 +1,1 @@
+"""Pairing the sentences of a document with those of its translation. Only --encoder loads torch."""

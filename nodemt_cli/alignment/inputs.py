@@ -1,0 +1,127 @@
+"""Reading a document as sentences, or two message catalogues as pairs."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from nodemt_cli.alignment.evidence import Sentence
+from nodemt_cli.core.errors import InputError
+from nodemt_cli.documents import format_of, read_document
+from nodemt_cli.formats.bilingual import read_bilingual
+from nodemt_cli.formats.files.encodings import read_text
+from nodemt_cli.formats.files.lines import physical_lines
+from nodemt_cli.preprocessing.checks import find_wrapping
+from nodemt_cli.text.languages import Direction, same_language
+from nodemt_cli.text.normalize import tidy
+from nodemt_cli.text.sentences import sentence_ranges
+
+MAX_SENTENCES = 100_000  # of one document
+# A text file with one sentence a line has this many lines, few blank ones, and few with a second sentence.
+MIN_LINES, MAX_BLANK_SHARE, MAX_SENTENCES_PER_LINE = 20, 0.05, 1.3
+_QUOTE = re.compile('["“”„«»「」『』]')
+_OPENING_QUOTE = re.compile(f"((?<= )(« |{_QUOTE.pattern}+)|[“「『])$")
+
+
+class Input:
+    """One file in one language, in any format that `translate` reads."""
+
+    def __init__(self, path: Path, code: str, format: str | None, encoding: str | None) -> None:
+        self._document = read_document(path, code, format, encoding, "; or give --format")
+        self.path, self.code, self._encoding = path, code, encoding
+        self.format = format or format_of(path, code)
+
+    def sentences(self) -> list[Sentence]:
+        """Return the sentences in order. A text file with one sentence a line keeps its segmentation."""
+        paragraphs = [tidy(segment.plain) for segment in self._document.segments]
+        is_text = self.format == "text" and self.path.is_file()  # a pipe cannot be read again
+        lines = list(map(tidy, physical_lines(self.path, self._encoding))) if is_text else []
+        is_wrapped = find_wrapping(lines, [True] * (len(lines) - 1)) is not None
+        if not is_wrapped and self._are_sentences(lines):
+            sentences = [Sentence(line) for line in lines if line]
+        else:
+            sentences = [
+                sentence
+                for text in (_rejoined(paragraphs) if is_wrapped else paragraphs)
+                for sentence in split_paragraph(text, self.code)
+            ]
+        if not sentences:
+            raise InputError(f"{self.path} has no text to align. Check that it is the right file.")
+        if len(sentences) > MAX_SENTENCES:
+            raise InputError(f"{self.path} is over the limit of {MAX_SENTENCES:,} sentences. Split it.")
+        return sentences
+
+    def messages(self) -> dict[Any, str]:
+        """Return a JSON file's strings by key, or a PO or XLIFF file's translations by source text."""
+        if self.format == "json":
+            return dict(
+                _strings(json.loads("".join(read_text(self.path, self._encoding)), parse_int=float), ())
+            )
+        stated = {side: code for side, code in self._document.languages if code}
+        if not same_language(self.code, stated.get("target", "")):
+            return {}
+        direction = Direction(stated.get("source", "source"), stated["target"])
+        columns = [direction.source, direction.target] if self.format == "po" else []
+        pairs = read_bilingual(self.path, direction, columns, encoding=self._encoding)
+        return {source: target for _, source, target, problem in pairs if not problem}
+
+    def _are_sentences(self, lines: list[str]) -> bool:
+        filled = len(lines) - lines.count("")
+        if filled < max(MIN_LINES, (1 - MAX_BLANK_SHARE) * len(lines)):
+            return False
+        return (
+            sum(1 for line in lines for _ in sentence_ranges(line, self.code))
+            <= MAX_SENTENCES_PER_LINE * filled
+        )
+
+
+def split_paragraph(text: str, code: str) -> list[Sentence]:
+    """Split a paragraph into sentences, inside quotations too.
+
+    The splitter keeps a quotation whole, so one unclosed quote would join many sentences on one side only.
+    """
+    starts = [0]
+    for start, _ in list(sentence_ranges(_QUOTE.sub(" ", text), code))[1:]:
+        if not text[start].islower():  # as after "Are you sure?" she asked.
+            opening = _OPENING_QUOTE.search(text, max(0, start - 4), start)
+            starts.append(opening.start() if opening else start)
+    return [
+        Sentence(text[start:end].strip(), end == len(text))
+        for start, end in pairwise([*starts, len(text)])
+        if start < end
+    ]
+
+
+def _rejoined(paragraphs: list[str]) -> list[str]:
+    """Join what is left of a wrapped text's line breaks, where the next line starts in lower case."""
+    starts = [index for index, text in enumerate(paragraphs) if not (index and text[:1].islower())]
+    return [" ".join(paragraphs[start:stop]) for start, stop in pairwise([*starts, len(paragraphs)])]
+
+
+def paired_messages(source: Input, target: Input) -> list[tuple[str, str]] | None:
+    """Pair the messages of two catalogues by their keys, as their order means nothing. None for prose."""
+    if source.format != target.format or source.format not in ("json", "po", "xliff"):
+        return None
+    sources, targets = source.messages(), target.messages()
+    if source.format != "json":
+        if not (sources or targets):
+            return None
+        # A catalogue without translations, such as a template, stands for the language of the keys.
+        sources, targets = sources or {key: key for key in targets}, targets or {key: key for key in sources}
+    return [(tidy(text), tidy(targets[key])) for key, text in sources.items() if key in targets]
+
+
+def _strings(value: Any, key: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], str]]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if not name.startswith(("@", "$")):  # notes for tools
+                yield from _strings(item, (*key, name))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            # Items without an id can only be paired by position, and so only in lists of equal length.
+            name = item.get("id") if isinstance(item, dict) else None
+            yield from _strings(item, (*key, str(name) if name is not None else (index, len(value))))

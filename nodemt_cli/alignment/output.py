@@ -1,0 +1,49 @@
+"""Writing aligned pairs as TMX or TSV, both of which `preprocess --corpus` reads."""
+
+import csv
+from collections.abc import Iterable
+from typing import IO, NamedTuple
+from xml.sax.saxutils import escape, quoteattr
+
+from nodemt_cli import __version__
+from nodemt_cli.text.languages import Direction
+from nodemt_cli.text.normalize import tidy
+
+_NOT_IN_XML = dict.fromkeys([0xFFFE, 0xFFFF])  # `tidy` removes the others
+
+
+class ScoredPair(NamedTuple):
+    source: str
+    target: str
+    score: float
+    document: str  # the source file
+
+
+def write_tsv(pairs: Iterable[ScoredPair], direction: Direction, file: IO[str]) -> None:
+    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+    writer.writerow([direction.source, direction.target, "score"])
+    for pair in pairs:
+        # A leading space keeps a spreadsheet from running a cell as a formula. Our readers strip it.
+        texts = (" " * text.startswith(tuple("=+-@")) + text for text in pair[:2])
+        writer.writerow([*texts, f"{pair.score:.3f}"])
+
+
+def write_tmx(pairs: Iterable[ScoredPair], direction: Direction, file: IO[str]) -> None:
+    source, target = quoteattr(direction.source), quoteattr(direction.target)
+    file.write(
+        '<?xml version="1.0" encoding="UTF-8"?>\n<tmx version="1.4">\n'
+        f'<header creationtool="nodemt" creationtoolversion="{__version__}" segtype="sentence" '
+        f'o-tmf="nodemt" adminlang="en" srclang={source} datatype="plaintext"/>\n<body>\n'
+    )
+    for pair in pairs:
+        file.write(
+            f'<tu>\n  <prop type="x-score">{pair.score:.3f}</prop>\n'
+            f'  <prop type="x-document">{_xml(pair.document)}</prop>\n'
+            f"  <tuv xml:lang={source}><seg>{_xml(pair.source)}</seg></tuv>\n"
+            f"  <tuv xml:lang={target}><seg>{_xml(pair.target)}</seg></tuv>\n</tu>\n"
+        )
+    file.write("</body>\n</tmx>\n")
+
+
+def _xml(text: str) -> str:
+    return escape(tidy(text).translate(_NOT_IN_XML))
