@@ -8,6 +8,7 @@ import logging
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nodemt_cli.core import __version__ as __version__
 from nodemt_cli.core.errors import FormatError, InputError, NodemtError, TrainingError, UsageError
 from nodemt_cli.core.options import ModelOptions, option
 from nodemt_cli.decoding.backend import Hypothesis
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from nodemt_cli.ode.fields import register_field
     from nodemt_cli.training.status import TrainingStatus
 
-__version__ = "0.2.0"
 __all__ = [
     "FormatError",
     "Hypothesis",

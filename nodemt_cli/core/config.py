@@ -23,6 +23,7 @@ COMMANDS = (
     "score",
     "interactive",
     "translate",
+    "align",
     "serve",
     "import",
     "export",
