@@ -4,6 +4,7 @@ The translator is replaced by one that writes capitals, so this measures parsing
 Time is CPU time, and memory is the growth of a fresh process's peak.
 """
 
+import gc
 import io
 import json
 import multiprocessing
@@ -21,7 +22,7 @@ from nodemt_cli.text.languages import Direction
 from nodemt_cli.translation.request import Translation
 
 TIMES = 10
-REPEATS = 3
+REPEATS = 2
 
 
 def repeated(unit: str, start: str = "", end: str = "") -> Callable[[int], str]:
@@ -88,8 +89,8 @@ def make(name: str, count: int) -> bytes:
     return file.getvalue()
 
 
-def measure(name: str, content: bytes) -> tuple[float, float]:
-    """Return the least CPU seconds, and the megabytes that the first run added."""
+def measure(name: str, content: bytes) -> tuple[float, float, float]:
+    """Return the least CPU seconds, the same without the cycle collector, and the megabytes added."""
 
     def peak() -> float:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
@@ -97,11 +98,12 @@ def measure(name: str, content: bytes) -> tuple[float, float]:
     format = INPUTS[name][0]
     translate(make(name, 2), format)
     before, runs = peak(), []
-    for _ in range(REPEATS):
+    for switch in [gc.enable] * REPEATS + [gc.disable]:
+        switch()
         start = time.process_time()
         translate(content, format)
         runs.append((time.process_time() - start, peak() - before))
-    return min(seconds for seconds, _ in runs), runs[0][1]
+    return min(seconds for seconds, _ in runs[:-1]), runs[-1][0], runs[0][1]
 
 
 def growth(names: list[str] | None = None) -> str:
@@ -110,8 +112,8 @@ def growth(names: list[str] | None = None) -> str:
         for name in names or INPUTS:
             small, large = (pool.apply(measure, (name, make(name, INPUTS[name][2] * n))) for n in (1, TIMES))
             seconds = f"{small[0]:.3f}", f"{large[0]:.2f}", f"{large[0] / small[0]:.1f}x"
-            rows.append([name, *seconds, f"{small[1]:.1f}", f"{large[1]:.1f}"])
-    header = ["input", "CPU s", f"at {TIMES} times", "ratio", "added MB", f"at {TIMES} times"]
+            rows.append([name, *seconds, f"{large[1] / small[1]:.1f}x", f"{small[2]:.1f}", f"{large[2]:.1f}"])
+    header = ["input", "CPU s", f"at {TIMES} times", "ratio", "without gc", "added MB", f"at {TIMES} times"]
     return f"## Documents at {TIMES} times the size\n\n{table(header, rows)}"
 
 

@@ -13,6 +13,7 @@ from nodemt_cli.formats import html, html_tags
 _SPECIAL = r"[\\`*\[\]<~${]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|!\Z"
 _RESPELLED = set("{}<>&*_[]$#~^\\\u00a0")
 _EMPHASIS = ("em", "strong", "s")
+_TITLED_ROLE = re.compile(r"(\{[\w:-]+\}`)([^`<]+?)(\s<[^`]*>`)")  # MyST's {ref}`a title <its-target>`
 _TAG = re.compile(r"(?:<|\{\{[<%]) *(/?) *([\w.-]*)")
 
 
@@ -30,6 +31,13 @@ def inline_pieces(
             continue
         if _is_attribute_list(piece) and pieces and pieces[-1].kind in ("close", "object"):
             pieces[-1] = pieces[-1]._replace(raw=pieces[-1].raw + piece.raw, nested=None)
+            continue
+        if piece.kind == "object" and (role := _TITLED_ROLE.fullmatch(piece.raw)):
+            pieces += (
+                Piece("open", role[1], "`"),
+                Piece("text", role[2], role[2]),
+                Piece("close", role[3], "`"),
+            )
             continue
         pieces.append(piece)
         if piece.kind == "open" or (piece.kind == "object" and piece.value):

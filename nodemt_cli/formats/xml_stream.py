@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple, cast
 
@@ -13,6 +14,7 @@ from nodemt_cli.formats.files.limits import MAX_UNIT_CHARACTERS, MAX_UNIT_ELEMEN
 _NO_TAG = r"<\?.*?\?>|<!--.*?-->|<!\[CDATA\[.*?\]\]>|<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*)?>"
 _ROOT = re.compile(rf"\s*(?:(?:{_NO_TAG})\s*)*+<(?:[\w.-]+:)?([\w.-]+)", re.S)
 _TAG = re.compile(rf"""{_NO_TAG}|<(/?)(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""", re.S)
+_HAS_CHILD = rf"(?<!/>)(?=(?:[^<]++|{_NO_TAG})*+<(?!/))"
 # XML 1.0 forbids these, but CAT tools copy them from documents. A raw zero byte is left to fail as damage.
 _FORBIDDEN = [chr(code) for code in [*range(1, 32), 0xFFFE, 0xFFFF] if chr(code) not in "\t\n\r"]
 _REFERENCE = r"&#(?:[0-9]{1,7}|x[0-9a-fA-F]{1,6});"
@@ -32,7 +34,7 @@ class Element(etree.ElementBase):
 
     @property
     def name(self) -> str:
-        return _local_name(str(self.tag))
+        return _local_name(self.tag)
 
     @property
     def line(self) -> int:
@@ -123,14 +125,12 @@ def located_units(text: str, names: Collection[str], file_name: str) -> Iterator
 
     lxml tells no offsets, and would respell the file on writing it. So a caller edits the text itself.
     """
-    starts, position = start_tags(text, names), 0
+    starts, position = start_tags(text, names, _HAS_CHILD), 0
     blocks = (text[start : start + _BLOCK_CHARACTERS] for start in range(0, len(text), _BLOCK_CHARACTERS))
     for unit in stream_units(blocks, names, file_name):
-        tag = next(starts, None)
-        while tag and tag.start() < position:  # inside the last unit
-            tag = next(starts, None)
         if not len(unit):
             continue
+        tag = next((tag for tag in starts if tag.start() >= position), None)  # not one inside the last unit
         if not (tag and (spans := _spans(unit, text, tag.start()))):
             raise InputError(
                 f"{file_name}, line {unit.line}: a tag here has a control character in it. Remove it."
@@ -139,10 +139,10 @@ def located_units(text: str, names: Collection[str], file_name: str) -> Iterator
         yield unit, spans
 
 
-def start_tags(text: str, names: Collection[str]) -> Iterator[re.Match[str]]:
+def start_tags(text: str, names: Collection[str], following: str = "") -> Iterator[re.Match[str]]:
     """Find the start tags that have one of these names, in text that is known to be well formed."""
     tag = rf"""<((?:[\w.-]++:)?(?:{"|".join(names)}))(?=[\s/>])(?:[^>"']++|"[^"]*+"|'[^']*+')*+>"""
-    return (match for match in re.finditer(f"{tag}|{_NO_TAG}", text, re.S) if match[1])
+    return (match for match in re.finditer(f"{tag}{following}|{_NO_TAG}", text, re.S) if match[1])
 
 
 def with_attributes(start_tag: str, values: dict[str, str]) -> str:
@@ -166,6 +166,7 @@ def escape(text: str) -> str:
     return _allowed(text).translate(_ESCAPES)
 
 
+@lru_cache(1024)
 def _local_name(name: str) -> str:
     return name.rpartition("}")[2].rpartition(":")[2]
 

@@ -205,6 +205,7 @@ def test_gettext_spells_a_script_its_own_way(rewrite):
             "```{note} a\n:class: b\nc\n```\nd\n\n```{code} e\nf\n```",
             "```{note} A\n:class: b\nC\n```\nD\n\n```{code} e\nf\n```",
         ),
+        ("a {ref}`b c <d>`", "A {ref}`B C <d>`"),
         ("[^a]: a\n\n- [x] b", "[^a]: A\n\n- [x] B"),
         (
             MODULE_CODE + "<A b={() => c}>\n\n    e **f**\n</A>",
