@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents.document import Document
 from nodemt_cli.documents.segments import TOKEN, Output, Problem, Segment, text_of
-from nodemt_cli.text.languages import Direction, language_of
+from nodemt_cli.text.languages import Direction, Tag, tag_of
 from nodemt_cli.translation.request import Request, Translation
 
 ATTEMPTS = 3  # as any line; with its placeholders in their order; and only the text between its markup
@@ -99,11 +99,16 @@ class Job:
 
 
 def _check_languages(document: Document, direction: Direction) -> None:
-    """Refuse to fill a bilingual file with another language than it states. Any region is accepted."""
+    """Refuse to fill a bilingual file with another language or script than it states. Any region will do."""
     for side, stated in document.languages:
-        ours = language_of(getattr(direction, side))
-        if ours and language_of(stated) not in (None, ours):
+        theirs, ours = map(_without_region, (stated, getattr(direction, side)))
+        if theirs and ours and not theirs.matches(ours):
             raise InputError(
                 f"{document.name} has the {side} language {stated}, but the model translates {direction}. "
                 "Use another model."
             )
+
+
+def _without_region(code: str) -> Tag | None:
+    tag = tag_of(code)
+    return tag and Tag(tag.language, tag.likely_script if tag.script or tag.region else None)

@@ -123,7 +123,7 @@ class _File:
     def _inline(self, token: Token, parent: Token, place: _Place) -> Part:
         children, line = token.children or [], self._reader.place(place.start)
         if parent.tag in ("td", "th"):
-            frame = "|", "|\n|-|"
+            frame = "|" * ("|" in self._text[max(0, place.start - 2) : place.start]), "|\n|-|"
         elif parent.type == "heading_open":
             frame = ("# ", "") if parent.markup.startswith("#") else ("", "\n=")
         else:
@@ -160,9 +160,9 @@ class _File:
         """Return the plainest spelling that parses back to the same kind of block, with the same content."""
         for spelling in spellings(pieces, escape):
             text = unbreakable(spelling)
-            if frame[0] == "|":
+            if frame[1].startswith("|"):
                 text = text.replace("|", "\\|")
-            elif frame[0] == "# ":
+            if frame[0] == "# ":
                 text = re.sub(r"(?<![^ ])(?=#+\Z)", r"\\", text)
             elif not frame[0]:
                 text = _LINE_START.sub(r"\1\\", text)

@@ -21,16 +21,16 @@ _MARKUP = re.compile(r"(<rt>[^<]*</rt>|<[^<> ][^<>]*>|\{\\[^{}]*\}|\{/?[biu]\}|\
 _TAG = re.compile(r"[<{](/?)([a-zA-Z]+)")
 _STYLED_LINE = re.compile(r"((?:<(?:[biu]|c\.[^<>]*|font [^<>]*)>)++)([^<>]*+)((?:</\w+>)++)")
 _LINE_START = r"^(?:<[^<>]*+>|\{\\[^{}]*+\}|[-–— ]|>>|&gt;&gt;){0,10}"
-_NAME = r"\p{Lu}[\p{L}.'-]*+(?: [\p{Lu}\d#][\p{L}\d]*+){0,2}"
+_NAME = r"\p{Lu}[\w.'-]*+(?: [\p{Lu}\d#]\w*+){0,2}"
 _NEW_SPEAKER = regex.compile(
-    rf"(?:<[^<>]*+>|\{{\\[^{{}}]*+\}})*(?:[-–—♪♫\[]|>>|&gt;&gt;|<v[ .]|{_NAME}(?: ?\([^()]*+\))?:(?!\S))"
+    rf"(?:<[^<>]*+>|\{{\\[^{{}}]*+\}})*(?:[-–—♪♫\[]|>>|&gt;&gt;|<v[ .]|{_NAME}(?: ?\([^()]*+\))?\s?:(?!\S))"
 )
 # These stay where they are: a speaker's dash or name in capitals, notes, and the brackets around a sound.
 _SOUND_START = rf"(?:{_LINE_START}|\p{{Lu}}{{2}} ?)\("
 _FIXED = regex.compile(
     rf"[\[\]♪♫]|[-–—](?<={_LINE_START})(?!\d)"
-    rf"|(?=\p{{Lu}}{{2}})(?<={_LINE_START}|[.!?] )[\p{{Lu}}\d#.' -]{{2,30}}+"
-    r"(?::(?= .{0,200}?\p{Ll}|\n|\Z)|(?=\([^()]*+\):))"
+    rf"|(?=\p{{Lu}}{{2}})(?<={_LINE_START}|[.!?] )[\p{{Lu}}\p{{M}}\p{{Zs}}\d#.'-]{{2,30}}+"
+    r"(?::(?=\s.{0,200}?\p{Ll}|\n|\Z)|(?=\([^()]*+\):))"
     rf"|\((?<={_SOUND_START})|\)(?<={_SOUND_START}[^()]{{1,80}}\)):?"
 )
 _TIMES = "00:00:00.000 --> 00:00:01.000"

@@ -111,6 +111,9 @@ def _directive(
     match = pattern.match(state.src, state.bMarks[line] + state.tShift[line])
     if not match or state.is_code_block(line) or (next_line := line + match[0].count("\n") + 1) > end_line:
         return False
+    lines = (number for number in range(line, next_line) if not state.isEmpty(number))
+    if match["body"] and any(state.sCount[number] < state.blkIndent for number in lines):
+        return False  # its list item ends first
     if silent:
         return not match["mdx"]
     token = state.push("module_code" if match["mdx"] else "directive", "", 0)

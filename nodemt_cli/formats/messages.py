@@ -74,6 +74,7 @@ def _pattern(syntax: Syntax, in_branch: bool, in_plural: bool) -> re.Pattern[str
             r"(?!\{(?::[^{}]*)?\})[$#%]?\{(?:[^{}]|\{[^{}]*+\})*+\}",
             r"%%|%[A-Za-z_]{3,}+%(?!\w)|%L\d+" * (not syntax.printf),
             rf"{percent}(?:\d+\$|\(\w+\)){flags}{_CONVERSION}",
+            rf"%<\w+>{flags}(?:{_CONVERSION})?",  # Ruby's
             r"\$\w+\$|\$\d|\$t\([^()]*\)|@(?:\.\w+)?:[\w.]*\w",  # browser extensions, i18next and Vue I18n
         ],
         "positional": [rf"{percent}{flags}{_CONVERSION}", r"\{(?::[^{}]*)?\}"],

@@ -118,6 +118,8 @@ def test_unnumbered_placeholders_keep_their_order(translate):
 def test_a_file_for_another_language_is_refused(translate):
     with pytest.raises(InputError, match="has the target language de_AT, but the model translates es to en"):
         translate("po", HEADER.format("de_AT", "UTF-8", "") + MESSAGES)
+    with pytest.raises(InputError, match="has the target language zh_TW"):
+        translate("po", HEADER.format("zh_TW", "UTF-8", "") + MESSAGES, target="zho_Hans")
     with pytest.raises(InputError, match="source language fr"):
         translate("xliff", '<xliff version="2.0" srcLang="fr"><file><unit><segment/></unit></file></xliff>')
 

@@ -91,6 +91,7 @@ def test_markdown(translate, source, expected):
         ("Hola", "1. Hello", "1\\. Hello"),
         ("# Hola", "C #", "# C \\#"),
         ("| Hola |\n|--|", "a|b", "| a\\|b |\n|--|"),
+        ("Hola | 1\n--|--", "- a", "\\- a | 1\n--|--"),
         ("Un *coche* rojo", 'A<x1>"car"</x1>s', 'A<em>"car"</em>s'),
         ("Un [coche](x)", "Look!<x1>car</x1>", "Look\\![car](x)"),
         ("Hola\nTom", "a" * 39 + " - b", "a" * 39 + " -\nb"),

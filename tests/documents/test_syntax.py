@@ -206,6 +206,7 @@ def test_gettext_spells_a_script_its_own_way(rewrite):
             "```{note} A\n:class: b\nC\n```\nD\n\n```{code} e\nf\n```",
         ),
         ("a {ref}`b c <d>`", "A {ref}`B C <d>`"),
+        ("- ```{note}\n  a\n\nb\n\n```", "- ```{note}\n  a\n\nB\n\n```"),
         ("[^a]: a\n\n- [x] b", "[^a]: A\n\n- [x] B"),
         (
             MODULE_CODE + "<A b={() => c}>\n\n    e **f**\n</A>",
@@ -242,6 +243,7 @@ def test_links_to_headings_follow_them(case, rewrite):
             "a %'d %L1 %2$s %(b)s %c% %cuenta% {} {{d}} %{e}",
             ["a {x1} {x3} {x5} {x7} {x9}% {x11} {x13} {x15} {x17}"],
         ),
+        ("a %<b>.2f", ["a {x1}"]),
         ("a '{'b'}' '{c}'", ["a {x1} {x3}"]),
         ("{n, plural, one {a '#' b} other {c # {d}}} e", ["a {x1} b", "c {x1} {x3}", "{x0} e"]),
         ("R&D, AT&T &amp; a_b", ["R&D, AT&T &amp; a_b"]),
@@ -392,6 +394,7 @@ def test_tags_take_no_room_when_a_line_is_broken(case):
     [
         ("- JUAN (bajo): Hola\n- (ríe) Adiós", ["bajo<hr x1/> Hola", "ríe<hr x1/> Adiós"]),
         ("Juan: Hola\nAna: Adiós", ["Juan: Hola", "Ana: Adiós"]),
+        ("JEAN\u00a0: Salut\nRENE\u0301E :\u00a0Adieu", ["Salut", "\u00a0Adieu"]),
         ("♪ Me gusta\ncantar ♪", ["Me gusta cantar"]),
         ("Dijo la ONU: no (creo)", ["Dijo la ONU: no (creo)"]),
         ("OYE: VEN AQUÍ", ["OYE: VEN AQUÍ"]),
