@@ -2,6 +2,7 @@ import pytest
 from reading import read
 
 from nodemt_cli.core.errors import InputError
+from nodemt_cli.formats.xml_stream import stream_units
 
 pytestmark = pytest.mark.usefixtures("nodemt")  # for its working folder
 
@@ -162,3 +163,8 @@ def test_an_embedded_file_of_any_size_is_skipped():
 def test_limits(start, piece, count, message):
     with pytest.raises(InputError, match=message):
         read(version_1(unit(start + piece * count)))
+
+
+def test_units_that_have_been_read_do_not_stay_in_memory():
+    blocks = ["<body>", *["<unit/>" * 10] * 100, "</body>"]
+    assert max(len(unit.getparent()) for unit in stream_units(blocks, {"unit"}, "file")) <= 21
