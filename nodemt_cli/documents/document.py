@@ -84,8 +84,12 @@ def _parse_text(
 
     A file with a byte-order mark keeps its encoding. Any other becomes UTF-8, which can spell any language.
     """
+
+    def report_guess(guess: str) -> None:
+        reader.report("encoding", f"not UTF-8, so read as {guess}. If letters look wrong, save it as UTF-8")
+
     refuse_binary(content, reader.name)
-    original = "".join(decode_blocks(iter([content]), reader.name, encoding))
+    original = "".join(decode_blocks(iter([content]), reader.name, encoding, report_guess))
     refuse_zeros(original, reader.name, 1, "\0")
     text = re.sub("\r\n?", "\n", original)
     crlfs = [match.start() - number for number, match in enumerate(re.finditer("\r\n", original))]

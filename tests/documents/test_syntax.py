@@ -409,6 +409,11 @@ def test_a_segments_plain_text_has_its_code():
     assert segment.plain == "Usa make all, a<b y ya"
 
 
+def test_a_guessed_encoding_is_reported(rewrite):
+    (problem,) = problems(rewrite("text", "El niño está aquí.".encode("cp1252")))
+    assert problem.startswith("encoding: not UTF-8, so read as cp1252.")
+
+
 def test_mixed_line_ends_stay_where_nothing_changes(rewrite):
     assert rewrite("markdown", "a\r\n\n    b\r\r\nc\n").result == "A\r\n\n    b\r\r\nC\n"
 
