@@ -298,4 +298,5 @@ def create_app(translators: Sequence[Translator], options: ServerOptions, is_loc
 async def _error_response(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    return JSONResponse({"error": str(error).encode(errors="replace").decode()}, 400)
+    message = str(error).partition(" Or give --")[0]  # a client cannot give flags
+    return JSONResponse({"error": message.encode(errors="replace").decode()}, 400)

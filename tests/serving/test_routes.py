@@ -136,6 +136,15 @@ def test_what_is_uncertain_comes_with_the_translation(start):
     assert upload.json()["problems"][0].startswith('line 3: "Привет')
 
 
+def test_an_uploads_encoding_is_explained_without_flags(start):
+    def upload(content):
+        return client.post("translate_file", data=ES_EN, files={"file": ("a.txt", content)}).json()
+
+    client = start()
+    assert upload("Adiós\n".encode() * 9 + b"\x81\n")["error"].endswith("save it as UTF-8.")
+    assert "cp1252" in upload("Adiós, Ana.".encode("cp1252"))["problems"][0]
+
+
 def test_an_upload_keeps_its_markup_under_an_unruly_model(start):
     client, page = start(script=unruly), '<p>Vio <a href="x">el <b>coche</b></a> y <i>Ana</i> en Tom.</p>'
     url = client.post("translate_file", data=ES_EN, files={"file": ("a.html", page.encode())}).json()[
