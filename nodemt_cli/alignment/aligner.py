@@ -31,7 +31,8 @@ MAX_ANCHOR_COUNT, MIN_ANCHOR_PROBABILITY = 3, 0.9
 MERGE_ODDS, CROSSING_FACTOR, GAP_RATE, GAP_EXTENSION, PRIOR_BEADS = 0.12, 2.0, 0.02, 0.75, 50
 # What shows two documents to be translations.
 MIN_LOG_ODDS_PER_SENTENCE, MIN_PASSAGE_LOG_ODDS = 0.2, 50.0
-CONFIDENT, MIN_CONFIDENT_SHARE = 0.8, 0.25
+CONFIDENT, MIN_CONFIDENT_SHARE = 0.8, 0.3
+GAP_ALLOWANCE = 2.0  # so that one missing sentence does not outweigh a short document
 
 
 class Evidence(Protocol):
@@ -133,7 +134,8 @@ def _is_translation(beads: Sequence[Bead], log_odds: float, document: _Document)
     """Return whether the documents match as wholes, or at least in one long passage."""
     sentences = min(map(len, document))
     confident = sum(min(len(bead.source), len(bead.target)) for bead in beads if bead.probability > CONFIDENT)
-    if log_odds > MIN_LOG_ODDS_PER_SENTENCE * sentences and confident >= MIN_CONFIDENT_SHARE * sentences:
+    needed = MIN_LOG_ODDS_PER_SENTENCE * sentences - GAP_ALLOWANCE
+    if log_odds > needed and confident >= MIN_CONFIDENT_SHARE * sentences:
         return True
     return any(score > MIN_PASSAGE_LOG_ODDS for score in _passage_scores(beads))
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from nodemt_cli.alignment.lattice import MAX_SIZE, SHAPES, SOURCE_SIZES, TARGET_SIZES, Bead, Scores
 from nodemt_cli.data.corpus import Sequences, Split, tally
-from nodemt_cli.text.normalize import without_accents
+from nodemt_cli.text.normalize import normalize_unicode, without_accents
 from nodemt_cli.text.words import WORD_OR_SIGN
 
 Rows = NDArray[np.int64]
@@ -70,6 +70,7 @@ def describe(sources: Sequence[Sentence], targets: Sequence[Sentence]) -> tuple[
 
 
 def _length(text: str) -> float:
+    text = normalize_unicode(text)
     return max(1, len(text) - text.count(" ") + (HAN_LETTERS - 1) * len(_HAN.findall(text)))
 
 

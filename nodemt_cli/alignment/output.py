@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import IO, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
-from nodemt_cli import __version__
+from nodemt_cli.core import __version__
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.normalize import tidy
 

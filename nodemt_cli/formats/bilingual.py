@@ -130,6 +130,8 @@ def _xml_pairs(
         return pairs_of_units(xliff_units(text, columns, name), direction, name, remedy)
     if root == wmt_xml.ROOT:
         return pairs_of_units(wmt_xml.wmt_units(text, name), direction, name)
+    if root in ("martif", "tbx"):
+        raise InputError(f"{name} is a TBX termbase. Export it as a table with a column for each language.")
     if not root:
         raise InputError(f"{name} starts as XML, but no element follows. Export the file again.")
     raise InputError(

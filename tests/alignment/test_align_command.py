@@ -52,6 +52,13 @@ def test_the_command_that_preprocess_names_for_wrapped_text_works(nodemt):
     assert pairs() == [("La tienda abre a las nueve de la mañana.", "The shop opens at 9 a.m."), *SHOP[-2:]]
 
 
+def test_a_short_document_may_lack_a_sentence():
+    letter = Path("old/carta.en.txt")
+    letter.write_text(letter.read_text().replace("Shop guide", ""))
+    succeed(*LETTER)
+    assert pairs() == SHOP[2:]  # the first pair is unsure, as it might include the title
+
+
 def test_a_sentence_that_runs_over_cues_is_whole():
     succeed("align", "old/film.es.srt", "old/film.en.srt", *ES_EN)
     assert pairs()[0] == ("Ayer compré un coche rojo muy viejo.", "Yesterday I bought a very old red car.")

@@ -16,10 +16,10 @@ ES_EN = ("preprocess", "-s", "es", "-t", "en", "--tokenizer", "space")
 WORDS = {"gato": "cat", "ventana": "window", "compra": "buys", "sol": "sun", "siempre": "always"}
 
 
-def sentences(count):
+def sentences(count, words=(3, 30)):
     """Synthetic pairs of varied length."""
     rng = random.Random(count)
-    sources = [rng.choices(list(WORDS), k=rng.randint(3, 30)) for _ in range(count)]
+    sources = [rng.choices(list(WORDS), k=rng.randint(*words)) for _ in range(count)]
     sides = sources, [[WORDS[word] for word in words] for words in sources]
     return [[" ".join(words).capitalize() + "." for words in side] for side in sides]
 
@@ -89,7 +89,7 @@ def test_unrelated_lines_are_refused(nodemt):
 
 
 def test_sentences_without_final_stops_are_not_taken_for_wrapped_text(nodemt):
-    sides = sentences(300)
+    sides = sentences(300, words=(8, 14))
     write(*([line.lower()[:-1] + "?" * (n % 5 == 0) for n, line in enumerate(side)] for side in sides))
     succeed(*ES_EN)
 
