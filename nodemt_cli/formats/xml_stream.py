@@ -34,7 +34,7 @@ class Element(etree.ElementBase):
 
     @property
     def name(self) -> str:
-        return _local_name(self.tag)
+        return _local_name(str(self.tag))
 
     @property
     def line(self) -> int:
