@@ -19,6 +19,7 @@ Record = dict[str, Any]
 Migration = Callable[[Record, Path], None]  # changes a record in place, given the file that it was read from
 
 SCORES_FORMAT, TRANSLATIONS_FORMAT = "nodemt-scores", "nodemt-translations"
+DRAFT_FORMAT = "nodemt-draft"
 
 
 def _checkpoint_1_to_2(record: Record, path: Path) -> None:
@@ -108,6 +109,7 @@ MIGRATIONS: dict[str, list[Migration]] = {
     RUN.format: [_run_1_to_2, _run_2_to_3],
     RESULTS.format: [_origin_1_to_2, _origin_2_to_3],
     SCORES_FORMAT: [],
+    DRAFT_FORMAT: [],
     TRANSLATIONS_FORMAT: [_translations_1_to_2],
 }
 
