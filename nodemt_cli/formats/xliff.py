@@ -1,6 +1,6 @@
 """The segments of XLIFF 1.2 and 2, with what Trados adds to them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nodemt_cli.formats.inline_codes import plain_text
@@ -24,8 +24,13 @@ class Entry(NamedTuple):
     problem: str  # why it is no usable pair, or ""
 
 
-def xliff_units(text: Iterable[str], columns: Sequence[str], name: str) -> Iterator[Unit]:
-    """`columns` names the source's and the target's languages where the file does not."""
+def xliff_units(
+    text: Iterable[str],
+    columns: Sequence[str],
+    name: str,
+    spell: Callable[[Element | None], str] = plain_text,
+) -> Iterator[Unit]:
+    """`columns` names the two languages where the file does not. `spell` gives the text of a side."""
     default_source, default_target, *_ = [*columns, "", ""]
     parent, source_language, target_language = None, "", ""
     for unit in stream_units(text, UNITS, name):
@@ -41,7 +46,8 @@ def xliff_units(text: Iterable[str], columns: Sequence[str], name: str) -> Itera
             for entry in entries(holder):
                 side = entry.source or entry.target
                 line = side.line if side and side.name == "mrk" else holder.line
-                yield line, {first: entry.source_text, second: entry.target_text}, entry.problem
+                texts = entry[2:4] if spell is plain_text else (spell(entry.source), spell(entry.target))
+                yield line, {first: texts[0], second: texts[1]}, entry.problem
 
 
 def languages(element: Element) -> tuple[str, str]:
