@@ -120,6 +120,7 @@ def _as_json(number: int, translation: Translation) -> str:
     record = {"id": number, "source": translation.source, "source_tokens": translation.source_tokens}
     reference = {} if translation.reference is None else {"reference": translation.reference}
     best = {"text": translation.text, "score": translation.score, "problems": translation.problems}
+    best |= {"confidence": round(translation.confidence, 4), "origin": translation.origin}
     return json.dumps(record | reference | best | {"hypotheses": hypotheses}, ensure_ascii=False)
 
 

@@ -27,6 +27,7 @@ from nodemt_cli.core.folders import RESULTS, RUN
 from nodemt_cli.core.options import MachineOptions, flag, option
 from nodemt_cli.core.replacing import Claim, open_output
 from nodemt_cli.formats.files.lines import read_lines
+from nodemt_cli.memory import files_of
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request, Translation
@@ -54,6 +55,7 @@ COMMON_OPTIONS = (
     "as_is",
     "protect",
     "glossary",
+    "memory",
     "device",
     "threads",
     "user_dir",
@@ -95,12 +97,15 @@ def run(options: GenerateOptions, search: TranslationOptions, machine: MachineOp
     format = options.chosen_format(search, options.score_reference)
     if bool(options.ref) != bool(options.input and options.score_reference):
         raise UsageError("To score a file's references, give all of --input, --ref and --score-reference.")
-    if options.score_reference and (options.target_prefix or search.glossary or search.protect):
+    if options.score_reference and (
+        options.target_prefix or search.glossary or search.memory or search.protect
+    ):
         raise UsageError(
-            "--score-reference scores lines as they are: it takes no prefix, glossary or pattern."
+            "--score-reference scores lines as they are: it takes no prefix, glossary, memory or pattern."
         )
     code = sorted(machine.user_dir.glob("*.py")) if machine.user_dir else []
     dependencies = [*filter(None, [options.target_prefix, search.glossary]), *code]
+    dependencies += [file for path in search.memory for file in files_of(path)]
     inputs = [
         *options.checkpoints,
         *dependencies,
@@ -269,11 +274,8 @@ def _translate_split(
     if results:
         words = sum(len(hypothesis.split()) for hypothesis in hypotheses)
         internals = attention_maps(backend, translations), word_paths(backend)
-        settings = {
-            name: str(value) if isinstance(value, Path) else value for name, value in vars(search).items()
-        }
         provenance = Provenance(
-            checkpoints, files, str(options.data), corpus.fingerprint, settings, __version__
+            checkpoints, files, str(options.data), corpus.fingerprint, search.to_dict(), __version__
         )
         flags = _non_default_flags(search, options)
         decoding = Decoding(subset, search.beam, seconds, words, *internals, flags, provenance)

@@ -20,6 +20,7 @@ COMMON_OPTIONS = (
     "beam",
     "protect",
     "glossary",
+    "memory",
     "device",
     "threads",
     "user_dir",

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.formats import sgml, wmt_xml
+from nodemt_cli.formats import sgml, tbx, wmt_xml
 from nodemt_cli.formats.files.archives import is_zip, members
 from nodemt_cli.formats.files.encodings import read_text
 from nodemt_cli.formats.files.kinds import (
@@ -20,6 +20,7 @@ from nodemt_cli.formats.files.kinds import (
 )
 from nodemt_cli.formats.files.lines import split_lines
 from nodemt_cli.formats.files.streams import display_name
+from nodemt_cli.formats.inline_codes import Speller, plain_text, tagged_text
 from nodemt_cli.formats.pairs import AnnotatedPair, Pair, pairs_of_units
 from nodemt_cli.formats.parallel import read_parallel
 from nodemt_cli.formats.po import po_pairs
@@ -37,7 +38,7 @@ from nodemt_cli.text.languages import Direction
 logger = logging.getLogger(__name__)
 
 _HEAD_CHARACTERS = 1 << 16
-_XML = re.compile(r"\s*<(\?xml\s|!--|!DOCTYPE\s|(\w+:)?(tmx|xliff)[\s>])", re.I)
+_XML = re.compile(r"\s*<(\?xml\s|!--|!DOCTYPE\s|(\w+:)?(tmx|xliff|martif|tbx)[\s>])", re.I)
 _JSON_OBJECT = r'\s*\{\s*"[^"\n]*"\s*:'
 _JSON_ARRAY = re.compile(rf"\s*\[{_JSON_OBJECT}")
 # Leading comments match too, so that they are reported as invalid JSON.
@@ -54,8 +55,12 @@ def read_bilingual(
     delimiter: str | None = None,
     encoding: str | None = None,
     extra: Collection[str] = (),
+    codes: bool = False,
 ) -> Iterator[Pair]:
-    """Yield a file's pairs. With `extra` headings, a table's pairs are `AnnotatedPair`s."""
+    """Yield a file's pairs. With `extra` headings, a table's pairs are `AnnotatedPair`s.
+
+    With `codes`, the inline codes of TMX and XLIFF are kept as tokens.
+    """
     name = display_name(path)
     if is_zip(path):
         files = members(path)
@@ -77,7 +82,9 @@ def read_bilingual(
     if _XML.match(head) or sgml.is_sgml(head):
         root = root_tag(head)
         _warn_if_given(name, "XML", delimiter=delimiter, columns=root != "xliff" and columns)
-        return _xml_pairs(root, text, direction, columns, name)
+        if root in tbx.ROOTS:
+            return tbx.tbx_pairs(text, direction, name, forbidden="status" in extra)
+        return _xml_pairs(root, text, direction, columns, name, tagged_text if codes else plain_text)
     if is_subtitles(head.splitlines()):
         raise WrongKindError(name, SUBTITLES)
     if _JSON_DOCUMENT.match(head):
@@ -98,8 +105,13 @@ def read_bilingual(
 
 
 def read_side_table(
-    path: Path, direction: Direction, columns: Sequence[str], extra: Collection[str], columns_flag: str
-) -> list[tuple[Pair, str]]:
+    path: Path,
+    direction: Direction,
+    columns: Sequence[str],
+    extra: Collection[str],
+    columns_flag: str,
+    codes: bool = False,
+) -> Iterator[tuple[Pair, str]]:
     """Read a bilingual file for a command other than preprocess, such as a glossary.
 
     Each pair comes with its cell under one of the `extra` headings, or "". Errors offer none of the flags of
@@ -109,8 +121,10 @@ def read_side_table(
         f"Give a table in UTF-8, such as a CSV file with the header {direction.source},{direction.target}."
     )
     try:
-        pairs = read_bilingual(path, direction, columns, extra=[heading.lower() for heading in extra])
-        return [(pair, pair.note if isinstance(pair, AnnotatedPair) else "") for pair in pairs]
+        pairs = read_bilingual(
+            path, direction, columns, extra=[heading.lower() for heading in extra], codes=codes
+        )
+        yield from ((pair, pair.note if isinstance(pair, AnnotatedPair) else "") for pair in pairs)
     except WrongKindError as error:
         raise WrongKindError(error.name, error.kind, remedy) from error
     except InputError as error:
@@ -121,13 +135,13 @@ def read_side_table(
 
 
 def _xml_pairs(
-    root: str, text: Iterator[str], direction: Direction, columns: Sequence[str], name: str
+    root: str, text: Iterator[str], direction: Direction, columns: Sequence[str], name: str, spell: Speller
 ) -> Iterator[Pair]:
     if root == "tmx":
-        return pairs_of_units(tmx_units(text, name), direction, name)
+        return pairs_of_units(tmx_units(text, name, spell), direction, name)
     if root == "xliff":
         remedy = "Give its languages to -s and -t. If it names none, add them as in --columns en,es."
-        return pairs_of_units(xliff_units(text, columns, name), direction, name, remedy)
+        return pairs_of_units(xliff_units(text, columns, name, spell), direction, name, remedy)
     if root == wmt_xml.ROOT:
         return pairs_of_units(wmt_xml.wmt_units(text, name), direction, name)
     if root in ("martif", "tbx"):
@@ -135,7 +149,7 @@ def _xml_pairs(
     if not root:
         raise InputError(f"{name} starts as XML, but no element follows. Export the file again.")
     raise InputError(
-        f"{name}: <{root}> is not TMX, XLIFF or WMT's XML. "
+        f"{name}: <{root}> is not TMX, XLIFF, TBX or WMT's XML. "
         "Give files of one language each to --trainpref, --validpref or --testpref."
     )
 

@@ -1,9 +1,10 @@
 """The content of a TMX or XLIFF segment: text, and inline codes that stand for the original's markup."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import Literal, NamedTuple
+from zlib import crc32
 
 from nodemt_cli.formats import html_tags
 from nodemt_cli.formats.xml_stream import Element
@@ -26,6 +27,8 @@ class Code(NamedTuple):
     part: Literal["start", "end", "whole"]
     gap: Gap
 
+
+Speller = Callable[[Element | None], str]
 
 _HOLDS_MARKUP = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
 _STANDS_ALONE = {"ph", "ut", "x"}
@@ -70,6 +73,39 @@ def plain_text(segment: Element | None) -> str:
             texts.append(text)
             gap = Gap.NONE
     return "".join(texts).strip()
+
+
+def tagged_text(segment: Element | None) -> str:
+    """Return a segment's text with a token for each code, such as <x1>, which its translation shares."""
+    if segment is None or not len(segment):
+        return plain_text(segment)
+    texts, names = [], dict[str, str]()
+    for item in contents(segment):
+        if isinstance(item, str) or _character(item.element):
+            texts.append(item if isinstance(item, str) else _character(item.element))
+            continue
+        code, form = item.element, _token_form(item)
+        pair = code.get("i") or code.get("rid") or code.get("startRef") or code.get("id", "")
+        name = code.get("x") or code.get("id") or code.text or pair
+        if item.part == "whole" and form in ("<{}>", "</{}>"):
+            name = names.setdefault(pair, name)
+        elif item.part != "whole":
+            name = code.get("x") or pair
+        texts.append(form.format(f"x{crc32(name.encode())}"))
+    return "".join(texts).strip()
+
+
+def _token_form(code: Code) -> str:
+    name = code.element.name
+    if code.gap == Gap.NONE:  # a comment, or a mark around a segment or a term
+        return ""
+    if code.part == "start" or name in ("bpt", "bx", "sc"):
+        return "<{}>"
+    if code.part == "end" or name in ("ept", "ex", "ec"):
+        return "</{}>"
+    if code.gap == Gap.BREAK:
+        return "<br {}/>"
+    return "{{{}}}" if code.gap == Gap.OBJECT and not re.match(r"</?\w", code.element.text or "") else "<{}/>"
 
 
 def _character(code: Element) -> str:

@@ -110,7 +110,7 @@ class _Row(NamedTuple):
 def _read(path: Path, direction: Direction, columns: str | None, letters: str, version: int) -> Glossary:
     names = [name.strip() for name in columns.split(",")] if columns else []
     try:
-        table = read_side_table(path, direction, names, STATUS_COLUMNS, "--glossary-columns")
+        table = list(read_side_table(path, direction, names, STATUS_COLUMNS, "--glossary-columns"))
     except InputError as error:
         raise InputError(f"--glossary {error}") from error
     rows, unusable = [], []

@@ -21,13 +21,23 @@ class TextOptions(Options):
     )
     glossary: Path | None = option(None, "Use the terms of this table, in any format that preprocess reads.")
     glossary_columns: str | None = option(None, "Its languages in column order, if it has no header: es,en.")
+    memory: tuple[Path, ...] = option(
+        (), "Use this file's approved translations, in any format that preprocess reads. May be repeated."
+    )
+    memory_columns: str | None = option(
+        None, "A memory's languages in column order, if it names none: es,en."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for pattern in self.protect:
             compile_pattern(pattern)
-        if self.as_is and (self.protect or self.glossary):
-            raise UsageError("--as-is leaves lines untouched, so it cannot have --protect or --glossary.")
+        if self.as_is and (self.protect or self.glossary or self.memory):
+            raise UsageError(
+                "--as-is leaves lines untouched, so it cannot have --protect or --glossary or --memory."
+            )
+        if self.memory_columns and not self.memory:
+            raise UsageError("--memory-columns describes a --memory. Give one.")
         if self.glossary_columns and not self.glossary:
             raise UsageError("--glossary-columns describes a --glossary. Give one.")
 
@@ -40,6 +50,6 @@ class TranslationOptions(SolverOverrides, TextOptions, SearchOptions):
         yield from super().unused(scoring)
         if scoring:
             yield (
-                ["glossary", "glossary_columns", "protect"],
+                ["glossary", "glossary_columns", "memory", "memory_columns", "protect"],
                 "is for translating, not for scoring references",
             )

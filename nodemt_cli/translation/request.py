@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.decoding.backend import Hypothesis
+from nodemt_cli.translation.confidence import confidence
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Request:
     keep_order: bool = False  # whether placeholders must stay in the source's order, as unnumbered ones must
     strict: bool = False  # whether to translate only the text between the spans, which all stay in place
     informal: bool = True  # whether lower-case text may be an informally typed sentence, and not a label
+    objects: Mapping[str, str] = field(default_factory=dict)  # for a memory: the text behind tokens like {x1}
 
     def __post_init__(self) -> None:
         """Accept one pattern for a list, pairs for a mapping, and None for nothing."""
@@ -54,6 +56,7 @@ class Translation:
     hypotheses: list[Hypothesis]  # best first, and never empty
     reference: str | None = None
     problems: list[str] = field(default_factory=list)  # what stayed untranslated or uncertain, in plain words
+    origin: str = "model"  # or "memory", if all its sentences are from there
 
     @property
     def text(self) -> str:
@@ -64,3 +67,8 @@ class Translation:
     def score(self) -> float:
         """The score of the best hypothesis."""
         return self.hypotheses[0].score
+
+    @property
+    def confidence(self) -> float:
+        """How far the best hypothesis can be trusted, from 0 to 1."""
+        return confidence(self.source, self.text, self.hypotheses[0].token_scores, len(self.problems))

@@ -8,20 +8,24 @@ what follows a failed check.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.decoding.backend import Backend, Segment
+from nodemt_cli.memory import Memory, read_memory
 from nodemt_cli.metrics.checks import UNK, UNKNOWN_WORD
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.spans import compile_pattern
 from nodemt_cli.translation.glossary import Glossary, read_glossary
 from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.options import TranslationOptions
+from nodemt_cli.translation.recall import Recall
 from nodemt_cli.translation.request import Request, Translation
 from nodemt_cli.translation.results import Result
 from nodemt_cli.translation.retries import DESCRIPTIONS, SentenceTranslator
 from nodemt_cli.translation.sentence import Sentence
+from nodemt_cli.translation.transforms.numbers import localise_numbers
 
 Window = list[tuple[int, Request]]  # requests with their line numbers, from 0
 
@@ -38,9 +42,16 @@ class Translator:
         self._patterns = list(map(compile_pattern, options.protect))
         self._glossaries: list[Glossary] = []
 
+    @property
+    def memory(self) -> Memory:
+        """The translation memories, as their files are now."""
+        localise = partial(localise_numbers, source=self.source, target=self.target)
+        direction = Direction(self.source.code, self.target.code)
+        return read_memory(self.options.memory, direction, self.options.memory_columns, localise)
+
     def translate(self, requests: Iterable[Request], window: int = WINDOW) -> Iterator[Translation]:
         """Yield one translation for each request, in order, reading `window` requests ahead."""
-        self._glossaries = self._read_glossaries()
+        self._glossaries, self._memory = self._read_glossaries(), self.memory
         return chain.from_iterable(map(self._translate_window, _windows(requests, window)))
 
     def score_references(self, requests: Iterable[Request]) -> Iterator[Translation]:
@@ -61,8 +72,9 @@ class Translator:
         self, window: Window, translate: Callable[[list[Sentence]], list[Result]]
     ) -> list[Translation]:
         lines = [Line(n, request, self.backend, self._patterns, self._glossaries) for n, request in window]
-        results = iter(translate([sentence for line in lines for sentence in line.sentences]))
-        return [line.translation(list(islice(results, len(line.sentences))), self.options) for line in lines]
+        recalls = [Recall(line, self._memory) for line in lines]
+        results = iter(translate([sentence for recall in recalls for sentence in recall.missing]))
+        return [r.translation(list(islice(results, len(r.missing))), self.options) for r in recalls]
 
     def _translate_as_is(self, window: Window) -> list[Translation]:
         if any(request.terms or request.protect for _, request in window):

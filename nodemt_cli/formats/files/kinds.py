@@ -42,6 +42,7 @@ _TABLE = Kind("a table", "corpus")
 BILINGUAL_XML = {
     "tmx": Kind("a TMX file", "corpus"),
     "xliff": Kind("an XLIFF file", "corpus", translatable=True),
+    **dict.fromkeys(["martif", "tbx"], Kind("a TBX term base", "corpus")),
     "dataset": Kind("a WMT test set with several languages", "corpus"),
 }
 
