@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 import toy
-from running import succeed
+from running import overridable, succeed
 from toy import BEST, LAST, LOG, RUN
 
 import nodemt_cli
@@ -22,7 +22,7 @@ from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.preprocessing import writer
 
 SMALL = {"arch": "gru-gru", "hidden_size": 8, "batch_size": 20, "augment": False}
-TRAIN = ["train", "--arch", "gru-gru", "--hidden-size", 8, "--no-augment", "--max-update", 1]
+TRAIN = ["train", "--arch", "gru-gru", "--hidden-size", 8, "--no-augment", *overridable("--max-update", 1)]
 
 
 @pytest.fixture
@@ -221,7 +221,7 @@ def test_anothers_numbered_checkpoints_are_neither_replaced_nor_rotated_away(pro
 def test_a_checkpoint_copied_alone_still_resumes(project):
     Path("copy").mkdir()
     shutil.copy(LAST, "copy")
-    assert "Resuming" in succeed("train", *toy.train_flags(), "--save-dir", "copy", "--max-update", 1).err
+    assert "Resuming" in succeed("train", *toy.train_flags(), "--save-dir", "copy", "--max-update", 151).err
 
 
 def test_a_run_keeps_the_data_that_it_opened(project, preprocess, toy_text):

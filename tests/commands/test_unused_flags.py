@@ -25,6 +25,7 @@ def warnings(nodemt):
         with (
             mock.patch.object(loop, "open_trainer", side_effect=KeyboardInterrupt),
             mock.patch.object(generate, "load_backend", side_effect=KeyboardInterrupt),
+            mock.patch.object(generate, "load_translator", side_effect=KeyboardInterrupt),
             mock.patch.object(interactive, "load_translator", side_effect=KeyboardInterrupt),
         ):
             outcome = nodemt(*command.split())
@@ -67,7 +68,10 @@ def warnings(nodemt):
 )
 def test_a_flag_gets_a_warning_unless_it_has_what_it_needs(warnings, command, flag, needed):
     assert warnings(f"{command} {flag}") == [flag.split()[0]]
-    assert warnings(f"{command} {flag} {needed}" if needed else command) == []
+    if needed:  # in place of the command's own value
+        name = needed.split()[0].replace("--no-", "--")
+        command = re.sub(rf"{name}( [^-]\S*)?", "", command) + f" {flag} {needed}"
+    assert warnings(command) == []
 
 
 def test_a_data_folder_beside_an_input_file_gets_a_warning(warnings):
@@ -87,13 +91,13 @@ def test_flags_that_the_data_or_the_run_leave_unused(train, toy_text):
         "--max-update", 1, "--validate-interval-updates", 1, "--char-decoder-sample", 1, **settings
     )
     assert warned_of(outcome.err) == ["--validate-interval-updates", "--char-decoder-sample"]
-    assert warned_of(train("--max-update", 1, "--param-init", 0.1, **settings).err) == ["--param-init"]
+    assert warned_of(train("--max-update", 2, "--param-init", 0.1, **settings).err) == ["--param-init"]
     assert "--replace-unk has no effect" in succeed("interactive", "--replace-unk").err
 
 
 def test_last_needs_a_folder_with_that_many(nodemt, toy_run):
     assert warned_of(succeed("average", toy_run / toy.LAST.name, "--last", 1, "-o", "a.pt").err) == ["--last"]
-    assert "only 3 numbered" in succeed("average", toy_run, "--last", 9, "-o", "a.pt").err
+    assert "only 3 numbered" in succeed("average", toy_run, "--last", 9, "-o", "b.pt").err
 
 
 def test_python_gets_the_same_warnings(toy_run, caplog):
