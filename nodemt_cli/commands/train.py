@@ -28,7 +28,7 @@ COMMON_OPTIONS = (
     "force",
     "seed",
     "finetune_from_model",
-    "mix_data",
+    "mix_share",
     "max_minutes",
     "max_update",
     "max_epoch",

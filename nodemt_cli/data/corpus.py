@@ -27,7 +27,7 @@ from nodemt_cli.data.vocabulary import SPECIALS, Vocabulary
 PROFILE_SENTENCES = 10_000  # the sample of the training split on which a language profile is measured
 MANIFEST, CORPORA = DATA.marker, "corpora.txt"
 SPLITS = ("train", "valid", "test")
-MIXED = "mixed"  # the validation split of a corpus that was mixed in
+MIXED = "mixed"  # the validation pairs of the corpora that were mixed in
 ID_TYPE, OFFSET_TYPE = np.dtype("<i4"), np.dtype("<i8")
 
 
@@ -95,6 +95,10 @@ class Split:
     def every(self, step: int) -> "Split":
         rows = np.arange(0, len(self), step)
         return Split(self.source.take(rows), self.target.take(rows))
+
+    def followed_by(self, other: "Split") -> "Split":
+        sources, targets = [self.source, other.source], [self.target, other.target]
+        return Split(Sequences.joined(sources), Sequences.joined(targets))
 
     def cells(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Return every combination of a source id and a target id of the same pair, as two arrays."""
@@ -206,13 +210,25 @@ class Corpus:
             name: Split(split.source.renumbered(source_ids), split.target.renumbered(target_ids))
             for name, split in other.splits.items()
         }
-        first, second = self.splits["train"], theirs["train"]
-        sources, targets = [first.source, second.source], [first.target, second.target]
-        corpus.splits = self.splits | {"train": Split(Sequences.joined(sources), Sequences.joined(targets))}
-        if "valid" in theirs:
-            corpus.splits[MIXED], corpus._raw = theirs["valid"], self._raw | {MIXED: other._raw["valid"]}
+        corpus.splits = self.splits | {"train": self.splits["train"].followed_by(theirs["train"])}
+        if valid := theirs.get("valid"):
+            corpus.splits[MIXED] = self.splits[MIXED].followed_by(valid) if MIXED in self.splits else valid
+            texts = zip(self._raw.get(MIXED, [b"", b""]), other._raw["valid"], strict=True)
+            corpus._raw = self._raw | {MIXED: [ours + more for ours, more in texts]}
         corpus.parts, corpus.folders = self.parts + other.parts, self.folders + other.folders
         corpus.fingerprint = f"{self.fingerprint}+{other.fingerprint}"
+        return corpus
+
+    @property
+    def own_parts(self) -> list[Part]:
+        """The parts of the training split that were not mixed in."""
+        return self.parts[: len(self.parts) - len(self.folders) + 1]
+
+    def unmixed(self) -> "Corpus":
+        """Return a corpus of this folder's own training pairs."""
+        corpus, rows = copy.copy(self), np.arange(sum(part.pairs for part in self.own_parts))
+        train = self.splits["train"]
+        corpus.splits = {"train": Split(train.source.take(rows), train.target.take(rows))}
         return corpus
 
     def _parts(self) -> list[Part]:

@@ -10,7 +10,7 @@ from nodemt_cli.core.folders import BEST, RUN
 from nodemt_cli.data.migrations import header, read_record
 
 LAST, AVERAGE = "checkpoint_last.pt", "checkpoint_average.pt"
-RUN_TRANSLATIONS, RUN_SCORES = "translations.json", "translations.scores.json"
+RUN_TRANSLATIONS = "translations.json"
 
 
 def find_checkpoint(path: Path) -> Path:

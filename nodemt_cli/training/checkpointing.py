@@ -95,12 +95,14 @@ class Checkpointer:
     def __init__(
         self,
         model: TranslationModel,
+        original: TranslationModel | None,
         step: TrainStep,
         writer: RunWriter,
         corpus: Corpus,
         resources: Resources,
     ) -> None:
         self.model, self.step, self.writer, self.corpus = model, step, writer, corpus
+        self.original = original
         self.device = {"speed": resources.speed, "memory": resources.memory}
         self.options, self.replicas, self.folder = step.options, step.replicas, writer.folder
         self.saved = Progress()  # as checkpoint_last.pt has it
@@ -112,7 +114,7 @@ class Checkpointer:
         self.replicas.on_main(lambda: self.writer.rewind_logs(progress.update))
 
     def begin(self, progress: Progress, first_validation: Record | None) -> None:
-        """Make the folder resumable. A model to fine-tune comes with a validation, and is the first best.
+        """Make the folder resumable. A model to fine-tune is the first best, and may have been validated.
 
         An earlier run in the folder stays until the new one has made an update.
         """
@@ -125,12 +127,14 @@ class Checkpointer:
         write_checkpoint(staged.last, self._record(progress, resumable=True))
         if first_validation:
             append_to_log(staged.valid_log, first_validation)
-            write_checkpoint(staged.best, self._best_record(progress))
+        if self.original:
+            write_checkpoint(staged.best, self.original.to_record())
         if not self.folder.holds_models():
             self.writer.commit()
 
     def save_best(self, progress: Progress) -> None:
-        self.writer.save(self.folder.best, self._best_record(progress))
+        """Under reload-halve, training goes back to the best checkpoint, so it needs the training state."""
+        self.writer.save(self.folder.best, self._record(progress, resumable=self.options.reloads_best))
 
     def save_last(self, progress: Progress, epoch: int, numbered: bool = False) -> None:
         """Save the run, unless its loss on a batch of `epoch` is no longer finite."""
@@ -140,23 +144,21 @@ class Checkpointer:
     def restore_best(self) -> None:
         record = self.replicas.on_main(lambda: read_checkpoint(self.folder.best))
         self.model.load_weights(record, self.folder.best)
-        if "training" in record:  # it has none if the run began under another --lr-scheduler
+        if "training" in record:  # the original of a fine-tuned model has none
             self.step.optimizer.load_moments(record["training"]["optimizer"])
 
     def _write_last(self, progress: Progress, epoch: int, numbered: bool) -> bool:
         if not math.isfinite(mean_nll(self.model.network, [self.step.source.load(epoch, 0)])):
             return False
-        if progress.best is None:  # nothing has been validated, so the latest is the best known
+        if (
+            progress.best is None and not self.original
+        ):  # nothing has been validated, so the latest is the best known
             self.writer.save(self.folder.best, self._record(progress))
         if numbered and (keep := self.options.keep_last_checkpoints):
             self.writer.save_numbered(self._record(progress), progress.update, keep)
         # This comes last: after a kill before it, the resumed run simply writes the others again.
         self.writer.save(self.folder.last, self._record(progress, resumable=True))
         return True
-
-    def _best_record(self, progress: Progress) -> Record:
-        """Under reload-halve, training goes back to the best checkpoint, so it needs the training state."""
-        return self._record(progress, resumable=self.options.reloads_best)
 
     def _record(self, progress: Progress, resumable: bool = False) -> Record:
         """Return the model's checkpoint. If `resumable`, it includes the training state."""
@@ -169,6 +171,7 @@ class Checkpointer:
                 "options": self.options.to_dict(),
                 "data": self.corpus.fingerprint,
                 "device": self.device,
+                "original": self.original and self.original.to_record(),
             }
         return record
 

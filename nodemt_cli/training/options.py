@@ -53,8 +53,15 @@ class DomainOptions(Options):
     finetune_from_model: Path | None = option(
         None, "Fine-tune this checkpoint or run, keeping its architecture and tokenizers."
     )
-    mix_data: Path | None = option(None, "That model's old data folder: mix some in, and validate on it too.")
-    mix_share: float = option(0.75, "The old data's share of an epoch's tokens.", minimum=0, maximum=0.99)
+    mix_data: Path | None = option(
+        None, "That model's old data folder, to mix in. Default: found if it is still there."
+    )
+    mix_share: float = option(
+        0.75,
+        "The old domain's weight in fine-tuning. Lower it to gain more and forget more.",
+        minimum=0,
+        maximum=0.99,
+    )
     corpus_weights: str | None = option(
         None, "How often an epoch reads each corpus, in the order that preprocess listed them: 1,5."
     )
@@ -74,6 +81,11 @@ class DomainOptions(Options):
                 f"--corpus-weights must be numbers from 0 to {MAX_WEIGHT}, such as 1,5, not "
                 f"{self.corpus_weights!r}."
             )
+
+    @property
+    def mix_odds(self) -> float:
+        """The weight of the old domain, relative to that of the new."""
+        return self.mix_share / (1 - self.mix_share)
 
     @property
     def weights(self) -> list[float]:
@@ -258,8 +270,8 @@ def unused_options(training: TrainOptions, model: ModelOptions) -> Unused:
         )
     elif training.param_init is not None:
         yield ["torch_init"], "draws weights that --param-init replaces"
-    if not training.mix_data:
-        yield ["mix_share"], "is only for --mix-data"
+    if not training.finetune_from_model:
+        yield ["mix_share"], "is only for --finetune-from-model"
     if training.augment is False:
         yield ["join_pairs"], "is only for --augment"
     if not training.own_subwords:

@@ -7,16 +7,17 @@ from typing import Any
 
 import torch
 
-from nodemt_cli import __version__
+from nodemt_cli.core import __version__
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.core.user_dir import edited_code
+from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import find_checkpoint
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.recipe import Recipe
-from nodemt_cli.training.start import Finetune, Resume, Start
+from nodemt_cli.training.start import Finetune, Fresh, Resume, Start
 
 logger = logging.getLogger(__name__)
 
@@ -29,16 +30,17 @@ INCIDENTAL = {"nodemt", "torch", "device", "threads", "workers", "compile", "log
 INCIDENTAL |= {"save_interval_updates", "save_interval_minutes", "keep_last_checkpoints"}
 
 
-def provenance_of(model: TranslationModel, recipe: Recipe, start: Start, data: list[str]) -> Record:
-    """Return the record that a run's checkpoints carry. `data` has the fingerprints of its data folders."""
+def provenance_of(model: TranslationModel, recipe: Recipe, start: Start, corpus: Corpus) -> Record:
+    """Return the record that a run's checkpoints carry."""
     options = recipe.training
-    record = {
+    learned = start.data if options.finetune_from_model and not isinstance(start, Fresh) else []
+    record: Record = {
         "nodemt": __version__,
         "torch": str(torch.__version__),
         "plugins": model.plugin_code,
         "options": {name: value for name, value in options.to_dict().items() if name not in NOT_RECORDED},
         "given": sorted(recipe.given - NOT_RECORDED),
-        "data": data,
+        "data": list(dict.fromkeys([*corpus.fingerprint.split("+"), *learned])),
         "parent": _checksum(start.path) if isinstance(start, Finetune) else None,
         "changes": [],
     }

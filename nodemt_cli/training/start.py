@@ -1,10 +1,11 @@
 """What a run starts from: nothing, its own last checkpoint, or another model."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nodemt_cli.core.errors import UsageError
+from nodemt_cli.core.errors import NodemtError, UsageError
 from nodemt_cli.runs.folder import LAST, RunFolder, find_checkpoint
 
 Record = dict[str, Any]
@@ -16,19 +17,31 @@ class Fresh:
 
 
 @dataclass(frozen=True)
-class Finetune:
+class _FromCheckpoint:
+    path: Path
+    record: Record
+
+    @property
+    def data(self) -> list[str | None]:
+        """The fingerprints of the data folders that the model has learned. None stands for unknown data."""
+        if provenance := self.record["provenance"]:
+            return provenance["data"]
+        fingerprint = self.description().get("fingerprint")
+        return fingerprint.split("+") if fingerprint else [None]
+
+    def description(self) -> Record:
+        """Return the run.json beside the checkpoint. It is empty if there is none that can be read."""
+        with suppress(NodemtError, OSError):
+            return RunFolder(self.path.resolve().parent).read_description()
+        return {}
+
+
+class Finetune(_FromCheckpoint):
     """Start a new run from the weights of the checkpoint at `path`."""
 
-    path: Path
-    record: Record
 
-
-@dataclass(frozen=True)
-class Resume:
+class Resume(_FromCheckpoint):
     """Continue the run whose last checkpoint is at `path`. It may be a fine-tuning run."""
-
-    path: Path
-    record: Record
 
     @property
     def options(self) -> Record:

@@ -4,7 +4,7 @@ import functools
 import math
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from nodemt_cli.ode.solution import Statistics
 from nodemt_cli.training.batches.source import BatchSource
 from nodemt_cli.training.compiling import can_compile, compiled
 from nodemt_cli.training.criterion import Criterion
+from nodemt_cli.training.forgetting.distillation import Distillation
 from nodemt_cli.training.optimizers import Optimizer
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.parallel.replicas import Replicas
@@ -49,8 +50,14 @@ class TrainStep:
     """
 
     def __init__(
-        self, network: Seq2Seq, source: BatchSource, options: TrainOptions, replicas: Replicas
+        self,
+        network: Seq2Seq,
+        source: BatchSource,
+        options: TrainOptions,
+        replicas: Replicas,
+        distillation: Distillation | None = None,
     ) -> None:
+        self.distillation = distillation
         self.network, self.source, self.options, self.replicas = network, source, options, replicas
         self.criterion = Criterion(options.label_smoothing, options.teacher_forcing, options.softmax_sample)
         self.optimizer = Optimizer(network, options)
@@ -72,7 +79,8 @@ class TrainStep:
                 stack.enter_context(tf32_products())
             if self._compiles:
                 # A graph's next run overwrites its gradients, so they cannot add up over batches.
-                stack.enter_context(compiled(network, graphs=on_cuda and options.update_freq == 1))
+                single_pass = options.update_freq == 1 and not self.distillation
+                stack.enter_context(compiled(network, graphs=on_cuda and single_pass))
             if self.shards:
                 stack.enter_context(self.workers.running())
             yield
@@ -113,9 +121,7 @@ class TrainStep:
         on_cpu = device.type == "cpu"
         if not self.network.training:
             self.network.train()
-        strength = self._strength.fill_(stage.dropout_strength) if self._compiles else stage.dropout_strength
-        for dropout in self.dropouts:
-            dropout.strength = strength
+        self._set_dropout(stage.dropout_strength)
         self.optimizer.zero_grad()
         sums, tokens, solves = torch.zeros(2, device=device), 0, list[Statistics]()
         for number in numbers[replicas.rank :: replicas.size]:
@@ -124,11 +130,13 @@ class TrainStep:
             if self.shards and number % TRIM_INTERVAL == 0:
                 release_freed_memory()
             _seed(device, options.seed, epoch, number, rank)
-            precision = bf16_products(options.bf16) if on_cpu else mixed_precision(device, options.bf16)
             try:
-                with precision:
+                with self._precision():
                     loss = self.network(self._share(epoch, number, stage), criterion)
                 (loss.total * scale).backward()
+                if self.distillation:
+                    self._distil(self.distillation, epoch, number, scale * size(epoch, number))
+                    self._set_dropout(stage.dropout_strength)
             except SolverDiverged as error:
                 return StepResult(math.nan, math.nan, tokens, [], str(error))
             sums += torch.stack([loss.total, loss.nll]).detach()
@@ -140,9 +148,25 @@ class TrainStep:
         total, nll = sums.tolist()
         return StepResult(total, nll, tokens, solves)
 
+    def _distil(self, distillation: Distillation, epoch: int, number: int, scale: float) -> None:
+        """Add the gradients of the distillation loss. It has no dropout, so that it is zero at the start."""
+        self._set_dropout(0)
+        with self._precision():
+            loss = distillation.loss(self.network, epoch, number, self.workers.share)
+        if loss is not None:
+            (loss * scale).backward()
+
+    def _set_dropout(self, strength: float) -> None:
+        value = self._strength.fill_(strength) if self._compiles else strength
+        for dropout in self.dropouts:
+            dropout.strength = value
+
+    def _precision(self) -> AbstractContextManager[None]:
+        device, bf16 = self.network.device, self.options.bf16
+        return bf16_products(bf16) if device.type == "cpu" else mixed_precision(device, bf16)
+
     def _load_share(self, epoch: int, number: int, stage: Stage) -> Batch:
-        share = slice(self.workers.rank, None, self.workers.size)
-        return self.source.load(epoch, number, stage, share).to(self.network.device)
+        return self.source.load(epoch, number, stage, self.workers.share).to(self.network.device)
 
     def _gradient_norm(self) -> float:
         if self.shards:

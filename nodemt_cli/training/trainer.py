@@ -10,6 +10,8 @@ from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.batches.source import BatchSource
 from nodemt_cli.training.checkpointing import Checkpointer, RunWriter
+from nodemt_cli.training.forgetting.distillation import Distillation
+from nodemt_cli.training.forgetting.synthetic import lacks_old_data
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.parallel.replicas import Replicas
 from nodemt_cli.training.schedule import Progress, Schedule
@@ -26,11 +28,13 @@ class Trainer:
     """Updates the weights, and validates, logs and saves when the schedule says so.
 
     Every process holds the same `progress`, so all take the same branches. Only the main one writes files.
+    `original` is the model that fine-tuning began from.
     """
 
     def __init__(
         self,
         model: TranslationModel,
+        original: TranslationModel | None,
         corpus: Corpus,
         options: TrainOptions,
         resources: Resources,
@@ -39,10 +43,12 @@ class Trainer:
     ) -> None:
         self.model, self.options, self.writer, self.replicas = model, options, writer, replicas
         self.source = BatchSource.for_training(corpus, model, options)
-        self.step = TrainStep(model.network, self.source, options, replicas)
+        distils = original and options.mix_share and lacks_old_data(model, corpus, options)
+        distillation = Distillation(original, corpus, options) if original and distils else None
+        self.step = TrainStep(model.network, self.source, options, replicas, distillation)
         self.batches_per_update = options.update_freq * replicas.size
         self.schedule = Schedule(options, len(self.source), self.batches_per_update)
-        self.checkpointer = Checkpointer(model, self.step, writer, corpus, resources)
+        self.checkpointer = Checkpointer(model, original, self.step, writer, corpus, resources)
         self.validator = Validator(corpus, self.schedule, self.checkpointer)
         self.progress = Progress()
         self.meter = Meter()
@@ -148,7 +154,7 @@ class Trainer:
         else:
             message = "Done after %d updates and %d target tokens: %s."
             logger.info(message, progress.update, progress.tokens, self._reason_to_end())
-            if self.replicas.is_main:
+            if self.replicas.is_main and self.options.finetune_from_model:
                 self.validator.report_finetuning()
 
     def _reason_to_end(self) -> str | None:

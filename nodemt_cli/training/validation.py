@@ -21,7 +21,7 @@ from nodemt_cli.training.criterion import Criterion
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.status import perplexity
 from nodemt_cli.translation.options import TranslationOptions
-from nodemt_cli.translation.request import Request
+from nodemt_cli.translation.request import Request, Translation
 from nodemt_cli.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -107,17 +107,27 @@ def validate(
         if metric == "loss":
             return record
         sources, references = batches.corpus.raw(batches.name)
-        greedy = TranslationOptions(beam=1, batch_size=128, as_is=not options.augment)
-        translator = Translator(TorchBackend([model], greedy), greedy)
-        requests = map(Request, _unless_stopped(sources, stop_requested))
-        hypotheses = [translation.text for translation in translator.translate(requests, WINDOW)]
+        translations = translate_greedily(model, sources, not options.augment, stop_requested)
     except SolverDiverged:
         return None
-    lines, protocol = list(references), options.valid_protocol
-    scores = score(hypotheses, lines, [metric], protocol, tokenizer_for(lines, protocol))
+    hypotheses, lines, protocol = (
+        [line.text for line in translations],
+        list(references),
+        options.valid_protocol,
+    )
+    metrics = [metric, "bleu"] if options.finetune_from_model and metric == "chrf" else [metric]
+    scores = score(hypotheses, lines, metrics, protocol, tokenizer_for(lines, protocol))
     if metric != "rouge":
-        return record | {metric: scores[metric]["score"]}
+        return record | {name: scores[name]["score"] for name in metrics}
     return record | {name: scores[name]["fmeasure"] for name in ("rouge1", "rouge2")}
+
+
+def translate_greedily(
+    model: TranslationModel, sources: Iterable[str], as_is: bool, stop_requested: Callable[[], bool] = bool
+) -> list[Translation]:
+    greedy = TranslationOptions(beam=1, batch_size=128, as_is=as_is)
+    translator = Translator(TorchBackend([model], greedy), greedy)
+    return list(translator.translate(map(Request, _unless_stopped(sources, stop_requested)), WINDOW))
 
 
 def metric_to_minimise(record: dict[str, Any]) -> float:

@@ -2,21 +2,23 @@
 
 import logging
 import math
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
 
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import MIXED, Corpus
 from nodemt_cli.model.checkpoint import Record
+from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.logs import read_log
 from nodemt_cli.training.calibration import calibrated
 from nodemt_cli.training.checkpointing import Checkpointer
+from nodemt_cli.training.forgetting.anchor import Anchor, Stop
 from nodemt_cli.training.schedule import Progress, Schedule
 from nodemt_cli.training.validation import Interrupted, metric_to_minimise, validate
 
 logger = logging.getLogger(__name__)
 
-MIXED_PREFIX = "mixed_"  # of the keys that are measured on --mix-data
+MIXED_PREFIX = "mixed_"  # of the keys that are measured on the old data
 
 
 class Validator:
@@ -33,49 +35,43 @@ class Validator:
             for split in ("valid", MIXED)
             if split in corpus.splits
         }
+        original = checkpointer.original
+        has_old_domain = original and model.provenance and len(model.provenance["data"]) > 1
+        self.anchor = Anchor(model, original, corpus, options) if original and has_old_domain else None
+        self._held: Record = {}  # what the anchor last reported
 
     def validate_original(self, progress: Progress) -> Record | None:
         """Validate a model before it is fine-tuned, so that the run cannot end with a worse one."""
         if "valid" not in self.batches:
-            logger.warning("Without a validation split, nothing tells if fine-tuning makes the model worse.")
+            logger.warning("Without a validation split, nothing tells if fine-tuning helps on the new data.")
             return None
-        if result := self.replicas.on_main(lambda: self._measure(lambda: False)):
+        if result := self.replicas.on_main(
+            lambda: self._measure(self.checkpointer.original or self.model, bool)
+        ):
             self.schedule.note_validation(progress, metric_to_minimise(result))
             logger.info("Validation before fine-tuning: %s", _format_scores(result))
         return result and progress.stamp(epoch=0) | result
 
-    def validate(self, progress: Progress, epoch: int, stop_requested: Callable[[], bool]) -> Record | None:
-        """Validate, and return the logged record. After a stop request, the validation stays due."""
-        if "valid" not in self.batches:
-            progress.validated = progress.update
-            return None
-        if self.replicas.any(stop_requested()):
+    def validate(self, progress: Progress, epoch: int, stop: Stop) -> Record | None:
+        """Validate, and return the logged record. If `stop` says so, give up and leave it due."""
+        if self.replicas.any(stop()) and ("valid" in self.batches or self.options.finetune_from_model):
             return None
         try:
-            result = self.replicas.on_main(lambda: self._measure(stop_requested))
+            record, updated = self.replicas.on_main(lambda: self._validate(replace(progress), epoch, stop))
         except Interrupted:
             return None
-        progress.validated = progress.update
-        if result is None:
-            progress.misses += 1
-            logger.warning("Validation at update %d gave no number: the model has diverged.", progress.update)
-            return None
-        record = progress.stamp(epoch) | result
-        is_best = self.schedule.note_validation(progress, metric_to_minimise(result))
-        self.replicas.on_main(lambda: self._store(record, progress, is_best))
+        vars(progress).update(vars(updated))
         return record
 
     def report_finetuning(self) -> None:
-        """Compare the best validation with the one before the first update."""
-        folder = self.checkpointer.folder
-        validations = read_log(folder.valid_log)
-        if not validations or validations[0]["update"]:
-            return
-        before, after = validations[0], min(validations, key=metric_to_minimise)
-        if after is before:
+        """Say what the best checkpoint has gained on the new domain and lost on the old."""
+        folder, validations = self.checkpointer.folder, read_log(self.checkpointer.folder.valid_log)
+        before = validations[0] if validations and not validations[0]["update"] else {}
+        after = min(validations, key=metric_to_minimise) if before else self._held
+        if before and after is before:
             logger.warning(
-                "Fine-tuning did not improve on the original model, so %s is that model. Try a lower --lr, "
-                "or more data.",
+                "Fine-tuning did not improve on the original model, so %s is that model, and nothing is "
+                "lost. Try a lower --lr or --mix-share, or more data.",
                 folder.best,
             )
             return
@@ -83,21 +79,48 @@ class Validator:
             first, best = _scores(before, prefix), _scores(after, prefix)
             if changes := [f"{key} from {first[key]:.4g} to {best[key]:.4g}" for key in first if key in best]:
                 logger.info("On the %s data's validation pairs: %s.", title, ", ".join(changes))
+        if "estimated_bleu_lost" in after:
+            message = "On the old domain it has lost about %.1f BLEU, as estimated from synthetic sentences."
+            logger.info(message, after["estimated_bleu_lost"])
+        elif "bleu_lost" in after and MIXED_PREFIX + "bleu" not in before:
+            logger.info("On the old data's validation pairs: bleu changed by %+.1f.", -after["bleu_lost"])
+        if self.anchor:
+            advice = "A lower --mix-share (now %g) gains more on the new domain, and loses more of the old."
+            kept = "A higher --mix-share (now %g) keeps more of the old domain, and gains less on the new."
+            logger.info(advice if self.options.mix_share else kept, self.options.mix_share)
 
-    def _measure(self, stop_requested: Callable[[], bool]) -> Record | None:
-        result = validate(self.model, self.batches["valid"], self.options, stop_requested)
+    def _validate(self, progress: Progress, epoch: int, stop: Stop) -> tuple[Record | None, Progress]:
+        """Do the main process's part of `validate`, on a copy of the progress."""
+        progress.validated = progress.update
+        with ExitStack() as stack:
+            self._held = stack.enter_context(self.anchor.holding(stop)) if self.anchor else {}
+            if "valid" not in self.batches:
+                if self.checkpointer.original:
+                    self.checkpointer.save_best(progress)
+                return None, progress
+            if (result := self._measure(self.model, stop)) is None:
+                progress.misses += 1
+                logger.warning(
+                    "Validation at update %d gave no number: the model has diverged.", progress.update
+                )
+                return None, progress
+            record = progress.stamp(epoch) | result | self._held
+            is_best = self.schedule.note_validation(progress, metric_to_minimise(result))
+            self.checkpointer.writer.log(self.checkpointer.folder.valid_log, record)
+            logger.info(
+                "Validation at update %d: %s%s", progress.update, _format_scores(record), " (best)" * is_best
+            )
+            if is_best:
+                with self._calibrated(is_final=self.schedule.reason_to_end(progress) is not None):
+                    self.checkpointer.save_best(progress)
+        return record, progress
+
+    def _measure(self, model: TranslationModel, stop: Stop) -> Record | None:
+        result = validate(model, self.batches["valid"], self.options, stop)
         if result and MIXED in self.batches:
-            old = validate(self.model, self.batches[MIXED], self.options, stop_requested) or {}
+            old = validate(model, self.batches[MIXED], self.options, stop) or {}
             result |= {MIXED_PREFIX + key: value for key, value in _scores(old).items()}
         return result
-
-    def _store(self, record: Record, progress: Progress, is_best: bool) -> None:
-        self.checkpointer.writer.log(self.checkpointer.folder.valid_log, record)
-        scores = _format_scores(record)
-        logger.info("Validation at update %d: %s%s", progress.update, scores, " (best)" * is_best)
-        if is_best:
-            with self._calibrated(is_final=self.schedule.reason_to_end(progress) is not None):
-                self.checkpointer.save_best(progress)
 
     def _calibrated(self, is_final: bool) -> AbstractContextManager[None]:
         """Calibrate the pointer on the loss, and for the final model on the slower scored metric too."""
@@ -123,4 +146,5 @@ def _format_scores(record: Record) -> str:
         ", ".join(f"{key} {value:.4g}" for key, value in _scores(record, prefix).items())
         for prefix in ("", MIXED_PREFIX)
     )
-    return f"{new}; on the old data, {old}" if old else new
+    blend = f"; {record['tuned_share']:.0%} of the change is kept" if record.get("tuned_share", 1) < 1 else ""
+    return (f"{new}; on the old data, {old}" if old else new) + blend

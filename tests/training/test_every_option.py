@@ -11,7 +11,7 @@ import torch
 import toy
 from plain_models import BOS, EOS, PLAIN_MODELS, index
 from pytest import approx
-from running import succeed
+from running import overridable, succeed
 
 import nodemt_cli
 from nodemt_cli.architectures import ARCHITECTURES
@@ -69,7 +69,10 @@ TEST_OF = {
         "test_word_dropout_drops_whole_vectors_on_both_sides",
     ),
     "calibrate_copying": ("training/test_calibration.py", "test_only_the_best_checkpoint_is_calibrated"),
-    "mix_data": ("training/test_finetuning.py", "test_mixing_keeps_the_old_domain_and_reports_both"),
+    "mix_data": (
+        "training/test_finetuning.py",
+        "test_old_data_is_known_by_its_contents_wherever_it_has_moved",
+    ),
     "mix_share": ("training/test_finetuning.py", "test_the_old_data_gets_its_share_of_the_tokens"),
     "corpus_weights": ("training/test_corpus_weights.py", "test_an_epoch_draws_each_corpus_by_its_weight"),
     "tensorboard_logdir": ("commands/test_train_command.py", "test_tensorboard"),
@@ -117,7 +120,7 @@ def many_words(tmp_path_factory):
 @pytest.fixture(scope="module")
 def half_trained(six_pairs):
     """Flags that start from a model which gets some words right, and ends some sentences too soon."""
-    flags = [*toy.train_flags("gru-gru"), *BARE.split(), "--optimizer", "adam", "--lr", 0.01]
+    flags = [*toy.train_flags("gru-gru"), *overridable(*BARE.split()), "--optimizer", "adam", "--lr", 0.01]
     succeed("train", six_pairs, *flags, "--max-update", 12, "--save-dir", six_pairs.parent / "run")
     return ["--finetune-from-model", six_pairs.parent / "run" / toy.LAST.name]
 
@@ -163,7 +166,9 @@ def run(train, six_pairs):
 
     def run(*flags, arch="gru-gru", data=six_pairs, code=0):
         folder = next(folders)
-        outcome = train(*BARE.split(), "--save-dir", folder, *flags, arch=arch, data=data, code=code)
+        outcome = train(
+            *overridable(*BARE.split(), "--save-dir", folder, *flags), arch=arch, data=data, code=code
+        )
         return Run(folder, arch, data, outcome.err)
 
     return run

@@ -64,7 +64,7 @@ def test_a_checkpoint_says_what_made_it_and_holds_no_path(train, toy_data, tmp_p
 
 
 def test_a_finished_fine_tuning_is_not_passed_off_as_that_of_a_newer_model(train, toy_run):
-    flags = ["--finetune-from-model", "parent.pt", "--mix-share", 0, "--max-update", 1]
+    flags = ["--finetune-from-model", "parent.pt", "--max-update", 1]
     shutil.copy(toy_run / toy.BEST.name, "parent.pt")
     train(*flags)
     assert "already ended" in train(*flags).err
@@ -108,7 +108,7 @@ def test_an_edited_plugin_is_noticed(train, forget_user_code, file, old, new):
     edit(old, new)
     assert f"{file} has been edited since" in translating()
     assert f"the code of {file} has been edited" in train(*flags, 1, code=2).err
-    tuning = ["--finetune-from-model", toy.BEST, "--mix-share", 0, "--save-dir", "tuned"]
+    tuning = ["--finetune-from-model", toy.BEST, "--save-dir", "tuned"]
     assert f"{file} has been edited since" in train(*flags, 1, *tuning).err
     assert f"the code of {file} has been edited" in train(*flags, 2).err
     assert f"code of {file}" in described()["changes"][0]["changed"]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 import toy
-from running import wait_until
+from running import _without_overridden, overridable, wait_until
 from toy import LAST, LOG, RUN
 
 from nodemt_cli.commands.app import main
 
-FLAGS = ["--adjoint", "--ode-solver", "dopri5", "--log-interval", "1", "--char-decoder-sample", "1"]
+FLAGS = ["--adjoint", *overridable("--ode-solver", "dopri5"), "--log-interval", 1, "--char-decoder-sample", 1]
 
 
 def free_port():
@@ -35,7 +35,9 @@ def start_pair(nodemt, toy_data, tmp_path, forks):
         port, processes = free_port(), []
         for rank, folder in enumerate([RUN.resolve(), tmp_path / "unused"]):
             arguments = ["train", toy_data, *toy.train_flags(), *FLAGS, "--save-dir", folder, *flags]
-            processes.append(forks(worker, rank, port, list(map(str, arguments)), tmp_path / f"{rank}.err"))
+            processes.append(
+                forks(worker, rank, port, _without_overridden(arguments), tmp_path / f"{rank}.err")
+            )
         return processes
 
     yield start_pair
@@ -71,7 +73,8 @@ def test_under_torchrun_two_processes_give_the_update_of_the_joined_batch(train,
         str(free_port()),
     ]
     command = ["-m", "nodemt_cli", "train", toy_data, *toy.train_flags(), *FLAGS, *common]
-    subprocess.run([*torchrun, *command, "--batch-size", "90", "--update-freq", "3"], check=True, timeout=300)
+    command = _without_overridden([*command, "--batch-size", 90, "--update-freq", 3])
+    subprocess.run([*torchrun, *command], check=True, timeout=300)
     train(*FLAGS, *common, "--batch-size", 400, "--save-dir", "one")
     toy.assert_same_weights(LAST, Path("one", LAST.name), atol=1e-6)
     assert [record["tokens"] for record in toy.records(LOG)] == [

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def weighted(batches: Batches, options: TrainOptions) -> Batches:
-    if not (options.corpus_weights or options.mix_data):
+    if not (options.corpus_weights or batches.corpus.folders[1:]):
         return batches
     return WeightedBatches(batches, _weights(batches.corpus, options))
 
@@ -57,16 +57,16 @@ def tokens_by_part(corpus: Corpus, side: Sequences) -> np.ndarray:
 
 
 def _weights(corpus: Corpus, options: TrainOptions) -> list[float]:
-    """Return each corpus's weight. A fine-tuned model's old data comes last, and gets --mix-share."""
-    own = corpus.parts[:-1] if options.mix_data else corpus.parts
+    """Return each corpus's weight. A fine-tuned model's old corpora come last, and divide --mix-share."""
+    own = corpus.own_parts
     weights, tokens = (
         given_weights(corpus, own, options),
         tokens_by_part(corpus, corpus.splits["train"].target),
     )
     if not (own_tokens := float(tokens[: len(own)] @ weights)):
         raise UsageError("--corpus-weights leaves no pair to train on. Give some corpus a weight above 0.")
-    if options.mix_data:
-        weights = [*weights, own_tokens * options.mix_share / (1 - options.mix_share) / int(tokens[-1])]
+    old_tokens, old = own_tokens * options.mix_odds, tokens[len(own) :].tolist()
+    weights = [*weights, *(old_tokens / count / len(old) for count in old)]
     shares = tokens * weights / (tokens @ weights)
     listed = (f"{share:.0%} {part.name}" for share, part in zip(shares, corpus.parts, strict=True))
     logger.info("An epoch's tokens: %s.", ", ".join(listed))

@@ -42,6 +42,11 @@ class Workers(Generic[Host]):
         self._forks: dict[int, Connection] = {}  # by process id
         self._threads = 1  # that this process had before it forked
 
+    @property
+    def share(self) -> slice:
+        """This worker's part of a batch's pairs."""
+        return slice(self.rank, None, self.size)
+
     @contextmanager
     def running(self) -> Iterator[None]:
         self._threads = torch.get_num_threads()

@@ -18,11 +18,12 @@ from nodemt_cli.training.parallel.replicas import Replicas
 from nodemt_cli.training.provenance import check_changes, provenance_of
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.setup import checks
-from nodemt_cli.training.setup.finetuning import in_model_tokens, with_old_data
-from nodemt_cli.training.setup.model import build_model
+from nodemt_cli.training.setup.finetuning import in_model_tokens, with_new_letters
+from nodemt_cli.training.setup.model import build_model, load_original
+from nodemt_cli.training.setup.old_data import find_old_data, with_old_data
 from nodemt_cli.training.setup.resolve import describe_choices, resolve
 from nodemt_cli.training.setup.resources import measure_resources
-from nodemt_cli.training.start import Fresh, Resume, Start, find_start
+from nodemt_cli.training.start import Finetune, Fresh, Resume, Start, find_start
 from nodemt_cli.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -44,24 +45,28 @@ def open_trainer(asked: Recipe) -> Iterator[Trainer]:
             logging.getLogger("nodemt_cli").setLevel(logging.ERROR)
         start = _lock_and_find_start(asked, writer, replicas)
         checks.check_same_data(data, replicas)
+        if isinstance(start, Finetune):
+            start = with_new_letters(start, data)
         torch.manual_seed(asked.training.seed)
         corpus = _tokenise(data, asked.training, start)
+        old_folders = replicas.on_main(partial(find_old_data, corpus, asked.training, start))
         resources = replicas.on_main(partial(measure_resources, asked, start, corpus, replicas))
 
-        recipe, chosen = resolve(asked, start, corpus, resources)
+        recipe, chosen = resolve(asked, start, corpus, resources, mixes=bool(old_folders))
         options = recipe.training  # final from here on
         if chosen:
             logger.info("Chosen for this corpus, machine and run: %s", describe_choices(chosen))
 
-        if options.mix_data and not isinstance(start, Fresh):
-            corpus = with_old_data(corpus, options.mix_data, start)
+        if old_folders and not isinstance(start, Fresh):
+            corpus = with_old_data(corpus, old_folders, start)
             checks.check_same_data(corpus, replicas)
         checks.check_options(options, corpus, replicas)
         model = build_model(recipe, start, corpus, replicas)
         checks.warn_of_long_sources(model, corpus)
         checks.warn_of_unused_options(asked, start, model, data)
-        provenance = replicas.on_main(partial(provenance_of, model, recipe, start, [data.fingerprint]))
-        trainer = Trainer(replace(model, provenance=provenance), corpus, options, resources, writer, replicas)
+        provenance = replicas.on_main(partial(provenance_of, model, recipe, start, corpus))
+        model, original = replace(model, provenance=provenance), load_original(start, replicas)
+        trainer = Trainer(model, original, corpus, options, resources, writer, replicas)
         if isinstance(start, Resume):
             trainer.resume(start.record)
             replicas.on_main(partial(check_changes, recipe, start, provenance, trainer.is_finished()))

@@ -1,29 +1,35 @@
-"""What fine-tuning changes: the defaults, the tokenisation of the new data, and mixing in the old data."""
+"""What fine-tuning changes: the defaults, the new data's tokens, and the model's letters and profile."""
 
-import logging
-from pathlib import Path
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.language import Language
+from nodemt_cli.data.profile import LanguageProfile
 from nodemt_cli.model.checkpoint import stored_languages
+from nodemt_cli.model.growing import with_letters
+from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.preprocessing.retokenising import ChunkedCorpus
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.start import Finetune, Resume
 
-logger = logging.getLogger(__name__)
+# Of the learning rate that a new model would get. Mixing in old data makes for more, and so smaller, steps.
+LR_SHARE, MIXED_LR_SHARE = 0.3, 0.12
+# The old domain recovers only as the learning rate falls, so the run needs a known end.
+MIN_EPOCHS, MAX_EPOCHS, MIN_TOKENS = 3, 10, 100_000  # a small corpus gets more epochs, to read this many
 
-LR_SHARE, MIXED_LR_SHARE = 0.3, 0.12  # of the learning rate that a new model would get
-MIXED_EPOCHS = 3  # the old domain recovers only as the learning rate falls, so the run needs a known end
-OLD_TRAIN, OLD_VALID = 200_000, 500  # pairs; larger splits of the old data are sampled evenly
 
-
-def finetuning_defaults(options: TrainOptions, lr: float, validates: bool) -> dict[str, Any]:
-    """Return the values that replace an architecture's plan. `lr` is the learning rate of a new model."""
-    share = MIXED_LR_SHARE if options.mix_data else LR_SHARE
-    length = {"max_epoch": MIXED_EPOCHS} if options.mix_data and options.is_open_ended else {}
+def finetuning_defaults(
+    options: TrainOptions, lr: float, tokens: int, validates: bool, mixes: bool
+) -> dict[str, Any]:
+    """Return the values that replace a plan, given a new model's `lr` and an epoch's `tokens`."""
+    share = MIXED_LR_SHARE if mixes and options.mix_share else LR_SHARE
+    epochs = min(MAX_EPOCHS, max(MIN_EPOCHS, MIN_TOKENS // tokens))
+    length = {"max_epoch": epochs} if options.mix_share and options.is_open_ended else {}
     return length | {
         "lr": float(f"{share * lr:.2g}"),
         "warmup_updates": 20,
@@ -54,11 +60,27 @@ def in_model_tokens(corpus: Corpus, start: Finetune | Resume) -> Corpus:
     return ChunkedCorpus(corpus).in_tokens_of(source, target)
 
 
-def with_old_data(corpus: Corpus, folder: Path, start: Finetune | Resume) -> Corpus:
-    old = Corpus(folder).thinned(OLD_TRAIN, OLD_VALID)
-    if "valid" not in old.splits:
-        logger.warning("%s has no validation split, so what is lost on its domain is not measured.", folder)
-    return corpus.mixed_with(in_model_tokens(old, start))
+def with_new_letters(start: Finetune, corpus: Corpus) -> Finetune:
+    """Give an imported model the letters of a corpus that its subwords cannot spell."""
+    if all(side.has_bytes or not side.pipeline.subwords for side in stored_languages(start.record)):
+        return start
+    model = TranslationModel.from_record(start.record, start.path)
+    sources, targets = zip(*map(corpus.raw, corpus.splits.keys() - {"test"}), strict=True)
+    return Finetune(start.path, with_letters(model, chain(*sources), chain(*targets)).to_record())
+
+
+def with_wider_profile(language: Language, measured: LanguageProfile) -> Language:
+    """Extend a model's language profile to the text that it is fine-tuned on."""
+    old = language.profile
+    profile = replace(
+        old,
+        by_frequency=old.by_frequency and tuple(dict.fromkeys(old.by_frequency + measured.by_frequency)),
+        scripts=old.scripts and tuple(dict.fromkeys(old.scripts + measured.scripts)),
+        shapes=tuple(dict.fromkeys(old.shapes + measured.shapes)),
+        letters="".join(dict.fromkeys(old.letters + measured.letters)),
+        max_words=old.max_words and max(old.max_words, measured.max_words or 0),
+    )
+    return replace(language, profile=profile)
 
 
 def _lossy_flag(folder: TextPipeline, model: TextPipeline) -> str:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from torch import nn
 
-from nodemt_cli.core.user_dir import warn_of_edited_code
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.seen_pairs import SeenPairs
@@ -15,6 +14,7 @@ from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.parallel.replicas import Replicas
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.setup.checks import check_resumable
+from nodemt_cli.training.setup.finetuning import with_wider_profile
 from nodemt_cli.training.setup.initialisation import initialise_from_counts
 from nodemt_cli.training.setup.size_limit import limiting_model_size
 from nodemt_cli.training.start import Finetune, Fresh, Resume, Start
@@ -42,6 +42,18 @@ def build_model(recipe: Recipe, start: Start, corpus: Corpus, replicas: Replicas
     return replace(model, copies_placeholders=model.copies_placeholders or learns_copying)
 
 
+def load_original(start: Start, replicas: Replicas) -> TranslationModel | None:
+    """Return the model from which a fine-tuning run began, with the weights that it had then."""
+    if isinstance(start, Fresh):
+        return None
+    record = start.record if isinstance(start, Finetune) else start.record["training"]["original"]
+    if not record:
+        return None
+    original = TranslationModel.from_record(record, start.path)
+    original.network.to(replicas.device)
+    return original
+
+
 def _new_model(recipe: Recipe, corpus: Corpus) -> TranslationModel:
     model, options = _build(recipe, corpus.profiled_languages()), recipe.training
     if options.param_init is not None:
@@ -57,12 +69,13 @@ def _finetuned_model(recipe: Recipe, start: Finetune, corpus: Corpus) -> Transla
     model = _loaded(_build(recipe, stored_languages(start.record)), start)
     if cause := difference(start.record, model.to_record()):
         logger.warning("The weights of %s fit, but it was trained with %s.", start.path, cause)
-    if provenance := start.record["provenance"]:
-        warn_of_edited_code(provenance["plugins"], model.plugin_code, start.path)
     # The new data alone would give a poor shortlist, so a model that had none gets none.
     old, seen = model.shortlist, SeenPairs.of(corpus)
+    source, target = corpus.unmixed().profiled_languages()
     return replace(
         model,
+        source=with_wider_profile(model.source, source.profile),
+        target=with_wider_profile(model.target, target.profile),
         shortlist=old and Shortlist.learn(corpus, model.source, model.target).joined(old),
         seen_pairs=seen.joined(model.seen_pairs) if model.seen_pairs else seen,
     )

@@ -23,11 +23,14 @@ METRIC = "best_checkpoint_metric"
 WIDEST_FOR_WORKERS = 256  # a wider model's matrix products are large enough for threads
 
 
-def resolve(recipe: Recipe, start: Start, corpus: Corpus, resources: Resources) -> tuple[Recipe, Values]:
+def resolve(
+    recipe: Recipe, start: Start, corpus: Corpus, resources: Resources, mixes: bool
+) -> tuple[Recipe, Values]:
     """Return the final recipe, and the values that were chosen for it. This is a pure function.
 
     An option that the user gave always stands. The others come from the first of these that has them: the
-    stored model's shape, the defaults of fine-tuning, the architecture's plan, and its preset.
+    stored model's shape, the defaults of fine-tuning, the architecture's plan, and its preset. `mixes`
+    says whether old data will be mixed into the corpus.
     """
     architecture, options = ARCHITECTURES.get(recipe.arch), recipe.training
     stored = {} if isinstance(start, Fresh) else start.record["options"]
@@ -51,7 +54,9 @@ def resolve(recipe: Recipe, start: Start, corpus: Corpus, resources: Resources) 
         chosen[METRIC] = previous[METRIC]
 
     if options.finetune_from_model:
-        defaults = finetuning_defaults(options, chosen.get("lr", options.lr), "valid" in corpus.splits)
+        defaults = finetuning_defaults(
+            options, chosen.get("lr", options.lr), resources.tokens, "valid" in corpus.splits, mixes
+        )
         defaults |= {name: previous[name] for name in defaults if previous}
         defaults |= {name: chosen[name] for name in MACHINE_OPTIONS if name in chosen}
         chosen = {name: value for name, value in defaults.items() if name not in recipe.given}
