@@ -8,6 +8,7 @@ from typing import NamedTuple
 from nodemt_cli.decoding.backend import Backend, Hypothesis
 from nodemt_cli.metrics.checks import EMPTY, REPEAT, Expected, Problem, find_problems
 from nodemt_cli.text.placeholders import PLACEHOLDER
+from nodemt_cli.text.spans import NUMBER
 from nodemt_cli.text.words import count_words, has_letters, text_length
 from nodemt_cli.translation.protection import ProtectedSpans
 from nodemt_cli.translation.sentence import Sentence
@@ -58,6 +59,11 @@ class Attempt:
     @property
     def source_tokens(self) -> list[str]:
         return self._tokenization.shown(self.segment.tokens)
+
+    @property
+    def can_be_stricter(self) -> bool:
+        """Whether the model still has to write a term or a number itself."""
+        return bool(self.transformed.terms or NUMBER.search(self.transformed.text))
 
     def receive(self, nbest: list[Hypothesis]) -> None:
         self.candidates = list(map(self._check, nbest))

@@ -2,10 +2,9 @@
 
 A first attempt changes little, since a model translates best what looks like its training text. If it fails:
 
-1. a lost number or term is constrained more strongly;
-2. the rest of the beam is searched for a hypothesis that passes;
-3. the sentence is cut, at a clause boundary or at its markup, and each piece starts again;
-4. what still fails is repaired as far as code can, and reported.
+1. a lost number or term is constrained more strongly, and the whole beam is checked, not only its best;
+2. the sentence is cut, at a clause boundary or at its markup, and each piece starts again;
+3. what still fails is repaired as far as code can, and reported.
 """
 
 from collections.abc import Sequence
@@ -56,6 +55,7 @@ class SentenceTranslator:
         self._backend, self._options, self._substitutes = backend, options, Substitutes(backend)
         self._localise = partial(localise_numbers, source=backend.source, target=backend.target)
         self._max_words = max(MIN_MAX_WORDS, backend.source.profile.max_words or DEFAULT_MAX_WORDS)
+        self._has_beam = options.beam > 1 and not options.sampling
         # A sample is not chosen for its quality, and the user's limit on length may be why output is short.
         self._cuts_on_failure = not options.sampling and options.max_len_a is options.max_len_b is None
 
@@ -65,8 +65,7 @@ class SentenceTranslator:
         cuts = list(map(self._cut_if_long, sentences))
         whole = [n for n, ranges in enumerate(cuts) if ranges is None]
         attempts = dict(zip(whole, self._first_attempts([sentences[n] for n in whole]), strict=True))
-        self._constrain(attempts)
-        self._search_the_beam(attempts)
+        self._retry(attempts)
         for n, attempt in attempts.items():
             cuts[n] = self._cut_after(attempt)
         results = self._results({n: attempt for n, attempt in attempts.items() if cuts[n] is None})
@@ -102,31 +101,31 @@ class SentenceTranslator:
                 attempts[n] = other
         return attempts
 
-    def _constrain(self, attempts: dict[int, Attempt]) -> None:
+    def _retry(self, attempts: dict[int, Attempt]) -> None:
+        """Translate again with stronger constraints, and take the beam's first hypothesis that passes."""
+        pending = list(attempts)
         for retry in range(1, RETRIES + 1):
+            solvable = _BY_CONSTRAINTS + _BY_THE_BEAM * (retry == 1 and self._has_beam)
             failed = {
-                n: attempt.stricter(last=retry == RETRIES)
-                for n, attempt in attempts.items()
-                if attempt.best.has(*_BY_CONSTRAINTS)
-                and not (attempt.best.has(INCOMPLETE) and self._cut_after(attempt))
+                n: attempts[n].stricter(last=retry == RETRIES)
+                for n in pending
+                if attempts[n].best.has(*solvable)
+                and not (attempts[n].best.has(INCOMPLETE) and self._cut_after(attempts[n]))
             }
-            attempts.update(zip(failed, self._attempt(list(failed.values())), strict=True))
-
-    def _search_the_beam(self, attempts: dict[int, Attempt]) -> None:
-        failed = [a for a in attempts.values() if a.best.has(*_BY_THE_BEAM) and not a.best.has(INCOMPLETE)]
-        if not failed or self._options.sampling or self._options.beam == 1:
-            return
-        nbest_lists = self._whole_beam.search([attempt.segment for attempt in failed], warn=False)
-        for attempt, nbest in zip(failed, nbest_lists, strict=True):
-            attempt.receive(nbest)
-            passing = [
-                c for c in attempt.candidates if not c.has(*_BY_CONSTRAINTS, *_BY_THE_BEAM, INCOMPLETE)
-            ]
-            attempt.candidates = (passing or attempt.candidates)[: self._options.nbest]
+            if not (pending := list(failed)):
+                return
+            for n, attempt in zip(
+                failed, self._attempt(list(failed.values()), self._whole_beam), strict=True
+            ):
+                passing = [
+                    c for c in attempt.candidates if not c.has(*_BY_CONSTRAINTS, *_BY_THE_BEAM, INCOMPLETE)
+                ]
+                attempt.candidates = (self._has_beam and passing or attempt.candidates)[: self._options.nbest]
+                attempts[n] = attempt
 
     @cached_property
     def _whole_beam(self) -> Backend:
-        return self._backend.with_options(replace(self._options, nbest=self._options.beam))
+        return self._backend.with_options(replace(self._options, nbest=self._options.width))
 
     def _cut_if_long(self, sentence: Sentence) -> list[Range] | None:
         return self._clauses(sentence) if count_words(sentence.text) > self._max_words else None
@@ -156,7 +155,11 @@ class SentenceTranslator:
     def _results(self, attempts: dict[int, Attempt]) -> dict[int, Result]:
         """Finish each n-best list. Stricter hypotheses replace those that lost a number or a term."""
         results = {n: self._result(attempt) for n, attempt in attempts.items()}
-        short = [n for n, a in attempts.items() if any(c.has(*_BY_CONSTRAINTS) for c in a.candidates[1:])]
+        short = [
+            n
+            for n, a in attempts.items()
+            if len(results[n].hypotheses) < self._options.nbest and a.can_be_stricter
+        ]
         for n, strictest in zip(
             short, self._attempt([attempts[n].stricter(last=True) for n in short]), strict=True
         ):
@@ -189,11 +192,13 @@ class SentenceTranslator:
         kinds -= {problem.kind for problem in best.problems}
         return [candidate for candidate in candidates if not candidate.has(*kinds)]
 
-    def _attempt(self, sentences: Sequence[Sentence], warn: bool = False) -> list[Attempt]:
+    def _attempt(
+        self, sentences: Sequence[Sentence], backend: Backend | None = None, warn: bool = False
+    ) -> list[Attempt]:
         attempts = [Attempt(sentence, self._backend, self._substitutes) for sentence in sentences]
         segments = [attempt.segment for attempt in attempts]
         for attempt, nbest in zip(
-            attempts, self._backend.search(segments, warn) if segments else [], strict=True
+            attempts, (backend or self._backend).search(segments, warn) if segments else [], strict=True
         ):
             attempt.receive(nbest)
         return attempts

@@ -22,8 +22,11 @@ class Casing(Transform):
             return sentence if self.source.profile.capitalised else self._as_in_training(sentence)
         prefix = sentence.prefix
         if _style_of(prefix, self.target) != "sentence":
-            prefix = _truecase(prefix, self.target)
-        return sentence._replace(text=_truecase(sentence.text, self.source), prefix=prefix)
+            prefix = as_sentence(_truecase(prefix, self.target), self.target)
+        text = _truecase(sentence.text, self.source)
+        return sentence._replace(
+            text=text if sentence.continues else as_sentence(text, self.source), prefix=prefix
+        )
 
     def restore(self, translation: str) -> str:
         if self._style == "sentence":
@@ -82,8 +85,7 @@ def _replace(match: regex.Match, text: str) -> str:
 
 
 def _truecase(text: str, language: Language) -> str:
-    usual = _words(language.profile.letters).sub(lambda word: _usual_case(word[0], language), text)
-    return as_sentence(usual, language)
+    return _words(language.profile.letters).sub(lambda word: _usual_case(word[0], language), text)
 
 
 def _style_of(text: str, language: Language) -> Style:
