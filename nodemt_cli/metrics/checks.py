@@ -19,6 +19,7 @@ from nodemt_cli.text.words import WORD_OR_SIGN, folded_words, has_letters, is_un
 LOST_NUMBER, INVENTED_NUMBER, EMPTY_TAGS, REPEAT = "lost number", "invented number", "empty tags", "repeat"
 UNKNOWN_WORD, UNTRANSLATED, EMPTY = "unknown word", "untranslated", "empty"
 LOST_TERM, FORBIDDEN_TERM, LOST_PUNCTUATION = "lost term", "forbidden term", "lost punctuation"
+DOUBLED_NAME = "doubled name"
 UNK = "<unk>"
 
 _KEPT = ("number", "placeholder", "address", "emoji", "tag")
@@ -120,7 +121,7 @@ def find_problems(source: str, translation: str, expected: Expected | None = Non
     if _is_copy(our_text, their_text):
         problems.append(Problem(UNTRANSLATED))
     if expected:
-        problems += _term_problems(translation, expected)
+        problems += _term_problems(source, translation, expected)
         if _loses_punctuation(our_text, their_text):
             problems.append(Problem(LOST_PUNCTUATION))
     return problems
@@ -143,7 +144,7 @@ def _loses_punctuation(source: str, translation: str) -> bool:
     )
 
 
-def _term_problems(translation: str, expected: Expected) -> list[Problem]:
+def _term_problems(source: str, translation: str, expected: Expected) -> list[Problem]:
     if not (expected.terms or expected.forbidden):
         return []
 
@@ -152,6 +153,8 @@ def _term_problems(translation: str, expected: Expected) -> list[Problem]:
 
     words = spaced(translation)
     problems = [Problem(LOST_TERM, term) for term in expected.terms if spaced(term) not in words]
+    doubled = (name for name in expected.terms if translation.count(name) > source.count(name) > 0)
+    problems += [Problem(DOUBLED_NAME, name) for name in doubled]
     for term in expected.terms:  # a required term may contain a forbidden one
         words = words.replace(spaced(term), "  ")
     return problems + [Problem(FORBIDDEN_TERM, term) for term in expected.forbidden if spaced(term) in words]

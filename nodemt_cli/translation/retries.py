@@ -33,7 +33,7 @@ MIN_MAX_WORDS = 12
 MIN_GAIN = 1.1  # a translation was incomplete only if that of its clauses is this many times as long
 
 # The problems that each step can solve.
-_BY_CONSTRAINTS = (checks.LOST_NUMBER, checks.INVENTED_NUMBER, checks.LOST_TERM)
+_BY_CONSTRAINTS = (checks.LOST_NUMBER, checks.INVENTED_NUMBER, checks.LOST_TERM, checks.DOUBLED_NAME)
 _BY_THE_BEAM = (EMPTY, MISPLACED_TAG, REORDERED, REPEAT, checks.FORBIDDEN_TERM, checks.LOST_PUNCTUATION)
 _BY_CLAUSES = (EMPTY, INCOMPLETE, REPEAT, checks.LOST_PUNCTUATION)
 

@@ -118,6 +118,13 @@ def test_a_number_is_not_written_twice():
     assert translate(ScriptedBackend(doubling), "Vio 20 en Roma").text == "Saw 20 in Rome"
 
 
+def test_a_name_is_not_written_twice():
+    def doubling(tokens):
+        return [*word_by_word(tokens), (tokens[1], 1)]
+
+    assert translate(ScriptedBackend(doubling), "Vio Xaana en Roma").text == "Saw Xaana in Rome"
+
+
 def test_every_hypothesis_of_an_nbest_list_has_the_terms_and_numbers():
     def careless(tokens):
         return [

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import regex
 
 from nodemt_cli.data.language import Language
-from nodemt_cli.metrics.checks import LOST_TERM, Problem
+from nodemt_cli.metrics.checks import DOUBLED_NAME, LOST_TERM, Problem
 from nodemt_cli.text.placeholders import TermToken
 from nodemt_cli.text.words import WORD, WORD_CHARACTER, word_or_sign
 from nodemt_cli.translation.glossary import Match, find_terms
@@ -42,7 +42,7 @@ class Terms(Transform):
         return translation.translate(str.maketrans(self._hidden)) if self._hidden else translation
 
     def stricter(self, sentence: Sentence, problems: Sequence[Problem], last: bool) -> Sentence:
-        lost = {problem.text for problem in problems if problem.kind == LOST_TERM}
+        lost = {problem.text for problem in problems if problem.kind in (LOST_TERM, DOUBLED_NAME)}
         constraints = [
             Constraint.PLACEHOLDER if last else self._stronger(level) if term in lost else level
             for term, level in zip(self._terms, self._constraints, strict=True)
