@@ -86,7 +86,8 @@ class Attempt:
         sentence, continuation = self.transformed, self._tokenization.restore(hypothesis)
         text = sentence.prefix + continuation
         expected = Expected(sentence.terms, sentence.forbidden, self._backend.target.profile.letters)
-        problems = find_problems(sentence.text, text, expected)
+        source = sentence.text.translate({ord(t): sentence.hidden[t] for t in sentence.inline})
+        problems = find_problems(source, text, expected)
         if has_letters(sentence.text) and not has_letters(text) and not sentence.prefix:
             problems = [Problem(EMPTY)]
         elif not sentence.prefix_is_whole and (self._is_short(text) or self._skips_words(hypothesis)):

@@ -9,6 +9,7 @@ from nodemt_cli.core.errors import InputError
 from nodemt_cli.data.language import Language
 from nodemt_cli.text.placeholders import MAX_PLACEHOLDERS, PLACEHOLDER, placeholder_token
 from nodemt_cli.text.spans import Span, find_spans, pair_tags, replace_ranges
+from nodemt_cli.text.words import WORD_OR_SIGN
 from nodemt_cli.translation.recognition import with_unrecognised
 
 MAX_SPANS = MAX_PLACEHOLDERS // 2  # the other placeholder tokens are for terms and numbers
@@ -25,10 +26,17 @@ class ProtectedSpans(dict[str, Span]):
         super().__init__((placeholder_token(number), span) for number, span in enumerate(spans))
         # The token of each opening tag's closing tag, and the reverse.
         self.partners = {placeholder_token(a): placeholder_token(b) for a, b in pair_tags(spans).items()}
-        self.texts = texts  # of the spans as they were found, before any were grouped
+        self._texts, self._lengths = texts, {len(text) for text in texts}  # before any were grouped
 
     def is_markup(self, token: str) -> bool:
         return token in self and self[token].is_markup
+
+    def copies_in(self, text: str) -> list[str]:
+        """Return the spans whose own text occurs in a text, longest first. A word must be a whole one."""
+        parts = {text[start : start + n] for n in self._lengths for start in range(len(text) - n + 1)}
+        words = set(WORD_OR_SIGN.findall(text))
+        copies = (part for part in parts if part in self._texts and (part in words or not part.isalnum()))
+        return sorted(copies, key=lambda copy: (-len(copy), copy))
 
     def arguments_in(self, text: str) -> list[str]:
         """Return the tokens that a program may fill in by position: placeholders, and tags that hold one."""

@@ -185,11 +185,11 @@ class SentenceTranslator:
         return Result(attempt.source_tokens, hypotheses, list(map(sentence.describe, found)))
 
     def _passing(self, candidates: Sequence[Candidate], best: Candidate) -> list[Candidate]:
-        """Return the alternatives that have no problem that the best hypothesis is free of."""
+        """Return the alternatives that keep the markup, and have no problem that the best is free of."""
         kinds = {*_BY_CONSTRAINTS, *_BY_THE_BEAM, *_BY_CLAUSES}
         if self._options.sampling:
             kinds -= {INCOMPLETE, REPEAT}
-        kinds -= {problem.kind for problem in best.problems}
+        kinds -= {problem.kind for problem in best.problems} - {EMPTY, MISPLACED_TAG, REORDERED}
         return [candidate for candidate in candidates if not candidate.has(*kinds)]
 
     def _attempt(

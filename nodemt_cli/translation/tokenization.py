@@ -23,7 +23,6 @@ from nodemt_cli.translation.substitutes import Substitutes
 LONG_CHUNK = 1000  # characters without a space; in a longer run, placeholders' positions are estimated
 
 _SYNTAX = re.compile(rf"{UNK}|[<>{{}}|`\\*]")
-_CHUNK = re.compile(r"[^\s(¿¡\"]*[^\s.,;!?)\"]")
 _LINE_BREAK = re.compile(r"\s*(?:\n|<br\b[^<>]*>)\s*", re.I)
 _LETTERS = regex.compile(rf"(?:{WORD_CHARACTER}|\p{{Co}})*+")
 _SPACE = re.compile(r"(?:&(?:nb|en|em|thin)sp;|&#160;|\\[nrt])++")  # these need no space beside them
@@ -77,16 +76,17 @@ class Tokenization:
         target, source = self._backend.target, f"{self._sentence.text} {self._sentence.prefix}"
         allowed = {UNK, *target.profile.escapes, *target.pipeline.symbols, *self._substitutes.values()}
 
-        def cleaned(part: str, is_syntax: bool) -> str:
-            is_invented = (is_syntax or part in self._spans.texts) and not (part in allowed or part in source)
-            return "".join(PLACEHOLDER.findall(part)) if is_invented else part
+        def cleaned(part: str) -> str:
+            return part if part in allowed or part in source else "".join(PLACEHOLDER.findall(part))
 
         previous = None
         while text != previous:  # removing one may join its neighbours into another
             previous, spans = text, find_spans(text)
-            edits = [(s.start, s.end, cleaned(s.text, s.kind in ("tag", "placeholder"))) for s in spans]
-            text = _SYNTAX.sub(lambda sign: cleaned(sign[0], True), replace_ranges(text, edits))
-            text = " ".join(_CHUNK.sub(lambda chunk: cleaned(chunk[0], False), text).split())
+            edits = [(s.start, s.end, cleaned(s.text)) for s in spans if s.kind in ("tag", "placeholder")]
+            text = _SYNTAX.sub(lambda sign: cleaned(sign[0]), replace_ranges(text, edits))
+            for copy in self._spans.copies_in(text):
+                text = text.replace(copy, cleaned(copy))
+            text = " ".join(text.split())
         return text
 
     def _choose_substitutes(self, substitutes: Substitutes) -> dict[str, str]:

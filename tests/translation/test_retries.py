@@ -6,7 +6,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scripted import ScriptedBackend, copying, hostile, translator_for, unruly, word_by_word
 
@@ -194,6 +194,8 @@ def test_spans_and_tags_survive_a_hostile_model(copies_placeholders, fields):
 
     @settings(derandomize=True, deadline=None, max_examples=50)
     @given(LINES.filter(re.compile(r"<|%|\{").search))
+    @example("%s <b>347</b> abre:")
+    @example("<b>:name</b> (en) <b>abre: ¿y?</b>")
     def check(line):
         for hypothesis in next(translator.translate([Request(line, **fields)])).hypotheses:
             text = hypothesis.text

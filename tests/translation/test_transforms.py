@@ -120,6 +120,9 @@ def test_a_multilingual_vocabulary_gives_no_accents():
         ("«¿Abre?»,", "¿Abre?", "Open?", "«Open?»,"),
         ("Abre (ya).", "Abre (ya).", "Open (now).", "Open (now)."),
         ('Dijo "ya":', 'Dijo "ya".', 'Said "now."', 'Said "now":'),
+        ('Dijo "ya."', 'Dijo "ya."', 'Said "now".', 'Said "now".'),
+        ('Dijo "ya."', 'Dijo "ya."', "Said now", "Said now."),
+        ('Dijo "¿ya?",', 'Dijo "¿ya?",', 'Said "now?".', 'Said "now?",'),
         ("¡Abre!", "¡Abre!", "Open.", "Open!"),
         ("Abre.", "Abre.", "open", "Open."),
         ("En América", "En América.", "In the U.S.", "In the U.S."),
@@ -166,7 +169,11 @@ def test_input_gets_the_case_of_a_lower_case_corpus_with_its_own_letters():
             "La 1.2.3 del 12.03.2024 a las 14:30,5 en 192.168.100.200, versión 1.100, 3.1 y 1,2,3",
             None,
         ),
-        ("en de", "Use Python 3.9, 3.10 or 3.11, see section 2.3, § 4.1, version 1.5 and pip 20.3.", None),
+        (
+            "en de",
+            "Use Python 3.9, 3.10 or 3.11, see section 2.3, § 4.1, version 1.5, 802.11n and pip 20.3.",
+            None,
+        ),
         ("es hch", "Hay 3.500 libros", None),
     ],
 )

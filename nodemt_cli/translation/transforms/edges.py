@@ -14,11 +14,9 @@ _CLOSERS = r"\p{Pe}\"“”«»"
 _HEAD = regex.compile(r"(?:[\p{Ps}\"“”«»…,;:\s]|\p{Pd}(?!\d)|\.{2,}+|[.!?](?=\s))*+")
 _TAIL = regex.compile(rf"(?r)[{_CLOSERS}\p{{Pd}}\p{{Terminal_Punctuation}}…\s]*+")
 _END_OF_SENTENCE = regex.compile(r"(?<!\.)\p{Sentence_Terminal}(?!\.)")
-# The punctuation that a model ends with, on either side of any closing quotes. "U.S." keeps its full stop.
+# The punctuation that a text ends with, on either side of any closing quotes. "U.S." keeps its full stop.
 _TERMINAL = r"(?:[\p{Terminal_Punctuation}…](?<!\.\p{L}\.))*+"
-_MODELS_END = regex.compile(
-    rf"(?r) ?(?P<inner>{_TERMINAL})(?P<closers>[{_CLOSERS}'’]*+) ?(?P<outer>{_TERMINAL})"
-)
+_ENDING = regex.compile(rf"(?r) ?(?P<inner>{_TERMINAL})(?P<closers>[{_CLOSERS}'’]*+) ?(?P<outer>{_TERMINAL})")
 _PAIRS = {"(": ")", "[": "]", "{": "}", "«": "»", "“": "”", "„": "“", "（": "）", "「": "」", '"': '"'}
 _NARROW = str.maketrans("，、：；。！？（）「」،؛؟।۔", ',,:;.!?()"",;?..')
 _WIDE = str.maketrans(",:;.!?", "，：；。！？")
@@ -29,7 +27,9 @@ class Edges(Transform):
         self._sentence, profile = sentence, self.source.profile
         self._head, self._body, self._tail = _split(sentence, profile.letters)
         self._end = "".join(_END_OF_SENTENCE.findall(self._tail)[-1:])
-        if self._end and self._tail.strip() == self._end:
+        found = _ENDING.match(self._body)
+        self._quoted_end = found["inner"] if found["closers"] else ""  # as in: He said "Go."
+        if self._quoted_end or (self._end and self._tail.strip() == self._end):
             return sentence._replace(text=self._body + self._tail)
         ending = profile.full_stop[:-1] + self._end if self._end else profile.full_stop
         return sentence._replace(text=self._body + ending)
@@ -38,10 +38,17 @@ class Edges(Transform):
         sentence = self._sentence
         if sentence.prefix and not translation:
             return translation
-        text, markup = _without_trailing_markup(self._with_first_letter(translation), sentence)
-        found = _MODELS_END.match(text)
+        translation = self._with_first_letter(translation)
+        if not self._head and self._tail == self._end == translation[-1:] and translation[-2:-1].isalnum():
+            return translation  # as most sentences are
+        text, markup = _without_trailing_markup(translation, sentence)
+        found = _ENDING.match(text)
         end, body = found["outer"] or found["inner"], text[: found.start()] + found["closers"]
         head = self._in_target_script(self._head, body)
+        if self._quoted_end and not self._tail:
+            return head + text + ("" if end else self._in_target_script(self._quoted_end, body)) + markup
+        if self._quoted_end and found["closers"]:
+            body = text[: found.end("closers")]
         return head + (text + markup if self._keeps(end) else body + markup + self._tail_after(body, end))
 
     def _with_first_letter(self, translation: str) -> str:

@@ -19,7 +19,7 @@ CONTEXT = 120  # characters before a number, which show whether it is a quantity
 _NUMBER_OR_DATE = regex.compile(
     rf"(?P<before>(?:(?<![\w)])[-−+])?[\p{{Sc}}#]?)"
     rf"(?P<digits>(?:{NUMBER.pattern})(?:[:/–-](?:{NUMBER.pattern}))*+)"
-    r"(?P<unit>\s?[%‰]|\s?\p{Sc}(?!\d)|°[CF]?|)"
+    r"(?P<unit>\s?[%‰]|\s?\p{Sc}(?!\d)|°[CF]?|(?<=[.,]\d++)[A-Za-z]{1,4}+(?!\p{L})|)"
 )
 _IP_ADDRESS = regex.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
 _LISTED_BEFORE = regex.compile(r"(?r)(?:\d++(?:\.\d++)++,? (?:\p{Ll}{1,3} )?)*+")  # 3.8, 3.9 and
@@ -73,6 +73,8 @@ def _is_label(number: regex.Match, source: Language, groups_with_stops: bool) ->
     """Whether a number is no quantity but a time, an IP address, a version or the number of a section."""
     digits, start = number["digits"], number.start()
     if ":" in digits or _IP_ADDRESS.fullmatch(digits):
+        return True
+    if number["unit"].isalpha() and regex.fullmatch(r"\d++\.\d\d?", digits):  # 802.11n
         return True
     if digits != number[0] or "." not in digits or not digits.replace(".", "").isdigit():
         return False
