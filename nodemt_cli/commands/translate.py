@@ -1,13 +1,12 @@
 """nodemt translate"""
 
 import logging
-import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal
 
 from nodemt_cli.commands import console
 from nodemt_cli.commands.decoding import (
@@ -21,12 +20,13 @@ from nodemt_cli.core.config import Unused
 from nodemt_cli.core.errors import InputError, NodemtError, UsageError, explain
 from nodemt_cli.core.files import real_path
 from nodemt_cli.core.options import MachineOptions, Options, option
-from nodemt_cli.core.replacing import open_output, recorded_origin
-from nodemt_cli.text.languages import Direction, bcp47
+from nodemt_cli.core.replacing import open_output
+from nodemt_cli.text.languages import Direction
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request, Translation
 
 if TYPE_CHECKING:
+    from nodemt_cli.projects.project import Outcome, Project
     from nodemt_cli.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ COMMON_OPTIONS = (
     "beam",
     "protect",
     "glossary",
+    "memory",
+    "review",
     "device",
     "threads",
     "user_dir",
@@ -52,7 +54,7 @@ COMMON_OPTIONS = (
 class DocumentOptions(Options):
     """Models, input and output"""
 
-    files: tuple[Path, ...] = option((), "The documents to translate.", positional=True)
+    files: tuple[Path, ...] = option((), "The documents to translate, or a folder of them.", positional=True)
     path: str = option(DEFAULT_PATH, PATH_HELP)
     output: str | None = option(
         None,
@@ -63,7 +65,15 @@ class DocumentOptions(Options):
         None, "Default: by the file's name."
     )
     encoding: str | None = option(None, "The input's encoding, if it is not UTF-8 or UTF-16.")
-    force: bool = option(False, "Replace an output that was edited, or is not nodemt's. Never an input.")
+    review: Path | None = option(None, "List the segments in this .csv or .html file, worst first.")
+    force: bool = option(
+        False, "Replace an output that is not nodemt's, or an edited review. Never an input."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.review and self.review.suffix.lower() not in (".csv", ".html"):
+            raise UsageError(f"--review {self.review} must end in .csv or .html.")
 
 
 def unused_options(options: DocumentOptions, search: TranslationOptions, machine: MachineOptions) -> Unused:
@@ -71,100 +81,105 @@ def unused_options(options: DocumentOptions, search: TranslationOptions, machine
 
 
 def run(options: DocumentOptions, search: TranslationOptions, machine: MachineOptions) -> None:
-    """Translate documents, each into a file of its own format."""
-    files = list(dict.fromkeys(options.files))
-    if not files:
-        raise UsageError("Name the files to translate, as in: nodemt translate guide.md")
-    if options.output and files[1:] and (options.output == "-" or Path(options.output).is_file()):
-        raise UsageError("With several files, --output must name a folder.")
-    session, failed = _Session(options, load_translator(options.path, search, machine)), 0
-    for path in files:
+    """Translate documents or folders, each file into its own format. Corrections in an output are kept."""
+    from nodemt_cli.memory import files_of
+    from nodemt_cli.projects import review
+    from nodemt_cli.projects.folders import check_output, find_files
+    from nodemt_cli.projects.project import Project, is_translation
+
+    paths = list(dict.fromkeys(options.files))
+    check_output(paths, options.output)
+    translator = load_translator(options.path, search, machine)
+    direction = Direction(translator.source.code, translator.target.code)
+    memories = [file for path in search.memory for file in files_of(path, direction)]
+    others = [*checkpoints_in(options.path), *memories, *filter(None, [search.glossary])]
+    outputs = list(map(Path, filter(None, [options.output, options.review])))
+    files = list(find_files(paths, options.output, direction, [*others, *outputs], bool(options.format)))
+    if not files and any(map(Path.is_dir, paths)):
+        raise InputError(f"{paths[0]} has no file to translate. Name another folder, or give --format.")
+    if options.review and real_path(options.review) in (real_path(output) for _, output in files):
+        raise UsageError(f"{options.review} is the place of a translation. Name another --review.")
+
+    def translate(requests: list[Request], name: str) -> Iterator[Translation]:
+        with console.progress() as bar:
+            yield from bar.track(translator.translate(requests, WINDOW), len(requests), description=name)
+
+    named = [path for path in paths if not is_translation(path, direction.target)]
+    inputs = [*others, *named, *(source for source, _ in files)]
+    settings = _settings(options, translator, machine)
+    project = Project(translate, direction, settings, inputs, options.format, options.encoding, options.force)
+    with ExitStack() as stack:
+        if options.review:  # opened first, so that it is refused before any work is done
+            listing = open_output(
+                options.review, "w", inputs=inputs, origin=review.ORIGIN, force=options.force, flag="--review"
+            )
+            file = stack.enter_context(listing)
+        items, errors = list[review.Item](), list[Exception]()
+        for outcome in _translate_all(project, files, options, errors):
+            if options.review:
+                items += review.items(outcome, translator.memory)
+        if options.review:
+            write = review.write_csv if options.review.suffix.lower() == ".csv" else review.write_html
+            write(items, direction, file)
+            logger.info("Listed %s rows for review in %s.", f"{len(items):,}", options.review)
+    if errors:
+        raise InputError(f"{len(errors)} of {len(files)} files could not be translated.")
+
+
+def _settings(options: DocumentOptions, translator: "Translator", machine: MachineOptions) -> str:
+    from nodemt_cli.projects.project import settings_digest
+
+    values = translator.options.to_dict() | {"format": options.format, "encoding": options.encoding}
+    values |= {"memory": translator.memory.digest, "glossary": None}
+    files = [*checkpoints_in(options.path), translator.options.glossary, machine.user_dir]
+    return settings_digest(values, filter(None, files))
+
+
+def _translate_all(
+    project: "Project", files: list[tuple[Path, Path]], options: DocumentOptions, errors: list[Exception]
+) -> Iterator["Outcome"]:
+    """Yield each file's outcome. Of several files, one that fails does not stop the others."""
+    sources, current = dict[Path, Path](), 0
+    for source, output in files:
         try:
-            session.translate(path)
+            if (other := sources.setdefault(real_path(output), source)) != source:
+                raise UsageError(
+                    f"{source} and {other} would both be written to {output}. Translate them apart."
+                )
+            if options.output == "-":
+                outcome = project.draft(project.read(source), source)
+                sys.stdout.buffer.write(outcome.content)
+            elif not options.review and project.is_current(source, output):
+                current += 1
+                continue
+            else:
+                outcome = project.update(source, output)
         except (NodemtError, OSError) as error:
             if not files[1:]:
                 raise
             logger.error("%s", explain(error))
-            failed += 1
-    if failed:
-        raise InputError(f"{failed} of {len(files)} files could not be translated.")
+            errors.append(error)
+            continue
+        current += not outcome.is_written
+        if outcome.is_written:
+            _report(source, "standard output" if options.output == "-" else output, outcome)
+        yield outcome
+    if options.output != "-":
+        project.update_links()
+    if current:
+        logger.info("%s up to date.", "1 file is" if current == 1 else f"{current:,} files are")
 
 
-class _Session:
-    """Translates several files, each distinct segment only once."""
-
-    def __init__(self, options: DocumentOptions, translator: "Translator") -> None:
-        self.options, self.translator = options, translator
-        self.direction = Direction(translator.source.code, translator.target.code)
-        self.inputs = [
-            *(path for path in options.files if not self._is_own_output(path)),
-            *checkpoints_in(options.path),
-            *filter(None, [translator.options.glossary]),
-        ]
-        self.known: dict[tuple[str, bool, bool], Translation] = {}
-        self.written: dict[Path, Path] = {}  # the input of each output
-
-    def translate(self, path: Path) -> None:
-        from nodemt_cli.documents import Job, names_language, read_document
-
-        is_named_so = len(self.options.files) > 1 and names_language(path.name, self.direction.target)
-        if self._is_own_output(path) or (
-            is_named_so and not names_language(path.name, self.direction.source)
-        ):
-            logger.info("Skipped %s, which is a translation into %s.", path, bcp47(self.direction.target))
-            return
-        options = self.options
-        document = read_document(
-            path, self.direction.source, options.format, options.encoding, "; or give --format"
-        )
-        job = Job(document, self.direction)
-        with self._output(path) as (output, file), console.progress() as bar:
-            while requests := job.requests():
-                new = [request for request in requests if _key(request) not in self.known]
-                translations = bar.track(
-                    self.translator.translate(new, WINDOW), len(new), description=path.name
-                )
-                self.known.update(zip(map(_key, new), translations, strict=True))
-                job.accept(self.known[_key(request)] for request in requests)
-            file.write(job.render())
-        for problem in job.problems:
-            logger.warning("%s, %s.", path, str(problem).removesuffix("."))
-        if document.segments:
-            logger.info("Translated %s into %s.", path, output)
-        else:
-            logger.warning("%s has nothing to translate, so %s is a copy.", path, output)
-
-    @property
-    def _origin(self) -> str:
-        """The start of what an output's receipt records. The direction's source and the input follow."""
-        return f"translate into {bcp47(self.direction.target)} from "
-
-    def _is_own_output(self, path: Path) -> bool:
-        return (recorded_origin(path) or "").startswith(self._origin)
-
-    @contextmanager
-    def _output(self, path: Path) -> Iterator[tuple[Path | str, IO[bytes]]]:
-        """Open a file's output. An earlier translation of the same file is replaced, unless it was edited."""
-        from nodemt_cli.documents import translated_name
-
-        given = self.options.output
-        if given == "-":
-            yield "standard output", sys.stdout.buffer
-            return
-        output = Path(given) if given else path.parent
-        is_folder = output.is_dir() or (given or "").endswith(("/", os.sep))
-        looks_like_folder = path.suffix and not (output.suffix or output.exists())
-        if is_folder or looks_like_folder or len(set(self.options.files)) > 1:
-            output /= translated_name(path.name, self.direction)
-        if other := self.written.get(real_path(output)):
-            raise UsageError(f"{path} and {other} would both be written to {output}. Translate them apart.")
-        source, folder = real_path(path), real_path(output).parent
-        relative = os.path.relpath(source, folder) if source.anchor == folder.anchor else source
-        origin = f"{self._origin}{bcp47(self.direction.source)}: {Path(relative).as_posix()}"
-        with open_output(output, "wb", inputs=self.inputs, origin=origin, force=self.options.force) as file:
-            yield output, file
-        self.written[real_path(output)] = path
-
-
-def _key(request: Request) -> tuple[str, bool, bool]:
-    return request.text, request.keep_order, request.strict
+def _report(source: Path, output: Path | str, outcome: "Outcome") -> None:
+    for problem in outcome.draft.job.problems:
+        logger.warning("%s, %s.", source, str(problem).removesuffix("."))
+    rows = outcome.draft.rows
+    counts = {
+        "from the memory": sum(row.result.origin == "memory" and not row.is_corrected for row in rows),
+        "as corrected": sum(row.is_corrected for row in rows),
+    }
+    shares = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    if rows:
+        logger.info("Translated %s into %s%s.", source, output, shares and f", {shares} of {len(rows):,}")
+    else:
+        logger.warning("%s has nothing to translate, so %s is a copy.", source, output)

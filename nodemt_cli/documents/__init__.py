@@ -13,13 +13,14 @@ from nodemt_cli.documents.document import (
     translated_name,
 )
 from nodemt_cli.documents.job import Job
-from nodemt_cli.documents.segments import Problem, Segment
+from nodemt_cli.documents.segments import Problem, Result, Segment
 
 __all__ = [
     "SUFFIXES",
     "Document",
     "Job",
     "Problem",
+    "Result",
     "Segment",
     "format_of",
     "names_language",

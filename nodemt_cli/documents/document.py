@@ -23,7 +23,7 @@ SUFFIXES = {
     **dict.fromkeys([".html", ".htm", ".xhtml"], "html"),
     **dict.fromkeys([".srt", ".vtt"], "subtitles"),
     **dict.fromkeys([".po", ".pot"], "po"),
-    **dict.fromkeys([".xlf", ".xliff"], "xliff"),
+    **dict.fromkeys([".xlf", ".xliff", ".sdlxliff"], "xliff"),
     **dict.fromkeys([".json", ".arb"], "json"),
     ".docx": "docx",
 }
@@ -45,17 +45,22 @@ class Document:
 
     `segments` has the text to translate in the document's order, with repeats. `languages` has the source and
     target languages that a bilingual file states, and `problems` the text that cannot be translated.
+    With `targets`, the segments of a bilingual file are its translations, and it cannot be rendered.
     """
 
-    def __init__(self, content: bytes, name: str, format: str, encoding: str | None = None) -> None:
-        reader = Reader(name)
+    def __init__(
+        self, content: bytes, name: str, format: str, encoding: str | None = None, targets: bool = False
+    ) -> None:
+        reader = Reader(name, targets)
+        self.content, self.format, self.encoding = content, format, encoding
         self.render = (
             docx.parse(content, reader)
             if format == "docx"
             else _parse_text(content, reader, format, encoding)
         )
         self.name, self.segments, self.languages = name, reader.segments, reader.languages
-        self.problems = reader.problems
+        self.problems, self.text, self.ranges = reader.problems, reader.text, reader.ranges
+        self.anchors = reader.anchors
 
 
 def read_document(
@@ -97,6 +102,7 @@ def _parse_text(
     line_end = max(counts, key=counts.__getitem__)
     reader.text = text
     edits = _TEXT_PARSERS[format](text, reader)
+    reader.ranges = [edit[:2] for edit in edits]
 
     def render(output: Output) -> bytes:
         changes = [

@@ -1,26 +1,18 @@
 """The translation of one document into one language."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents.document import Document
-from nodemt_cli.documents.segments import TOKEN, Output, Problem, Segment, text_of
+from nodemt_cli.documents.segments import TOKEN, Output, Problem, Result, Segment, text_of
 from nodemt_cli.text.languages import Direction, Tag, tag_of
 from nodemt_cli.translation.request import Request, Translation
 
 ATTEMPTS = 3  # as any line; with its placeholders in their order; and only the text between its markup
 
 _SYNTAX_SIGN = re.compile(r"[!#$%&*:<=>@\[\\\]_`{|}~-]")
-
-
-class Result(NamedTuple):
-    """A segment's translation, as a line with the tokens of `Segment.text`."""
-
-    text: str
-    origin: str  # "model", or "source" if the segment stays untranslated
-    problems: list[str]
 
 
 class Job:
@@ -36,28 +28,30 @@ class Job:
     stayed untranslated or is uncertain.
     """
 
-    def __init__(self, document: Document, direction: Direction) -> None:
+    def __init__(self, document: Document, direction: Direction, relink: Callable[[str], str] = str) -> None:
         _check_languages(document, direction)
         self.document, self.problems = document, list[Problem]()
-        self.results: dict[Segment, Result] = {}
-        self._output, self._attempt = Output(direction), 1
+        self._output, self._attempt = Output(direction, relink), 1
+        self.results = self._output.results
 
     def requests(self) -> list[Request]:
         """Return the distinct lines that still need a translation."""
         keep_order, strict = self._attempt > 1, self._attempt == ATTEMPTS
-        lines = dict.fromkeys(segment.text for segment in self._pending())
-        return [Request(line, informal=False, keep_order=keep_order, strict=strict) for line in lines]
+        return [
+            Request(text, informal=False, keep_order=keep_order, strict=strict, objects=dict(objects))
+            for text, objects in self._pending()
+        ]
 
     def accept(self, translations: Iterable[Translation]) -> None:
         """Take one translation for each of the last `requests()`."""
-        by_source = {translation.source: translation for translation in translations}
-        for segment in self._pending():
-            translation = by_source[segment.text]
-            result = Result(translation.text, "model", list(translation.problems))
-            if self._attempt < ATTEMPTS:
-                self.offer(segment, result)
-            else:
-                self._accept_last(segment, result)
+        for segments, answer in zip(self._pending().values(), translations, strict=True):
+            state = "translated" if answer.origin == "memory" and not answer.problems else ""
+            result = Result(answer.text, answer.origin, list(answer.problems), answer.confidence, state)
+            for segment in segments:
+                if self._attempt < ATTEMPTS:
+                    self.offer(segment, result)
+                else:
+                    self._accept_last(segment, result)
         self._attempt += 1
 
     def offer(self, segment: Segment, result: Result) -> bool:
@@ -79,8 +73,17 @@ class Job:
         self.problems = list(dict.fromkeys([*self.document.problems, *of_segments, *self._output.problems]))
         return content
 
-    def _pending(self) -> list[Segment]:
-        return [segment for segment in self.document.segments if segment not in self.results]
+    def anchors(self) -> dict[str, str]:
+        """Map the ids of the headings to those of their translations."""
+        return self.document.anchors(self._output)
+
+    def _pending(self) -> dict[tuple[str, tuple[tuple[str, str], ...]], list[Segment]]:
+        """Group the untranslated segments by their text and their objects."""
+        groups = defaultdict(list)
+        for segment in self.document.segments:
+            if segment not in self.results:
+                groups[segment.text, tuple(segment.objects.items())].append(segment)
+        return groups
 
     def _accept_last(self, segment: Segment, result: Result) -> None:
         """If the strictest translation fails too, drop the signs that the model added, or keep the source."""
@@ -93,7 +96,9 @@ class Job:
             (result.text, "translated in parts to keep its markup, so check the word order"),
             (cleaned, "signs that would break the file were removed from the translation"),
         ):
-            if self.offer(segment, Result(text, result.origin, [*result.problems, problem])):
+            if self.offer(
+                segment, Result(text, result.origin, [*result.problems, problem], result.confidence)
+            ):
                 return
         self.offer(segment, Result(segment.text, "source", ["not translated: every try broke its markup"]))
 

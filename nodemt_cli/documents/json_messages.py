@@ -41,7 +41,7 @@ def parse(text: str, reader: Reader) -> list[Edit]:
         return json.dumps(translation, ensure_ascii=only_ascii).encode(errors="backslashreplace").decode()
 
     edits, messages = list[Edit](), Messages(reader)
-    for match, key in zip(_STRING.finditer(text), keys, strict=True):
+    for match, (key, reader.key) in zip(_STRING.finditer(text), keys, strict=True):
         if key == _LOCALE_KEY:
             edits.append((*match.span(), _write_locale))
         elif key is not None:
@@ -63,19 +63,21 @@ def _describes_its_messages(root: Any) -> bool:
     )
 
 
-def _message_keys(value: Any, key: str | None, described: bool, depth: int = 0) -> Iterator[str | None]:
-    """Yield for each string of the file, keys included, the key whose message it is, or else None."""
+def _message_keys(
+    value: Any, key: str | None, described: bool, path: str = "", depth: int = 0
+) -> Iterator[tuple[str | None, str]]:
+    """Yield for each string of the file, keys included, the key whose message it is or None, and its path."""
     if depth > MAX_DEPTH:
         raise RecursionError
     if isinstance(value, str):
-        yield key
+        yield key, path
     elif isinstance(value, list):
         for item in value:
-            yield from _message_keys(item, key, described, depth + 1)
+            yield from _message_keys(item, key, described, path, depth + 1)
     elif isinstance(value, tuple):
         for name, item in value:
             is_field = described and depth == 1
             is_note = name.startswith(("@", "$")) or (is_field and name in _DEVELOPERS_KEYS)
             own = None if key is None or (is_note and name != _LOCALE_KEY) else key if is_field else name
-            yield None
-            yield from _message_keys(item, own, described, depth + 1)
+            yield None, path
+            yield from _message_keys(item, own, described, f"{path[-200:]}/{name}", depth + 1)

@@ -24,7 +24,7 @@ MIN_WIDTH = 40  # columns that a paragraph of several lines is wrapped at
 # A word that would start another kind of block if it began a line.
 _BLOCK_START = r"(?:\d{1,9}[.)]|[-+*=_]+|#{1,6})(?![^ \n])|[>|<:{~]|```|\$\$|!!!|\[[^\]\n]{0,200}\]:"
 _LINE_START = re.compile(r"(?m)^ *(\d{1,9}(?=[.)](?: |$))|(?=(?:[-+*=:~]+|#{1,6})(?: |$)|>))")
-_LINK_TO_HEADING = re.compile(r"""`[^`]*+`|(\][(:] *<?#|href=["']#)([^\s)>"']+)""")
+_LINK_TO_HEADING = re.compile(r"""`[^`]*+`|(\][(:] *<?|href=["'])([^\s()<>"'#:]*+)#([^\s)>"']+)""")
 _EXPLICIT_ID = re.compile(r"\{[ :]*#|\{/\*")
 _HAS_TEXT = re.compile(r"""\b(title|description|summary|caption|alt|label) *[:=] *["']?\w""")
 
@@ -52,7 +52,7 @@ class _File:
             self._tokens = parser(mdx=True).parse(text, self._environment)
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text)), len(text) + 1]
         self._headings: list[Segment] = []
-        self._new_anchors = lru_cache(1)(self._find_new_anchors)
+        self._new_anchors = reader.anchors = lru_cache(1)(self._find_new_anchors)
 
     def edits(self) -> list[Edit]:
         edits, end = list[Edit](), 0
@@ -69,7 +69,7 @@ class _File:
                 )
                 edits.append((place.start, end := place.end, part))
         for reference in self._environment["references"].values():
-            if reference["href"].startswith("#"):
+            if "#" in reference["href"]:
                 start, end = (self._line_starts[line] for line in reference["map"])
                 edits.append((start, end - 1, self._text[start : end - 1]))
         return [
@@ -184,11 +184,13 @@ class _File:
         return meaning(inline_pieces([token for token in tokens if token.type == "inline"][1].children or []))
 
     def _relinked(self, part: Part, output: Output) -> str:
-        """Point links within the file to the anchors of the translated headings."""
+        """Point links to the anchors of the translated headings."""
 
         def relinked(link: re.Match[str]) -> str:
-            anchor = self._new_anchors(output).get(unquote(link[2])) if link[1] else None
-            return link[1] + anchor if anchor else link[0]
+            if link[2]:
+                return link[1] + output.relink(f"{link[2]}#{link[3]}")
+            anchor = self._new_anchors(output).get(unquote(link[3])) if link[1] else None
+            return f"{link[1]}#{anchor}" if anchor else link[0]
 
         return _LINK_TO_HEADING.sub(relinked, output.write(part))
 

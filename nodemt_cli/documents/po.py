@@ -1,4 +1,4 @@
-"""gettext catalogues. Missing translations are filled in and marked as fuzzy, and every other line stays."""
+"""gettext catalogues. Missing translations are filled in, and every other line stays."""
 
 import gettext
 import re
@@ -10,7 +10,7 @@ from babel.messages.plurals import get_plural
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents.messages import Messages
-from nodemt_cli.documents.segments import Edit, Output, Part, Reader
+from nodemt_cli.documents.segments import Edit, Output, Part, Reader, Segment
 from nodemt_cli.formats.po import Entry, Header, entries
 from nodemt_cli.text.languages import Direction, gettext_locale, tag_of
 from nodemt_cli.text.spans import find_spans
@@ -34,10 +34,13 @@ def parse(text: str, reader: Reader) -> list[Edit]:
     new_fields = cache(partial(_completed, fields, has_plurals, reader.name))
     new_header = cache(lambda direction: Header(new_fields(direction), []))
 
-    def write_entry(entry: Entry, numbers: range, parts: dict[str, Part], output: Output) -> str:
+    def write_entry(
+        entry: Entry, numbers: range, parts: dict[str, Part], segments: list[Segment], output: Output
+    ) -> str:
         translations = {keyword: output.write(part) for keyword, part in parts.items()}
-        strings = _strings(entry, header, reader.name)
-        return "\n".join(_filled(entry, strings, translations, new_header(output.direction), lines, numbers))
+        strings, is_draft = _strings(entry, header, reader.name), not output.weakest(segments).state
+        filled = _filled(entry, strings, translations, new_header(output.direction), lines, numbers, is_draft)
+        return "\n".join(filled)
 
     def write_header(original: str, output: Output) -> str:
         written = "\n".join(_written("msgstr", new_fields(output.direction)))
@@ -48,14 +51,16 @@ def parse(text: str, reader: Reader) -> list[Edit]:
     edits, messages = list[Edit](), Messages(reader, has_forms=False)
     for entry in wanted:
         strings = _strings(entry, header, reader.name)
-        if _is_incomplete(strings, header):
+        if reader.targets or _is_incomplete(strings, header):
+            reader.key, first = f"{strings.get('msgctxt', '')}\4{strings['msgid']}", len(reader.segments)
+            reader.state = "translated" if reader.targets and "fuzzy" not in entry.flags else ""
             numbers = range(_flags_line(entry, lines), max(numbers.stop for numbers in entry.lines.values()))
             parts: dict[str, Part] = {
                 keyword: messages.parse(strings[keyword], f"line {entry.line}", flags=entry.flags)
-                for keyword in ("msgid", "msgid_plural")
-                if keyword in strings
+                for keyword in strings
+                if keyword.startswith("msgstr" if reader.targets else "msgid")
             }
-            write = partial(write_entry, entry, numbers, parts)
+            write = partial(write_entry, entry, numbers, parts, reader.segments[first:])
             edits.append((starts[numbers.start], starts[numbers.stop] - 1, write))
     if edits:
         start = end = 0
@@ -122,8 +127,9 @@ def _filled(
     header: Header,
     lines: list[str],
     numbers: range,
+    is_draft: bool,
 ) -> list[str]:
-    """Return an entry's lines from its flags on, with the missing translations and the fuzzy flag."""
+    """Return an entry's lines from its flags on, with the missing translations. A draft is marked fuzzy."""
     sources = _plural_sources(strings, header) if "msgid_plural" in strings else {"msgstr": "msgid"}
     if all(map(strings.get, sources)):
         return lines[numbers.start : numbers.stop]
@@ -132,9 +138,12 @@ def _filled(
     written = lines[numbers.start : min(place.start for place in old.values())]
     if _has_new_source(entry):  # the new translation is of the present source
         written = [line for line in written if not line.lstrip().startswith("#|")]
-    if "fuzzy" not in entry.flags:
-        has_flags = written[0].startswith("#,")
+    has_flags = written[0].startswith("#,")
+    if is_draft and "fuzzy" not in entry.flags:
         written[:has_flags] = [written[0].replace("#,", "#, fuzzy,", 1) if has_flags else "#, fuzzy"]
+    elif has_flags and not (is_draft or any(map(strings.get, old))):  # none of the fuzzy text is left
+        flags = re.sub(r",\s*fuzzy\b", "", written[0])
+        written[:1] = [flags] if flags.strip("#, ") else []
     for keyword in sources | {keyword: "" for keyword in old if strings[keyword]}:
         if strings.get(keyword):
             written += lines[old[keyword].start : old[keyword].stop]

@@ -59,16 +59,34 @@ class Problem(NamedTuple):
         return f"{self.place}: {self.message}"
 
 
+class Result(NamedTuple):
+    """A segment's translation, as a line with the tokens of `Segment.text`."""
+
+    text: str
+    origin: str  # "model", "memory", "correction", or "source" if the segment stays untranslated
+    problems: list[str]
+    confidence: float = 0.0
+    state: str = ""  # for a bilingual file: an XLIFF state such as "translated", or "" if it needs review
+
+
 @dataclass(eq=False)
 class Output:
     """What a document is written from. `translations` has only the segments whose text changed."""
 
     direction: Direction
+    relink: Callable[[str], str] = str  # rewrites a link to a heading of another file
     translations: "dict[Segment, list[Piece]]" = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    results: "dict[Segment, Result]" = field(default_factory=dict)
 
     def write(self, part: Part) -> str:
         return part if isinstance(part, str) else part(self)
+
+    def weakest(self, segments: "Iterable[Segment]") -> Result:
+        """Return the result that decides the state of an entry with these segments."""
+        results = (self.results[segment] for segment in segments)
+        default = Result("", "model", [])
+        return min(results, key=lambda result: (bool(result.state), result.confidence), default=default)
 
 
 def raw_of(pieces: Iterable[Piece]) -> str:
@@ -119,6 +137,20 @@ class Segment:
     escape: Callable[[str], str] = str  # spells translated text for a piece's `raw`
     spacing: Callable[[str], str] = on_one_line
     text: str = ""  # the line for the translator
+    key: str = ""  # names its entry in a message file, and is the same in the file's translation
+    state: str = ""  # as in `Result`, for a segment that was read from a bilingual file's targets
+
+    @property
+    def markup(self) -> dict[str, Piece]:
+        """The piece that each token of `text` stands for."""
+        line = _Line(self.pieces)
+        return {token: line.pieces[index] for index, token in line.tokens.items()}
+
+    @property
+    def objects(self) -> dict[str, str]:
+        """The text of the code and placeholders that have tokens in `text`."""
+        pieces = self.markup if "{" in self.text else {}
+        return {token: _visible_text(piece) for token, piece in pieces.items() if piece.kind == "object"}
 
     @property
     def plain(self) -> str:
@@ -156,10 +188,13 @@ class Segment:
 
 
 class Reader:
-    """Collects what a parser finds in a file."""
+    """Collects what a parser finds in a file. With `targets`, that is a bilingual file's translations."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.text = name, ""
+    def __init__(self, name: str, targets: bool = False) -> None:
+        self.name, self.targets, self.text = name, targets, ""
+        self.ranges: list[tuple[int, int]] = []  # of the text's paragraphs or entries
+        self.anchors: Callable[[Output], dict[str, str]] = lambda _: {}  # the headings' ids that change
+        self.key = self.state = ""  # for the segments that are added next
         self.segments: list[Segment] = []
         self.problems: list[Problem] = []  # text that the format's parser leaves untranslated
         self.languages: list[tuple[Literal["source", "target"], str]] = []
@@ -177,6 +212,7 @@ class Reader:
             )
         if has_letters(text) or (numbers and _SEPARATED_NUMBER.search(text)):
             segment.text = segment.spacing(_Line(segment.pieces).text)
+            segment.key, segment.state = self.key, self.state
             self.segments.append(segment)
         elif not any(callable(piece.nested) for piece in segment.pieces):
             return segment.original

@@ -1,7 +1,8 @@
-"""XLIFF 1.2 and 2. Missing translations are filled in and marked for review."""
+"""XLIFF 1.2 and 2, and Trados's SDLXLIFF. Missing translations are filled in, and get a state."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from nodemt_cli.core.errors import InputError
@@ -14,6 +15,8 @@ from nodemt_cli.documents.segments import (
     Piece,
     Problem,
     Reader,
+    Result,
+    Segment,
     edited,
     joined,
     raw_of,
@@ -38,8 +41,11 @@ _PAIRED_CODES: dict[str, Kind] = {
     **dict.fromkeys(["bpt", "bx", "sc", "sm"], "open"),
     **dict.fromkeys(["ept", "ex", "ec", "em"], "close"),
 }
-_REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
-_REVIEW_2 = {"state": "translated", "subState": "nodemt:needs-review"}
+_NEEDS_REVIEW = "nodemt:needs-review"
+_QUALIFIERS = {"memory": "leveraged-tm", "correction": "x-corrected"}
+_TRADOS_ORIGINS = {"memory": "tm", "correction": "interactive"}
+_TRADOS_LEVELS = {"translated": "Translated", "signed-off": "ApprovedTranslation", "final": "ApprovedSignOff"}
+_TRADOS_STATES = {level: state for state, level in _TRADOS_LEVELS.items()}
 
 
 def parse(text: str, reader: Reader) -> list[Edit]:
@@ -51,6 +57,10 @@ def parse(text: str, reader: Reader) -> list[Edit]:
     for unit, spans in located_units(text, xliff.UNITS, reader.name):
         source, target = xliff.languages(unit)
         languages[source, target] = None
+        reader.key = f"{unit.inherited('original')}#{unit.get('id', '')}"
+        if reader.targets:
+            edits.append(_Unit(unit, spans, messages).read_targets())
+            continue
         filled = _Unit(unit, spans, messages).edits()
         edits += filled
         if filled and not target:
@@ -80,6 +90,12 @@ class _Unit:
     def __init__(self, unit: Element, spans: Spans, messages: Messages) -> None:
         self._unit, self._spans, self._messages = unit, spans, messages
         self._reader, self._text = messages.reader, messages.reader.text
+        self._segments: dict[Element, list[Segment]] = defaultdict(list)  # of each source
+        self._statuses = {  # Trados's, by the id of their <mrk>
+            status.get("id", "").replace(" ", "_x0020_"): status
+            for table in unit.children("seg-defs")
+            for status in table.children("seg")
+        }
         # An <sm> that sets `translate` holds until its <em>, which may lie in a later segment.
         self._marks_before: dict[Element, dict[str, bool]] = {}
         marks: dict[str, bool] = {}
@@ -91,36 +107,63 @@ class _Unit:
     def edits(self) -> list[Edit]:
         return [edit for holder in xliff.holders(self._unit) for edit in self._fill(holder)]
 
+    def read_targets(self) -> Edit:
+        for holder in xliff.holders(self._unit):
+            for entry in xliff.entries(holder):
+                if entry.target:
+                    self._reader.state = _state(holder, self._statuses.get(entry.target.get("mid", "")))
+                    self._translation(entry.target)
+        return self._spans[self._unit].start, self._spans[self._unit].end, ""
+
     def _fill(self, holder: Element) -> Iterator[Edit]:
         target, entries = holder.child("target"), list(xliff.entries(holder))
+        locked = {key for key, status in self._statuses.items() if status.get("locked") == "true"}
         missing = {
-            entry.source: entry.target for entry in entries if entry.source and _is_open(entry, target)
+            entry.source: entry.target
+            for entry in entries
+            if entry.source and _is_open(entry, target) and entry.source.get("mid") not in locked
         }
         source = holder.child("seg-source") or holder.child("source")
         if not (missing and source):
             return
+        state = partial(self._marked, None if holder.name == "segment" else _attributes_1, list(missing))
         if holder.name == "segment":
-            span = self._spans[holder]
-            yield span.start, span.inner_start, with_attributes(self._tags(holder)[0], _REVIEW_2)
-        state = {} if holder.name == "segment" else _REVIEW_1
+            yield self._mark(holder, partial(self._marked, _attributes_2, list(missing)))
         places = {mark: place for mark, place in missing.items() if place and place is not target}
         if target and places.keys() == missing.keys():
-            span = self._spans[target]
-            yield span.start, span.inner_start, with_attributes(self._tags(target)[0], state)
-            yield from (self._replace(place, self._translation(mark), {}) for mark, place in places.items())
+            yield self._mark(target, state)
+            yield from (self._replace(place, self._translation(mark)) for mark, place in places.items())
         elif not any(entry.target_text for entry in entries if entry.source not in missing):
             yield self._whole_target(source, target, list(missing), state)
         else:
             place = self._reader.place(self._spans[holder].start)
             self._reader.report(place, "not translated: its target lacks segments that its source has")
+            return
+        for mark in missing:
+            if status := self._statuses.get(mark.get("mid", "")):
+                yield self._mark(status, partial(self._marked, _trados_attributes, [mark]))
+
+    def _marked(
+        self, attributes: Callable[[Result], dict[str, str]] | None, sources: list[Element], tag: str
+    ) -> Part:
+        """Return the part that writes a start tag with the state of the translations of these sources."""
+
+        def write(output: Output) -> str:
+            result = output.weakest(segment for source in sources for segment in self._segments[source])
+            return with_attributes(tag, attributes(result) if attributes else {})
+
+        return write
+
+    def _mark(self, element: Element, state: Callable[[str], Part]) -> Edit:
+        return self._spans[element].start, self._spans[element].inner_start, state(self._tags(element)[0])
 
     def _whole_target(
-        self, source: Element, target: Element | None, sides: list[Element], state: dict[str, str]
+        self, source: Element, target: Element | None, sides: list[Element], state: Callable[[str], Part]
     ) -> Edit:
         """Write the target anew. A new one follows the source, with the same indent."""
         span = self._spans[source]
         if sides[0].name == "mrk":
-            marks = [self._replace(mark, self._translation(mark), {}) for mark in sides]
+            marks = [self._replace(mark, self._translation(mark)) for mark in sides]
             content = edited(self._text, span.inner_start, span.inner_end, marks)
         else:
             content = self._translation(sides[0])
@@ -129,17 +172,17 @@ class _Unit:
         name = f"{source.prefix}:target" if source.prefix else "target"
         before = self._text[self._text.rindex(">", 0, span.start) + 1 : span.start]
         space = {"xml:space": source.attribute("space")} if source.attribute("space") else {}
-        start_tag = before * before.isspace() + with_attributes(f"<{name}>", space | state)
-        return span.end, span.end, joined([start_tag, content, f"</{name}>"])
+        start_tag = state(with_attributes(f"<{name}>", space))
+        return span.end, span.end, joined([before * before.isspace(), start_tag, content, f"</{name}>"])
 
-    def _replace(self, element: Element, content: Part, attributes: dict[str, str]) -> Edit:
-        """Give an element new content and attributes."""
+    def _replace(self, element: Element, content: Part, state: Callable[[str], Part] = str) -> Edit:
+        """Give an element new content, and a state."""
         start_tag, end_tag = self._tags(element)
         if not end_tag:
             name = re.split(r"[\s/]", start_tag[1:])[0]
             start_tag, end_tag = start_tag.removesuffix("/>").rstrip() + ">", f"</{name}>"
         span = self._spans[element]
-        return span.start, span.end, joined([with_attributes(start_tag, attributes), content, end_tag])
+        return span.start, span.end, joined([state(start_tag), content, end_tag])
 
     def _translation(self, source: Element) -> Part:
         message, codes = [], list[Piece]()
@@ -147,7 +190,9 @@ class _Unit:
             message.append(piece.value if piece.kind == "text" else code_token(len(codes)))
             codes += [piece] * (piece.kind != "text")
         place = self._reader.place(self._spans[source].start)
+        first = len(self._reader.segments)
         part = self._messages.parse("".join(message), place, codes=codes)
+        self._segments[source] = self._reader.segments[first:]
 
         def spelled(message: str) -> str:
             texts = enumerate(message.split("\0"))
@@ -182,11 +227,8 @@ class _Unit:
         element = code.element
         if code.part != "whole":
             start_tag, end_tag = self._tags(element)
-            return (
-                Piece("open", start_tag, element.name)
-                if code.part == "start"
-                else Piece("close", end_tag, element.name)
-            )
+            name = f"{element.name} {element.get('id', '')}"
+            return Piece("open", start_tag, name) if code.part == "start" else Piece("close", end_tag, name)
         raw, pair = self._raw(element), element.get("rid") or element.get("startRef") or element.get("id", "")
         if code.gap == Gap.BREAK:
             return Piece("newline" if _LINE_BREAK.search(raw) else "break", raw)
@@ -199,6 +241,31 @@ class _Unit:
     def _tags(self, element: Element) -> tuple[str, str]:
         span = self._spans[element]
         return self._text[span.start : span.inner_start], self._text[span.inner_end : span.end]
+
+
+def _attributes_1(result: Result) -> dict[str, str]:
+    qualifier = _QUALIFIERS.get(result.origin, "mt-suggestion")
+    return {"state": result.state or "needs-review-translation", "state-qualifier": qualifier}
+
+
+def _attributes_2(result: Result) -> dict[str, str]:
+    detail = f"nodemt:{result.origin}" if result.state else _NEEDS_REVIEW
+    return {"state": result.state or "translated", "subState": detail}
+
+
+def _trados_attributes(result: Result) -> dict[str, str]:
+    level = _TRADOS_LEVELS.get(result.state, "Draft")
+    return {"conf": level, "origin": _TRADOS_ORIGINS.get(result.origin, "mt")}
+
+
+def _state(holder: Element, status: Element | None) -> str:
+    """Return the state of a translation that counts as done, or else ""."""
+    if status:
+        return _TRADOS_STATES.get(status.get("conf", ""), "")
+    state = (holder if holder.name == "segment" else holder.child("target") or holder).get("state", "")
+    if state in xliff.DONE and (state, holder.get("subState")) != ("translated", _NEEDS_REVIEW):
+        return state
+    return "final" if holder.get("approved") == "yes" else ""
 
 
 def _marks_after(marks: dict[str, bool], code: Code) -> dict[str, bool]:

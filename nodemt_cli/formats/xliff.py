@@ -11,7 +11,7 @@ from nodemt_cli.text.normalize import tidy
 UNITS = {"trans-unit", "bin-unit", "unit"}
 
 _NOT_STARTED = ("new", "needs-translation")
-_DONE = ("translated", "reviewed", "signed-off", "final")
+DONE = ("translated", "reviewed", "signed-off", "final")
 
 
 class Entry(NamedTuple):
@@ -127,7 +127,7 @@ def _state_problem(target: Element | None, copied: bool) -> str:
     state, qualifier = target.get("state", ""), target.get("state-qualifier", "")
     if state in _NOT_STARTED or (copied and state.startswith("needs-")):
         return "untranslated"
-    if state == "needs-l10n" or (state not in _DONE and qualifier.startswith(("fuzzy-match", "rejected"))):
+    if state == "needs-l10n" or (state not in DONE and qualifier.startswith(("fuzzy-match", "rejected"))):
         return "fuzzy"
     return "unaligned" if target.get("equiv-trans") == "no" else ""
 

@@ -78,7 +78,7 @@ def test_a_second_run_skips_its_own_output_and_replaces_it_unless_it_was_edited(
     assert sorted(map(str, Path().glob("*.md"))) == ["a.en.md", "a.md"]
     assert Path("a.en.md").read_text() == "six"
     Path("a.en.md").write_text("corrected")
-    assert "--force" in translate("a.en.md", "a.md").err
+    assert translate("a.en.md", "a.md").code == 0
     assert Path("a.en.md").read_text() == "corrected"
 
 
