@@ -161,6 +161,11 @@ def test_input_gets_the_case_of_a_lower_case_corpus_with_its_own_letters():
         ("es en", "Hay 3.500 y 1,250 y 1.250,50 € o 10 000.", "Hay 3,500 y 1.250 y 1,250.50 € o 10,000."),
         ("es en", "Un 3,5 % de 1,5-2,5", "Un 3.5% de 1.5-2.5"),
         ("en de", "Pay $1,250.50 for 2.5 kg", "Pay $1.250,50 for 2,5 kg"),
+        (
+            "es en",
+            "Al +34 912 345 678, 912 345 678 o 2 500 000.",
+            "Al +34 912 345 678, 912 345 678 o 2,500,000.",
+        ),
         ("en fr", "Pay 1,250.5 now", "Pay 1\u202f250,5 now"),
         ("en hi", "Pay 1,250,000 now", "Pay 12,50,000 now"),
         ("es-MX de", "Hay 3,500 libros", "Hay 3.500 libros"),

@@ -22,6 +22,8 @@ _NUMBER_OR_DATE = regex.compile(
     r"(?P<unit>\s?[%‰]|\s?\p{Sc}(?!\d)|°[CF]?|(?<=[.,]\d++)[A-Za-z]{1,4}+(?!\p{L})|)"
 )
 _IP_ADDRESS = regex.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
+# A quantity may look so too, and then loses nothing: spaces group digits in every locale.
+_TELEPHONE = regex.compile(r"\+\d++(?:\s\d++)++|\d++(?:\s\d++){2,}+(?<!000)")
 _LISTED_BEFORE = regex.compile(r"(?r)(?:\d++(?:\.\d++)++,? (?:\p{Ll}{1,3} )?)*+")  # 3.8, 3.9 and
 _LAST_WORD = regex.compile(r"(?r)(?:^|(?P<earlier>\S)\s*)(?<!\p{L})(?P<word>\p{L}++\.?|§|\p{Co})\s?")
 _WORD_FOLLOWS = regex.compile(r"[ -]?\p{L}")
@@ -70,9 +72,11 @@ def _localise(number: regex.Match, source: Language, target: Language) -> str:
 
 
 def _is_label(number: regex.Match, source: Language, groups_with_stops: bool) -> bool:
-    """Whether a number is no quantity but a time, an IP address, a version or the number of a section."""
+    """Whether a number is a time, an address, a telephone number, a version or a section number."""
     digits, start = number["digits"], number.start()
     if ":" in digits or _IP_ADDRESS.fullmatch(digits):
+        return True
+    if _TELEPHONE.fullmatch(number[0]):
         return True
     if number["unit"].isalpha() and regex.fullmatch(r"\d++\.\d\d?", digits):  # 802.11n
         return True
