@@ -52,13 +52,17 @@ def main() -> None:
         print(f"first load of {path.stat().st_size / 1e6:.0f} MB: {seconds(lambda: recalling.memory):.1f} s")
         store._open.cache_clear()
         print(f"later loads: {seconds(lambda: recalling.memory):.2f} s")
-        runs = [[seconds(lambda t=t: list(t.translate(requests))) for t in (plain, recalling)] for _ in range(4)]
+        runs = [
+            [seconds(lambda t=t: list(t.translate(requests))) for t in (plain, recalling)] for _ in range(4)
+        ]
         without, within = map(min, zip(*runs, strict=True))
         print(f"decoding: {without:.2f} s without it, {within:.2f} s with it ({within / without - 1:+.1%})")
         memory = recalling.memory
         print(f"the lookups alone: {seconds(lambda: [memory.find(r.text) for r in requests]):.2f} s")
         memory.closest("")
-        print(f"a close match: {seconds(lambda: [memory.closest(r.text) for r in requests[:50]]) * 20:.0f} ms")
+        print(
+            f"a close match: {seconds(lambda: [memory.closest(r.text) for r in requests[:50]]) * 20:.0f} ms"
+        )
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def tbx_pairs(text: Iterable[str], direction: Direction, name: str, forbidden: b
     """
     seen: dict[str, None] = {}
     for concept in stream_units(text, {"termEntry", "conceptEntry"}, name):
-        terms = defaultdict(list)
+        terms: dict[str, list[_Term]] = defaultdict(list)
         for section in concept.children("langSet") + concept.children("langSec"):
             terms[section.attribute("lang")] += filter(None, map(_term, section))
         seen.update(dict.fromkeys(labels := list(terms)))

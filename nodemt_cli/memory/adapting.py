@@ -87,8 +87,11 @@ def _numbers(old: list[Part], new: list[Part], target: list[Part], locales: Loca
     values = [part.name for part in new if part.kind == "number"]
     for place, part in enumerate(target):
         if part.kind == "number" and (n := changed.get(part.name)) is not None:
-            was_copied = part.text == old[places[n]].text and not part.text.isdigit()  # a version, perhaps
-            if was_copied and localised[n] != numbers[n]:
+            # The entry shows whether separators change here. Those of a version do not.
+            has_separators = not (
+                old[places[n]].text.isdigit() or part.text.isdigit() or numbers[n].isdigit()
+            )
+            if has_separators and (part.text == old[places[n]].text) != (localised[n] == numbers[n]):
                 return None
             if _changes_words(old[places[n] :], target, place, values[n], locales.direction):
                 return None

@@ -15,7 +15,7 @@ from zlib import crc32
 
 from platformdirs import user_cache_path
 
-from nodemt_cli import __version__
+from nodemt_cli.core import __version__
 from nodemt_cli.core.errors import InputError, explain
 from nodemt_cli.core.files import atomic_write, checksum
 from nodemt_cli.formats.bilingual import read_side_table

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import regex
 
 from nodemt_cli.metrics.numbers import changed_digits, unmatched_numbers
+from nodemt_cli.text.inflection import is_form_of
 from nodemt_cli.text.normalize import normalize_unicode
 from nodemt_cli.text.spans import Span, find_spans, pair_tags
 from nodemt_cli.text.words import WORD_OR_SIGN, folded_words, has_letters, is_unspaced
@@ -79,6 +80,8 @@ class Expected(NamedTuple):
     terms: Sequence[str] = ()
     forbidden: Sequence[str] = ()
     letters: str = ""  # the signs that are letters in the target language
+    language: str = ""  # its code
+    inflected: Sequence[str] = ()  # terms that it must have in any form
 
 
 class _Repeat(NamedTuple):
@@ -121,7 +124,7 @@ def find_problems(source: str, translation: str, expected: Expected | None = Non
     if _is_copy(our_text, their_text):
         problems.append(Problem(UNTRANSLATED))
     if expected:
-        problems += _term_problems(source, translation, expected)
+        problems += term_problems(source, translation, expected)
         if _loses_punctuation(our_text, their_text):
             problems.append(Problem(LOST_PUNCTUATION))
     return problems
@@ -144,8 +147,8 @@ def _loses_punctuation(source: str, translation: str) -> bool:
     )
 
 
-def _term_problems(source: str, translation: str, expected: Expected) -> list[Problem]:
-    if not (expected.terms or expected.forbidden):
+def term_problems(source: str, translation: str, expected: Expected) -> list[Problem]:
+    if not (expected.terms or expected.forbidden or expected.inflected):
         return []
 
     def spaced(text: str) -> str:  # so that one text holds another only as whole words
@@ -156,8 +159,20 @@ def _term_problems(source: str, translation: str, expected: Expected) -> list[Pr
     doubled = (name for name in expected.terms if translation.count(name) > source.count(name) > 0)
     problems += [Problem(DOUBLED_NAME, name) for name in doubled]
     for term in expected.terms:  # a required term may contain a forbidden one
-        words = words.replace(spaced(term), "  ")
-    return problems + [Problem(FORBIDDEN_TERM, term) for term in expected.forbidden if spaced(term) in words]
+        words = words.replace(spaced(term), " \0 ")
+    rest = words.split()
+
+    def take(term: str) -> bool:
+        """Remove each form of a term from the rest of the words, and return whether there was any."""
+        key = folded_words(term, expected.letters)
+        starts = [n for n in range(len(rest)) if is_form_of(rest[n : n + len(key)], key, expected.language)]
+        for start in starts:
+            rest[start : start + len(key)] = "\0" * len(key)
+        return bool(starts)
+
+    lacking = (term for term in sorted(set(expected.inflected), key=lambda t: (-len(t), t)) if not take(term))
+    problems += [Problem(LOST_TERM, term) for term in lacking if term not in expected.terms]
+    return problems + [Problem(FORBIDDEN_TERM, term) for term in expected.forbidden if take(term)]
 
 
 def _empty_pairs(line: str, spans: list[Span]) -> list[str]:

@@ -205,7 +205,7 @@ def load_translations(run: Path) -> list[Translations]:
 
 def _from_record(digest: str, decoding: dict[str, Any], **fields: Any) -> Translations:
     maps = [AttentionMap(**attention) for attention in decoding["attention"]]
-    nested = {"attention": maps, "provenance": Provenance(**decoding["provenance"])}
+    nested: dict[str, Any] = {"attention": maps, "provenance": Provenance(**decoding["provenance"])}
     result = Translations(decoding=Decoding(**decoding | nested), **fields)
     if not len(result.sources) == len(result.references) == len(result.hypotheses):
         raise ValueError("unequal line counts")

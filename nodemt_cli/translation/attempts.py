@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from nodemt_cli.decoding.backend import Backend, Hypothesis
-from nodemt_cli.metrics.checks import EMPTY, REPEAT, Expected, Problem, find_problems
+from nodemt_cli.metrics.checks import EMPTY, REPEAT, Expected, Problem, find_problems, term_problems
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.spans import NUMBER
 from nodemt_cli.text.words import count_words, has_letters, text_length
@@ -17,6 +17,7 @@ from nodemt_cli.translation.tokenization import Tokenization
 from nodemt_cli.translation.transforms import TRANSFORMS
 
 INCOMPLETE, REORDERED, MISPLACED_TAG = "incomplete", "reordered", "misplaced tag"
+POSSIBLE_TERM, GUESSED_FORM = "possible term", "guessed form"
 
 # A translation is incomplete if it lacks this share of its expected length and this many characters more,
 MIN_LENGTH_SHARE, LENGTH_SLACK = 0.85, 14
@@ -63,7 +64,9 @@ class Attempt:
     @property
     def can_be_stricter(self) -> bool:
         """Whether the model still has to write a term or a number itself."""
-        return bool(self.transformed.terms or NUMBER.search(self.transformed.text))
+        return bool(
+            self.transformed.terms or self.transformed.inflected or NUMBER.search(self.transformed.text)
+        )
 
     def receive(self, nbest: list[Hypothesis]) -> None:
         self.candidates = list(map(self._check, nbest))
@@ -85,9 +88,13 @@ class Attempt:
     def _check(self, hypothesis: Hypothesis) -> Candidate:
         sentence, continuation = self.transformed, self._tokenization.restore(hypothesis)
         text = sentence.prefix + continuation
-        expected = Expected(sentence.terms, sentence.forbidden, self._backend.target.profile.letters)
+        letters, language = self._backend.target.profile.letters, self._backend.target.code
+        expected = Expected(sentence.terms, sentence.forbidden, letters, language, sentence.inflected)
         source = sentence.text.translate({ord(t): sentence.hidden[t] for t in sentence.inline})
         problems = find_problems(source, text, expected)
+        possible = term_problems(source, text, Expected((), (), letters, language, sentence.possible))
+        problems += [Problem(POSSIBLE_TERM, problem.text) for problem in possible]
+        problems += [Problem(GUESSED_FORM, term) for term in sentence.guessed]
         if has_letters(sentence.text) and not has_letters(text) and not sentence.prefix:
             problems = [Problem(EMPTY)]
         elif not sentence.prefix_is_whole and (self._is_short(text) or self._skips_words(hypothesis)):

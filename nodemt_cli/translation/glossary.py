@@ -6,11 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats.bilingual import read_side_table
 from nodemt_cli.formats.files.archives import file_on_disk
+from nodemt_cli.formats.tbx import FORBIDDEN, PREFERRED
+from nodemt_cli.text.inflection import base_forms, has_plural_rules, index_form, is_form_of
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.normalize import tidy
 from nodemt_cli.text.words import fold, folded_words, has_letters, word_or_sign
@@ -19,11 +21,6 @@ logger = logging.getLogger(__name__)
 
 MAX_TERM_WORDS = 50  # which bounds the work at each word of a sentence
 STATUS_COLUMNS = ("status", "term status", "usage", "usage status", "administrativestatus")
-# The values that terminology tools export, TBX's "deprecatedTerm-admn-sts" among them.
-_FORBIDDEN = re.compile(
-    r"forbid|prohibit|deprecat|supersed|obsolet|reject|bann|block|avoid|(do )?not|don.t", re.I
-)
-_PREFERRED = re.compile(r"prefer|approv|recommend|standard", re.I)
 _ADMITTED = re.compile(r"admit|allow|accept|propos|draft|new|$", re.I)
 
 
@@ -32,18 +29,25 @@ class Match(NamedTuple):
     end: int
     translation: str  # empty if the term only has forbidden translations
     forbidden: tuple[str, ...] = ()
+    form: Literal["exact", "plural", "stem"] = "exact"  # words with only the term's stems may be other words
 
 
 class Glossary:
     """Terms match whole words in any case, but one in capitals matches only capitals. The longest wins.
 
     Of several translations of a term, the first is used. `letters` are the source language's own letters.
+    With that `language`, inflected forms match too.
     """
 
     def __init__(
-        self, pairs: Iterable[tuple[str, str]], forbidden: Iterable[tuple[str, str]] = (), letters: str = ""
+        self,
+        pairs: Iterable[tuple[str, str]],
+        forbidden: Iterable[tuple[str, str]] = (),
+        letters: str = "",
+        language: str = "",
     ) -> None:
-        self._letters = letters
+        self._letters, self._language = letters, language
+        self._by_first_word: dict[str, list[tuple[str, ...]]] = defaultdict(list)  # by its `index_form`
         self._terms: dict[tuple[str, ...], dict[str, str]] = {}
         self._forbidden: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)  # by their folded forms
         self._lengths: dict[str, set[int]] = defaultdict(set)  # of the terms that start with a word
@@ -59,23 +63,51 @@ class Glossary:
     def longest_at(
         self, text: str, places: Sequence[tuple[int, int]], words: Sequence[str], first: int
     ) -> Match | None:
-        for length in sorted(self._lengths.get(words[first], ()), reverse=True):
-            if first + length <= len(words) and (key := tuple(words[first : first + length])) in self._terms:
-                start, end, spellings = places[first][0], places[first + length - 1][1], self._terms[key]
-                in_any_case = (target for source, target in spellings.items() if not source.isupper())
-                translation = spellings.get(text[start:end]) or next(in_any_case, "")
-                if (forbidden := tuple(self._forbidden.get(key, {}).values())) or translation:
-                    return Match(start, end, translation, forbidden)
-        return None
+        lengths = self._lengths.get(words[first], ())
+        keys = [key for n in lengths if (key := tuple(words[first : first + n])) in self._terms]
+        keys += [
+            key
+            for base in sorted(base_forms(words[first], self._language) if self._language else ())
+            for key in self._by_first_word.get(base, ())
+            if is_form_of(words[first : first + len(key)], key, self._language)
+        ]
+        matches = (self._match(text, places, words, first, key) for key in keys)
+        return max(filter(None, matches), key=_precedence, default=None)
+
+    def _match(
+        self,
+        text: str,
+        places: Sequence[tuple[int, int]],
+        words: Sequence[str],
+        first: int,
+        key: tuple[str, ...],
+    ) -> Match | None:
+        start, end, spellings = places[first][0], places[first + len(key) - 1][1], self._terms[key]
+        in_any_case = (target for source, target in spellings.items() if not source.isupper())
+        translation = spellings.get(text[start:end]) or next(in_any_case, "")
+        match = Match(start, end, translation, tuple(self._forbidden.get(key, {}).values()))
+        if not (match.translation or match.forbidden):
+            return None
+        if key == tuple(words[first : first + len(key)]):
+            return match
+        if translation in spellings and not translation.islower():  # a name: "Carlos" is no plural of "Carlo"
+            return None
+        return match._replace(form="plural" if has_plural_rules(self._language) else "stem")
 
     def _entries(self, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[tuple[str, ...], str, str]]:
         for source, target in pairs:
             source, target = tidy(source), tidy(target)
             key = folded_words(source, self._letters)
             if target and has_letters(source) and len(key) <= MAX_TERM_WORDS:
-                self._terms.setdefault(key, {})
+                if key not in self._terms:
+                    self._terms[key] = {}
+                    self._by_first_word[index_form(key[0], self._language)].append(key)
                 self._lengths[key[0]].add(len(key))
                 yield key, source, target
+
+
+def _precedence(match: Match) -> tuple[bool, int, bool]:
+    return match.form != "stem", match.end, match.form == "exact"
 
 
 def find_terms(text: str, glossaries: Sequence[Glossary], letters: str = "") -> Iterator[Match]:
@@ -85,7 +117,7 @@ def find_terms(text: str, glossaries: Sequence[Glossary], letters: str = "") -> 
     for first, (start, _) in enumerate(places):
         if start >= position:
             matches = filter(None, (terms.longest_at(text, places, words, first) for terms in glossaries))
-            if match := max(matches, key=lambda match: match.end, default=None):
+            if match := max(matches, key=_precedence, default=None):
                 yield match
                 position = match.end
 
@@ -119,16 +151,18 @@ def _read(path: Path, direction: Direction, columns: str | None, letters: str, v
             unusable.append(line)
         else:
             rows.append(_Row(line, source.strip(), target.strip(), status.strip()))
-    forbidden = [row for row in rows if _FORBIDDEN.match(row.status)]
-    allowed = [row for row in rows if not _FORBIDDEN.match(row.status)]
-    allowed.sort(key=lambda row: not _PREFERRED.match(row.status))
-    glossary = Glossary((row[1:3] for row in allowed), (row[1:3] for row in forbidden), letters)
+    forbidden = [row for row in rows if FORBIDDEN.match(row.status)]
+    allowed = [row for row in rows if not FORBIDDEN.match(row.status)]
+    allowed.sort(key=lambda row: not PREFERRED.match(row.status))
+    glossary = Glossary(
+        (row[1:3] for row in allowed), (row[1:3] for row in forbidden), letters, direction.source
+    )
     if not glossary:
         raise InputError(f"--glossary {path} holds no terms from {direction.source} to {direction.target}.")
     if unusable:
         logger.warning("%s: %d rows give no term, the first at line %d.", path, len(unusable), unusable[0])
     if unknown := [
-        row for row in allowed if not (_PREFERRED.match(row.status) or _ADMITTED.match(row.status))
+        row for row in allowed if not (PREFERRED.match(row.status) or _ADMITTED.match(row.status))
     ]:
         message = (
             "%s, line %d: the status '%s' is unknown, so its terms are used. Write 'forbidden' to ban one."
@@ -149,8 +183,8 @@ def _conflicts(allowed: Sequence[_Row], forbidden: Sequence[_Row]) -> Iterator[s
             yield f"line {row.line}: '{row.target}' is not used, since line {ban.line} forbids it."
             continue
         first = first_rows.setdefault(row.source, row)
-        if first.target != row.target and bool(_PREFERRED.match(first.status)) == bool(
-            _PREFERRED.match(row.status)
+        if first.target != row.target and bool(PREFERRED.match(first.status)) == bool(
+            PREFERRED.match(row.status)
         ):
             yield (
                 f"line {row.line}: '{row.source}' is '{row.target}' here but '{first.target}' at line "

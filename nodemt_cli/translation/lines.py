@@ -33,10 +33,14 @@ class Line:
         patterns: Sequence[regex.Pattern],
         glossaries: Sequence[Glossary],
     ) -> None:
-        self.request, self._backend, source = request, backend, backend.source
+        self.request, self.backend, source = request, backend, backend.source
         patterns = [*patterns, *map(compile_pattern, request.protect)]
         if request.terms:
-            glossaries = [Glossary(request.terms.items(), letters=source.profile.letters), *glossaries]
+            glossaries = [
+                Glossary(request.terms.items(), (), source.profile.letters, source.code),
+                *glossaries,
+            ]
+        self.glossaries = glossaries
         symbols, text = source.pipeline.leading_symbols(request.text)
         self._text, self._spans = text, spans = protect(text, source, patterns)
         self._ranges = list(split_sentences(text, spans, source.code))
@@ -61,11 +65,17 @@ class Line:
             self.sentences = [piece for sentence in self.sentences for piece in _between_spans(sentence)]
             self._ranges = [(piece.offset, piece.offset + len(piece.text)) for piece in self.sentences]
 
-    def translation(self, results: Sequence[Result], options: TranslationOptions) -> Translation:
-        localise = partial(localise_numbers, source=self._backend.source, target=self._backend.target)
-        joined = join_results(
-            self._text, self._ranges, results, options.lenpen, str if options.as_is else localise
-        )
+    def run_of(self, first: int, count: int) -> Sentence:
+        """Return several sentences in a row as one."""
+        sentence = self.sentences[first]
+        return sentence._replace(text=self._text[sentence.offset : self._ranges[first + count - 1][1]])
+
+    def translation(
+        self, sentences: Sequence[Sentence], results: Sequence[Result], options: TranslationOptions
+    ) -> Translation:
+        ranges = [(sentence.offset, sentence.offset + len(sentence.text)) for sentence in sentences]
+        localise = partial(localise_numbers, source=self.backend.source, target=self.backend.target)
+        joined = join_results(self._text, ranges, results, options.lenpen, str if options.as_is else localise)
         hypotheses = [
             replace(h, text=self._restore(h.text), alignment=h.alignment if options.print_alignment else None)
             for h in joined.hypotheses

@@ -1,16 +1,21 @@
 """Taking lines and sentences from a translation memory, so that the model translates only the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.memory import Memory
+from nodemt_cli.metrics.checks import FORBIDDEN_TERM, Expected, term_problems
 from nodemt_cli.text.placeholders import PLACEHOLDER
+from nodemt_cli.translation.glossary import find_terms
 from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Translation
 from nodemt_cli.translation.results import Result
+from nodemt_cli.translation.retries import DESCRIPTIONS
 from nodemt_cli.translation.sentence import Sentence, describe
+
+MAX_RUN = 3  # sentences that one entry may cover inside a longer line
 
 
 class Recall:
@@ -20,8 +25,7 @@ class Recall:
         self._line, self._memory, request = line, memory, line.request
         self._is_used = bool(memory) and not (request.prefix or request.keep_order or request.strict)
         self._whole = self._find(request.text)
-        sentences = [] if self._whole else line.sentences
-        self._found = [(sentence, self._find_sentence(sentence)) for sentence in sentences]
+        self._found = [] if self._whole else list(self._find_sentences())
         self.missing = [sentence for sentence, result in self._found if not result]
 
     def translation(self, drafts: Sequence[Result], options: TranslationOptions) -> Translation:
@@ -31,37 +35,48 @@ class Recall:
         """
         request, whole = self._line.request, self._whole
         if not whole:
-            redone = [
-                self._find_sentence(s, draft) or draft for s, draft in zip(self.missing, drafts, strict=True)
-            ]
-            remaining = iter(redone)
-            joined = self._line.translation([result or next(remaining) for _, result in self._found], options)
-            if self._found and not any(new is old for new, old in zip(redone, drafts, strict=True)):
+            tagged = self._is_used and bool(drafts) and bool(self.missing[0].spans)
+            redone = [tagged and self._find_part(*pair) for pair in zip(self.missing, drafts, strict=True)]
+            remaining = (result or draft for result, draft in zip(redone, drafts, strict=True))
+            results = [result or next(remaining) for _, result in self._found]
+            joined = self._line.translation([sentence for sentence, _ in self._found], results, options)
+            if results and all(redone):
                 return replace(joined, origin="memory")
-            if not (
-                drafts and _has_markup(self.missing[0]) and (whole := self._find(request.text, joined.text))
-            ):
+            if not (tagged and (whole := self._find(request.text, joined.text))):
                 return joined
         return Translation(request.text, [], whole.hypotheses, request.reference, [*whole.problems], "memory")
 
-    def _find_sentence(self, sentence: Sentence, draft: Result | None = None) -> Result | None:
-        text = sentence.spans.restore(sentence.text) if self._is_used else ""
-        if draft:
-            result = _has_markup(sentence) and self._find(
-                text, sentence.spans.restore(draft.hypotheses[0].text)
-            )
-        else:
-            result = text != self._line.request.text and self._find(text)
+    def _find_sentences(self) -> Iterator[tuple[Sentence, Result | None]]:
+        """Yield each sentence, or the longest run of them that has an entry."""
+        first, sentences = 0, self._line.sentences
+        while first < len(sentences):
+            counts = range(min(MAX_RUN, len(sentences) - first), 0, -1) if self._is_used else ()
+            runs = ((count, self._line.run_of(first, count)) for count in counts)
+            found = ((count, run, result) for count, run in runs if (result := self._find_part(run)))
+            count, run, result = next(found, (1, sentences[first], None))
+            yield run, result
+            first += count
+
+    def _find_part(self, sentence: Sentence, draft: Result | None = None) -> Result | None:
+        text = sentence.spans.restore(sentence.text)
+        if not draft and text == self._line.request.text:  # it was looked up as the whole line
+            return None
+        result = self._find(text, sentence.spans.restore(draft.hypotheses[0].text) if draft else "")
         # Joining the line would take a private-use character for one of its placeholder tokens.
         return result if result and not PLACEHOLDER.search(result.hypotheses[0].text) else None
 
     def _find(self, text: str, draft: str = "") -> Result | None:
         if not (self._is_used and (match := self._memory.find(text, self._line.request.objects, draft))):
             return None
-        problems = [*match.problems]
+        problems = [*match.problems, *self._forbidden_terms(text, match.target)]
         return Result([], [Hypothesis(match.target, [], 0.0, [], [])], [describe(text, p) for p in problems])
 
-
-def _has_markup(sentence: Sentence) -> bool:
-    """Whether the sentence's line has a tag."""
-    return any("<" in span.text or span.kind == "tag" for span in sentence.spans.values())
+    def _forbidden_terms(self, text: str, translation: str) -> list[str]:
+        """An entry may be older than the glossary. It is still used, since a person approved it."""
+        source, target = self._line.backend.source, self._line.backend.target
+        found = list(find_terms(text, self._line.glossaries, source.profile.letters))
+        allowed = [match.translation for match in found if match.translation]
+        forbidden = [term for match in found if match.form != "stem" for term in match.forbidden]
+        expected = Expected((), forbidden, target.profile.letters, target.code, allowed)
+        problems = term_problems(text, translation, expected)
+        return [DESCRIPTIONS[p.kind].format(p.text) for p in problems if p.kind == FORBIDDEN_TERM]

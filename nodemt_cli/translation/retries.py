@@ -19,7 +19,15 @@ from nodemt_cli.metrics.checks import EMPTY, REPEAT, UNK, UNKNOWN_WORD, Problem,
 from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.words import count_words, text_length
-from nodemt_cli.translation.attempts import INCOMPLETE, MISPLACED_TAG, REORDERED, Attempt, Candidate
+from nodemt_cli.translation.attempts import (
+    GUESSED_FORM,
+    INCOMPLETE,
+    MISPLACED_TAG,
+    POSSIBLE_TERM,
+    REORDERED,
+    Attempt,
+    Candidate,
+)
 from nodemt_cli.translation.clauses import best_cuts
 from nodemt_cli.translation.results import Result, join_results
 from nodemt_cli.translation.sentence import Sentence
@@ -46,6 +54,8 @@ DESCRIPTIONS = {
     checks.LOST_PUNCTUATION: "a bracket, a colon or a quotation mark is missing",
     checks.FORBIDDEN_TERM: 'the translation has the forbidden term "{}"',
     checks.LOST_TERM: 'the translation lacks the term "{}"',
+    POSSIBLE_TERM: 'the translation may lack the term "{}"',
+    GUESSED_FORM: 'the term "{}" was put in for a plural, so check its form',
     checks.LOST_NUMBER: "the translation lacks the number {}",
 }
 

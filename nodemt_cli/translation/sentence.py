@@ -50,7 +50,10 @@ class Sentence(NamedTuple):
     # The transforms fill these in.
     variants: int = 1
     terms: Sequence[str] = ()  # the translations that the model itself has to write
+    inflected: Sequence[str] = ()  # those that it may write in any form
     forbidden: Sequence[str] = ()  # and those that it must not
+    possible: Sequence[str] = ()  # those of terms that the text may or may not have
+    guessed: Sequence[str] = ()  # the plurals that were put in for the model
     hidden: Mapping[str, str] = {}  # the text behind each placeholder token for a term or a number
     inline: Mapping[str, Sequence[str]] = {}  # the target tokens that some of those expand to
 

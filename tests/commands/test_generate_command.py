@@ -230,7 +230,7 @@ def test_another_corpus_gives_right_translations_or_a_refusal(
     alone = shutil.copy(toy_run / toy.BEST.name, "alone.pt")
     own, foreign = (generate(data, "--format", "text", path=alone).out for data in (toy_data, toy_subwords))
     assert own == foreign
-    succeed("preprocess", *toy.preprocess_flags(toy_text), "-s", "en", "-t", "es")
+    succeed("preprocess", *toy.preprocess_flags(toy_text)[4:], "-s", "en", "-t", "es")
     assert "translates es to en, but data-bin is en to es" in generate(path=alone, code=2).err
 
 

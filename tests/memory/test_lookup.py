@@ -55,6 +55,7 @@ def test_an_entry_is_fitted_to_the_text(tmp_path, source, target, text, expected
         ("El 21 de mayo", "May 21st", "El 22 de mayo"),
         ("A las 9:00", "At 9:00 a.m.", "A las 17:00"),
         ("Son 5 km.", "It is 5 km (3 miles).", "Son 9 km."),
+        ("Mide 1,5 m.", "It is 1.5 m.", "Mide 2,5 m."),  # with no way to respell the number
         ("Hay 1 virus.", "There is 1 virus.", "Hay 3 virus."),
         ("Un plan de 5 años", "A 5-year plan", "Un plan de 8 años"),
         ("La {a} de {b}", "{b}'s {a}", "La %s de %s"),

@@ -34,6 +34,7 @@ def translate(tmp_path):
     ("text", "expected"),
     [
         ("Uno. Dos.", "One and two."),
+        ("Hola, Tom. Uno. Dos.", "Hi there, Tom. One and two."),
         ("Cuesta 23.000,5 euros.", "It costs 23,000.5 euros."),
         ("Usa la versión 3.100.", "Use version 3.100."),
         ("- Hola, Tom. <b>Tom vio el coche.</b>", "- Hi there, Tom. <b>Tom spotted the car.</b>"),
@@ -68,6 +69,12 @@ def test_json_has_the_origin_the_confidence_and_the_conflict(translate):
     record = json.loads(render(0, translate("Sí."), "jsonl", 1))
     assert (record["text"], record["origin"], record["confidence"]) == ("Yes.", "memory", 0.5)
     assert "conflicting" in record["problems"][0]
+
+
+def test_an_entry_with_a_forbidden_term_is_reported(translate, tmp_path):
+    (tmp_path / "terms.csv").write_text("es,en,status\ncoche,car,forbidden\n")
+    translation = translate("Tom vio el coche.", glossary=tmp_path / "terms.csv")
+    assert translation.problems == ['"Tom vio el coche.": the translation has the forbidden term "car"']
 
 
 def test_as_is_takes_no_memory(translate):

@@ -30,14 +30,15 @@ class Servers(ExitStack):
         self.proxy, self.batches, self.on_batch = None, [], lambda sentences: None
         self.holding, self.release = threading.Event(), threading.Event()
 
-    def __call__(self, *directions, script=word_by_word, port=0, **settings):
+    def __call__(self, *directions, script=word_by_word, port=0, memory=(), **settings):
         """Start a server, and return a client for it."""
         options = ServerOptions(port=port, **settings)
         backends = [
             ScriptedBackend(script, ALTERNATIVES, codes, on_search=self._on_search)
             for codes in directions or [("es", "en")]
         ]
-        app, listener = create_app(list(map(translator_for, backends)), options), listen(options)
+        translators = [translator_for(backend, memory=memory) for backend in backends]
+        app, listener = create_app(translators, options), listen(options)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         server = uvicorn.Server(uvicorn.Config(self._behind_proxy(app), log_config=None, ws="none"))
         (thread := threading.Thread(target=server.run, args=([listener],))).start()

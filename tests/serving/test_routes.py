@@ -42,6 +42,18 @@ def test_html_alternatives_and_other_spellings_of_a_language(start):
     assert answer(q=["Hola\n12", ""], alternatives=1)["alternatives"] == [["Other\n12"], []]
 
 
+def test_a_memory_serves_text_and_documents_and_follows_its_file(start, tmp_path):
+    def translated(text, **fields):
+        return client.post("translate", json=ES_EN | {"q": text} | fields).json()["translatedText"]
+
+    (memory := tmp_path / "memory.csv").write_text("es,en\nAbre 20 <b>ya</b>.,<b>Now</b> open 20.\n")
+    client = start(memory=memory)
+    assert translated("Hola. Abre 30 ya.") == "Hello. Now open 30."
+    assert translated("<p>Abre 20 <i>ya</i>.</p>", format="html") == "<p><i>Now</i> open 20.</p>"
+    memory.write_text("es,en\nHola,Howdy\n")
+    assert translated("Hola") == "Howdy"
+
+
 def test_languages_and_their_detection(start):
     client = start(("fr", "en"), ("es", "en"), ("es", "ar"))
     assert [tuple(entry.values()) for entry in client.get("languages").json()] == [

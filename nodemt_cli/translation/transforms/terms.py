@@ -7,6 +7,7 @@ import regex
 
 from nodemt_cli.data.language import Language
 from nodemt_cli.metrics.checks import DOUBLED_NAME, LOST_TERM, Problem
+from nodemt_cli.text.inflection import regular_plural
 from nodemt_cli.text.placeholders import TermToken
 from nodemt_cli.text.words import WORD, WORD_CHARACTER, word_or_sign
 from nodemt_cli.translation.glossary import Match, find_terms
@@ -21,7 +22,8 @@ class Terms(Transform):
 
     def apply(self, sentence: Sentence) -> Sentence:
         found = self._find(sentence)
-        matches = sorted(match for match in found if match.translation)
+        matches = sorted(match for match in found if match.translation and match.form != "stem")
+        possible = [match.translation for match in found if match.translation and match.form == "stem"]
         forbidden = [term for match in found for term in match.forbidden]
         self._constraints = sentence.constraints or [found[match] for match in matches]
         self._terms, self._hidden = [match.translation for match in matches], dict[str, str]()
@@ -29,14 +31,25 @@ class Terms(Transform):
             return sentence
         constrained = list(zip(matches, self._constraints, strict=True))
         replaced = [(match, level) for match, level in constrained if level > Constraint.NONE]
-        sentence, self._hidden = sentence.hide([match[:3] for match, _ in replaced])
+        sentence, self._hidden = sentence.hide([(m.start, m.end, self._spelling(m)) for m, _ in replaced])
         inline = {
             token: list(map(TermToken, self.target.pipeline.encode(term)))
             for (token, term), (_, level) in zip(self._hidden.items(), replaced, strict=False)
             if level == Constraint.INLINE
         }
-        terms = [match.translation for match, level in constrained if level < Constraint.PLACEHOLDER]
-        return sentence._replace(terms=terms, forbidden=forbidden, inline=inline)
+        free = [match for match, level in constrained if level < Constraint.PLACEHOLDER]
+        return sentence._replace(
+            terms=[match.translation for match in free if match.form == "exact"],
+            inflected=[match.translation for match in free if match.form == "plural"],
+            guessed=[self._spelling(match) for match, _ in replaced if match.form == "plural"],
+            forbidden=forbidden,
+            possible=possible,
+            inline=inline,
+        )
+
+    def _spelling(self, match: Match) -> str:
+        is_plural = match.form == "plural"
+        return regular_plural(match.translation, self.target.code) if is_plural else match.translation
 
     def restore(self, translation: str) -> str:
         return translation.translate(str.maketrans(self._hidden)) if self._hidden else translation
