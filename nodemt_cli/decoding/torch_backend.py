@@ -1,5 +1,6 @@
 """The back end that runs nodemt's own networks in torch."""
 
+import copy
 import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -37,22 +38,12 @@ class TorchBackend:
     def __init__(self, models: Sequence[TranslationModel], options: SearchOptions) -> None:
         if isinstance(options, SolverOverrides):
             models = override_solver(models, options)
-        self.models, self.options = models, options
-        self.source, self.target = models[0].source, models[0].target
+        self.models, self.source, self.target = models, models[0].source, models[0].target
         self.copies_placeholders = all(model.copies_placeholders for model in models)
+        self._device = models[0].network.device
+        self._configure(options)
         if options.replace_unk and self.target.has_bytes:
             logger.warning("--replace-unk has no effect, since a model with subwords writes no <unk>.")
-        self._decoder_of = functools.cache(lambda worker: BatchDecoder(models, options))
-        with explaining_divergence():
-            self.decoder = self._decoder_of(0)
-        fixed = filter(None, (model.network.source_positions for model in models))
-        # Under a very wide beam, even one sentence could outgrow a batch.
-        self.max_source_len = min(options.max_source_len + 1, BATCH_POSITIONS // options.width, *fixed) - 1
-        self._device = models[0].network.device
-        self._batch_size = options.batch_size or (
-            CUDA_BATCH_SIZE if self._device.type == "cuda" else BATCH_SIZE
-        )
-        self._long_lines = 0
         if options.fast and any(model.shortlist is None for model in models):
             logger.warning("This checkpoint has no shortlist, so --fast gains little. Newly trained ones do.")
         if (options.replace_unk or options.print_alignment) and self.decoder.attention(["a"], []) is None:
@@ -61,7 +52,22 @@ class TorchBackend:
             )
 
     def with_options(self, options: SearchOptions) -> "TorchBackend":
-        return TorchBackend(self.models, options)
+        other = copy.copy(self)
+        other._configure(options)
+        return other
+
+    def _configure(self, options: SearchOptions) -> None:
+        models, self.options = self.models, options
+        self._decoder_of = functools.cache(lambda worker: BatchDecoder(models, options))
+        with explaining_divergence():
+            self.decoder = self._decoder_of(0)
+        fixed = filter(None, (model.network.source_positions for model in models))
+        # Under a very wide beam, even one sentence could outgrow a batch.
+        self.max_source_len = min(options.max_source_len + 1, BATCH_POSITIONS // options.width, *fixed) - 1
+        self._batch_size = options.batch_size or (
+            CUDA_BATCH_SIZE if self._device.type == "cuda" else BATCH_SIZE
+        )
+        self._long_lines = 0
 
     def search(self, segments: list[Segment], warn: bool = True) -> list[list[Hypothesis]]:
         pieces = [list(cut_segment(segment, self.max_source_len)) for segment in segments]

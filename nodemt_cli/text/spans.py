@@ -1,4 +1,4 @@
-"""Protected spans, which a translation must keep unchanged: tags, placeholders, addresses, numbers.
+"""Protected spans, which a translation must keep unchanged: tags, placeholders, addresses and emoji.
 
 Every pattern takes linear time: it starts only at the beginning of a run of characters, and never backtracks.
 """

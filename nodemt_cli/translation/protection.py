@@ -1,4 +1,4 @@
-"""The first transform of a line: each protected span is replaced by a placeholder token."""
+"""The first step for a line: each protected span is replaced by a placeholder token."""
 
 import re
 from collections.abc import Collection, Sequence

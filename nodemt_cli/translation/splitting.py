@@ -1,4 +1,4 @@
-"""The second transform of a line: it is split into sentences, and all that lies between them is copied."""
+"""The second step for a line: it is split into sentences, and all that lies between them is copied."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -166,6 +166,7 @@ def test_input_gets_the_case_of_a_lower_case_corpus_with_its_own_letters():
             "Al +34 912 345 678, 912 345 678 o 2 500 000.",
             "Al +34 912 345 678, 912 345 678 o 2,500,000.",
         ),
+        ("es en", "Figuran 3.500 en la figura 3.500.", "Figuran 3,500 en la figura 3.500."),
         ("en fr", "Pay 1,250.5 now", "Pay 1\u202f250,5 now"),
         ("en hi", "Pay 1,250,000 now", "Pay 12,50,000 now"),
         ("es-MX de", "Hay 3,500 libros", "Hay 3.500 libros"),

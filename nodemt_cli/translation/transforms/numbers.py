@@ -27,11 +27,12 @@ _TELEPHONE = regex.compile(r"\+\d++(?:\s\d++)++|\d++(?:\s\d++){2,}+(?<!000)")
 _LISTED_BEFORE = regex.compile(r"(?r)(?:\d++(?:\.\d++)++,? (?:\p{Ll}{1,3} )?)*+")  # 3.8, 3.9 and
 _LAST_WORD = regex.compile(r"(?r)(?:^|(?P<earlier>\S)\s*)(?<!\p{L})(?P<word>\p{L}++\.?|§|\p{Co})\s?")
 _WORD_FOLLOWS = regex.compile(r"[ -]?\p{L}")
-# Nothing in a profile shows which words number things, but their stems are much alike in many languages.
-_VERSION = regex.compile(r"(?i)v\.?$|vers[iãa]|release|§")
-_SECTION = regex.compile(
-    r"(?i)se[ck][tc]i|se[çz][ãi]|abschn|apartado|chap|[ck]ap[ií]t|art[ií][ck]|par[aá]g|clause|"
-    r"figur|abbild|tab[el]|step|rule|(?:sec|ch|[ck]ap|art|fig|abb|tab|no)\.$"
+# Nothing in a profile shows which words number things, but they are much alike in many languages.
+_NUMBERED_THING = regex.compile(
+    r"(?i)v\.?|§|(?:sec|ch|[ck]ap|art|fig|abb|tab|no)\.|"
+    r"(?:versi(?:[oó]n|one|e)|versão|release|se[ck][tc]i[oó]n|seção|sezione|abschnitt|apartado|chap(?:ter|itre)|"
+    r"[ck]ap[ií]t(?:[ou]lo|el)|art[ií][ck](?:le|[ou]lo|el)|par[aá]gra(?:phe?|fo)|clause|figur[ae]|abbildung|"
+    r"tab(?:l[ae]|ell[ae]|leau)|step|rule)(?:e?s)?"
 )
 
 
@@ -84,11 +85,9 @@ def _is_label(number: regex.Match, source: Language, groups_with_stops: bool) ->
         return False
     before = number.string[max(0, start - CONTEXT) : start]
     last = _LAST_WORD.match(before, 0, _LISTED_BEFORE.match(before).start())
-    if last and (_VERSION.match(last["word"]) or _SECTION.match(last["word"])):
+    if last and _NUMBERED_THING.fullmatch(last["word"]):
         return True
-    if (
-        groups_with_stops
-    ):  # so 3.5 is not respelled anyway, and 3.500 is likelier a quantity, even after a name
+    if groups_with_stops:  # 3.5 is not respelled anyway, and 3.500 is likelier a quantity
         return False
     if not has_letters(number.string):  # alone, only three decimals could be misread
         return len(digits.partition(".")[2]) != 3
