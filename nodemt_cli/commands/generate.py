@@ -103,7 +103,7 @@ def run(options: GenerateOptions, search: TranslationOptions, machine: MachineOp
         raise UsageError(
             "--score-reference scores lines as they are: it takes no prefix, glossary, memory or pattern."
         )
-    code = sorted(machine.user_dir.glob("*.py")) if machine.user_dir else []
+    code = (sorted(machine.user_dir.glob("*.py")) or [machine.user_dir]) if machine.user_dir else []
     dependencies = [*filter(None, [options.target_prefix, search.glossary]), *code]
     dependencies += [file for path in search.memory for file in files_of(path)]
     inputs = [
@@ -251,7 +251,7 @@ def _translate_split(
             f"{options.data} has no {subset} split. Give --input FILE, or run preprocess with "
             f"--{subset}pref or --{subset}-size."
         )
-    directions = [Direction(sides.source.code, sides.target.code) for sides in (translator, corpus)]
+    directions = [translator.direction, Direction(corpus.source.code, corpus.target.code)]
     if not directions[0].matches(directions[1]):
         raise UsageError(
             f"{options.path} translates {directions[0]}, but {options.data} is {directions[1]}. "

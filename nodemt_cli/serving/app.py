@@ -11,7 +11,8 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from fastapi import APIRouter, FastAPI, Request, Response
+import fastapi
+from fastapi import APIRouter, FastAPI, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 from starlette.datastructures import UploadFile
@@ -25,8 +26,7 @@ from nodemt_cli.serving.guard import Guard, too_busy
 from nodemt_cli.serving.options import MAX_FILE_CHARACTERS, ServerOptions
 from nodemt_cli.serving.scheduler import Scheduler, TranslatorPool
 from nodemt_cli.serving.schemas import Detection, FileRequest, TextRequest, TranslateRequest, openapi_entry
-from nodemt_cli.translation.request import Request as Line
-from nodemt_cli.translation.request import Translation
+from nodemt_cli.translation.request import Request, Translation
 from nodemt_cli.translation.translator import Translator
 
 API_VERSION = "1"
@@ -93,7 +93,7 @@ class Routes:
         for path in _PAGE:
             router.get(path, include_in_schema=False)(self.page)
 
-    async def translate(self, request: Request) -> JSONResponse:
+    async def translate(self, request: fastapi.Request) -> JSONResponse:
         """Translate a text, or a list of them."""
         fields = await schemas.read(request, TranslateRequest, self.options)
         with self._place_in_queue():
@@ -108,7 +108,7 @@ class Routes:
         is_single = isinstance(fields.q, str)
         return JSONResponse({key: values[0] if is_single else values for key, values in answer.items()})
 
-    async def translate_file(self, request: Request) -> JSONResponse:
+    async def translate_file(self, request: fastapi.Request) -> JSONResponse:
         """Translate a document. The returned URL works once, within five minutes."""
         try:
             fields = await schemas.read(request, FileRequest, self.options)
@@ -137,7 +137,7 @@ class Routes:
             content, headers=_SECURITY_HEADERS | disposition, media_type="application/octet-stream"
         )
 
-    async def detect(self, request: Request) -> list[Detection]:
+    async def detect(self, request: fastapi.Request) -> list[Detection]:
         """Detect the language of a text."""
         fields = await schemas.read(request, TextRequest, self.options)
         return [self.directions.detect(" ".join(fields.texts))]
@@ -164,7 +164,7 @@ class Routes:
     async def health(self) -> dict[str, str]:
         return {"status": "ok"}
 
-    async def page(self, request: Request) -> Response:
+    async def page(self, request: fastapi.Request) -> Response:
         name = _PAGE[request.scope["path"]]
         content = files(__package__).joinpath(name).read_bytes()
         return Response(content, headers=_SECURITY_HEADERS, media_type=_TYPES[name.partition(".")[2]])
@@ -227,7 +227,7 @@ class Routes:
         split = [re.split(r"(\r\n?|\n)", text) for text in texts]
         distinct = list(dict.fromkeys(line for pieces in split for line in pieces[::2]))
         found = dict(
-            zip(distinct, await self.scheduler.translate(pool, list(map(Line, distinct))), strict=True)
+            zip(distinct, await self.scheduler.translate(pool, list(map(Request, distinct))), strict=True)
         )
         results = []
         for pieces in split:
@@ -252,12 +252,12 @@ class Routes:
                 _accept, jobs, wanted, await self.scheduler.translate(model.best, requests)
             )
         contents = await asyncio.to_thread(lambda: [job.render() for job in jobs])
-        problems = [[f"{problem.place}: {problem.message}" for problem in job.problems] for job in jobs]
+        problems = [list(map(str, job.problems)) for job in jobs]
         return list(zip(contents, problems, strict=True))
 
 
 def _accept(
-    jobs: Sequence[Job], wanted: Sequence[Sequence[Line]], translations: Sequence[Translation]
+    jobs: Sequence[Job], wanted: Sequence[Sequence[Request]], translations: Sequence[Translation]
 ) -> None:
     remaining = iter(translations)
     for job, requests in zip(jobs, wanted, strict=True):
@@ -295,7 +295,7 @@ def create_app(translators: Sequence[Translator], options: ServerOptions, is_loc
     return app
 
 
-async def _error_response(request: Request, error: Exception) -> JSONResponse:
+async def _error_response(request: fastapi.Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     message = str(error).partition(" Or give --")[0]  # a client cannot give flags

@@ -1,4 +1,4 @@
-"""Translating sentences until they pass the check.
+"""The main path of every sentence: it is translated, checked, and translated again until it passes.
 
 A first attempt changes little, since a model translates best what looks like its training text. If it fails:
 

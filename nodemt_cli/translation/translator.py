@@ -3,8 +3,8 @@
     request -> protect spans -> split -> transforms -> tokenise -> back end
     result  <-    restore    <- join  <-  restore   <-  check   <-
 
-`lines.py` does the first two steps, and `attempts.py` does the rest for one sentence. `retries.py` decides
-what follows a failed check.
+`lines.py` does the first two steps, and `recall.py` takes what it can from a memory. Every other sentence
+goes to the `SentenceTranslator` of `retries.py`, which runs the rest as an `Attempt` until the check passes.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -38,6 +38,7 @@ class Translator:
     def __init__(self, backend: Backend, options: TranslationOptions) -> None:
         self.backend, self.options = backend, options
         self.source, self.target = backend.source, backend.target
+        self.direction = Direction(self.source.code, self.target.code)
         self._sentences = SentenceTranslator(backend, options)
         self._patterns = list(map(compile_pattern, options.protect))
         self._glossaries: list[Glossary] = []
@@ -46,8 +47,7 @@ class Translator:
     def memory(self) -> Memory:
         """The translation memories, as their files are now."""
         localise = partial(localise_numbers, source=self.source, target=self.target)
-        direction = Direction(self.source.code, self.target.code)
-        return read_memory(self.options.memory, direction, self.options.memory_columns, localise)
+        return read_memory(self.options.memory, self.direction, self.options.memory_columns, localise)
 
     def translate(self, requests: Iterable[Request], window: int = WINDOW) -> Iterator[Translation]:
         """Yield one translation for each request, in order, reading `window` requests ahead."""
@@ -59,9 +59,9 @@ class Translator:
         return chain.from_iterable(map(self._score, _windows(requests, WINDOW)))
 
     def _read_glossaries(self) -> list[Glossary]:
-        path, direction = self.options.glossary, Direction(self.source.code, self.target.code)
+        path = self.options.glossary
         columns, letters = self.options.glossary_columns, self.source.profile.letters
-        return [read_glossary(path, direction, columns, letters)] if path else []
+        return [read_glossary(path, self.direction, columns, letters)] if path else []
 
     def _translate_window(self, window: Window) -> list[Translation]:
         if self.options.as_is:
