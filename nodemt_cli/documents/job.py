@@ -10,7 +10,7 @@ from nodemt_cli.documents.segments import TOKEN, Output, Problem, Result, Segmen
 from nodemt_cli.text.languages import Direction, Tag, tag_of
 from nodemt_cli.translation.request import Request, Translation
 
-ATTEMPTS = 3  # as any line; with its placeholders in their order; and only the text between its markup
+ROUNDS = 3  # as any line; with its placeholders in their order; and only the text between its markup
 
 _SYNTAX_SIGN = re.compile(r"[!#$%&*:<=>@\[\\\]_`{|}~-]")
 
@@ -31,12 +31,12 @@ class Job:
     def __init__(self, document: Document, direction: Direction, relink: Callable[[str], str] = str) -> None:
         _check_languages(document, direction)
         self.document, self.problems = document, list[Problem]()
-        self._output, self._attempt = Output(direction, relink), 1
+        self._output, self._round = Output(direction, relink), 1
         self.results = self._output.results
 
     def requests(self) -> list[Request]:
         """Return the distinct lines that still need a translation."""
-        keep_order, strict = self._attempt > 1, self._attempt == ATTEMPTS
+        keep_order, strict = self._round > 1, self._round == ROUNDS
         return [
             Request(text, informal=False, keep_order=keep_order, strict=strict, objects=dict(objects))
             for text, objects in self._pending()
@@ -48,11 +48,11 @@ class Job:
             state = "translated" if answer.origin == "memory" and not answer.problems else ""
             result = Result(answer.text, answer.origin, list(answer.problems), answer.confidence, state)
             for segment in segments:
-                if self._attempt < ATTEMPTS:
+                if self._round < ROUNDS:
                     self.offer(segment, result)
                 else:
                     self._accept_last(segment, result)
-        self._attempt += 1
+        self._round += 1
 
     def offer(self, segment: Segment, result: Result) -> bool:
         """Use a translation from any origin, if it passes the segment's check."""

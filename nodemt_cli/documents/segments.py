@@ -143,7 +143,7 @@ class Segment:
     @property
     def markup(self) -> dict[str, Piece]:
         """The piece that each token of `text` stands for."""
-        line = _Line(self.pieces)
+        line = _TaggedText(self.pieces)
         return {token: line.pieces[index] for index, token in line.tokens.items()}
 
     @property
@@ -161,12 +161,12 @@ class Segment:
         """Return the pieces of a translation of `text`, or None if it would break the format's syntax."""
         if "".join(translation.split()) == "".join(self.text.split()):  # spaces may have moved across tags
             return self.pieces
-        pieces = _Line(self.pieces).restore(translation, self.escape)
+        pieces = _TaggedText(self.pieces).restore(translation, self.escape)
         return pieces if pieces and self.write(pieces) is not None else None
 
     def without_tokens(self, text: str) -> str:
         """Rewrite text that quotes `self.text` for people: with its short objects, and no other markup."""
-        line = _Line(self.pieces)
+        line = _TaggedText(self.pieces)
         shown = {
             token: (line.pieces[n].raw if len(line.pieces[n].raw) < 40 else "…") * token.startswith("{")
             for n, token in line.tokens.items()
@@ -211,7 +211,7 @@ class Reader:
                 f"{MAX_LINE_CHARACTERS:,} characters. Split it."
             )
         if has_letters(text) or (numbers and _SEPARATED_NUMBER.search(text)):
-            segment.text = segment.spacing(_Line(segment.pieces).text)
+            segment.text = segment.spacing(_TaggedText(segment.pieces).text)
             segment.key, segment.state = self.key, self.state
             self.segments.append(segment)
         elif not any(callable(piece.nested) for piece in segment.pieces):
@@ -237,7 +237,7 @@ class _Outline(NamedTuple):
     filled: set[int]  # the pairs of tags that hold words
 
 
-class _Line:
+class _TaggedText:
     """A segment as the translator sees it. Markup and spaces before and after the words are left out."""
 
     def __init__(self, pieces: Sequence[Piece]) -> None:

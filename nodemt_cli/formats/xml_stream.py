@@ -207,7 +207,10 @@ def _parse(text: Iterable[str], file_name: str) -> Iterator[tuple[int, Iterator[
     parser.set_element_class_lookup(etree.ElementDefaultClassLookup(Element))
     for index, block in enumerate(chain(_without_forbidden(text), [None])):
         if block is None:
-            parser.close()
+            try:
+                parser.close()
+            except etree.XMLSyntaxError as empty:
+                raise InputError(f"{file_name} holds no XML element. Export the file again.") from empty
         else:
             parser.feed(block if index else block.lstrip())
         for error in parser.feed_error_log:

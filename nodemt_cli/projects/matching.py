@@ -7,7 +7,8 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
 MIN_SHARED = 0.5  # of the shorter text's words, for two texts to be versions of each other
-MIN_LEAD = 3  # shared words, by which another pairing must beat that of texts in the same position
+# To be paired with a text in another position, one must share this much, and this many words more.
+MIN_SHARED_ELSEWHERE, MIN_LEAD = 0.75, 3
 
 Group = tuple[range, range]  # old items, and the new ones that took their place
 
@@ -96,7 +97,8 @@ def _similar(old: Sequence[str], new: Sequence[str], within: Group) -> list[Grou
             return True
         own = index if old_sizes[index] <= new_sizes[other] else other - offset
         in_place = Counter(_words(old[own])) & Counter(_words(new[own + offset]))
-        return count >= in_place.total() + MIN_LEAD
+        shorter = min(old_sizes[index], new_sizes[other])
+        return count >= max(in_place.total() + MIN_LEAD, MIN_SHARED_ELSEWHERE * shorter)
 
     for (index, other), count in Counter((words[0][a][1], words[1][b][1]) for a, b in links).items():
         if count >= MIN_SHARED * min(old_sizes[index], new_sizes[other]) and is_clear(index, other, count):

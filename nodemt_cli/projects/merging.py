@@ -32,7 +32,8 @@ _PARAGRAPH = re.compile(r"(<w:p(?: [^<>]*)?/>|<w:p[ >](?:(?!<w:p[ >]).)*?</w:p>)
 _RUN = re.compile(r"<w:r[ >].*?</w:r>", re.S)
 _LOOK = re.compile(r'<w:([biu]|strike|color|highlight|sz|vertAlign|[rp]Style|jc|numPr)\b(?: w:val="([^"]*))?')
 _REFERENCE = re.compile(r' r:\w+="[^"]*"|<w:\w+noteReference [^<>]*>')  # to another part of the file
-_WORDS_OWN = re.compile(r' w1\d\w*:\w+="[^"]*"|<w:comment\w+ [^<>]*/>')  # these need parts that we lack
+_WORDS_OWN = re.compile(r' w1\d\w*:\w+="[^"]*"|<(?:w:comment|w1\d\w*:)\w+ [^<>]*/>')  # which a draft may lack
+_PREFIX = re.compile(r'<(\w+):| (?!xml)(\w+):\w+="')
 
 
 class Chunk(NamedTuple):
@@ -237,6 +238,8 @@ def _run_text(xml: str) -> str:
 
 
 def _with_body(content: bytes, body: str) -> bytes:
+    if set(map("".join, _PREFIX.findall(body))) - set(re.findall(r"xmlns:(\w+)", body)):
+        raise InputError("Word does not open a file with an undeclared namespace.")
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result := io.BytesIO(), "w") as new:
         for entry in old.infolist():
             new.writestr(copy(entry), body if entry.filename == _BODY else old.read(entry))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from nodemt_cli import __version__
+from nodemt_cli.core import __version__
 from nodemt_cli.core.errors import FormatError, InputError, UsageError
 from nodemt_cli.core.files import checksum, real_path
 from nodemt_cli.core.replacing import open_output, recorded_origin
@@ -168,7 +168,8 @@ class Project:
         record, draft = drafts[0]
         if edited := self._read_output(draft, output, content):
             if drafts[1:]:
-                record, draft = min(drafts, key=lambda pair: distance(pair[1].translated, edited))
+                distances = [distance(draft.translated, edited) for _, draft in drafts]
+                record, draft = drafts[distances.index(min(distances))]
             draft = with_corrections(draft, edited)
             edited = with_links_to_corrected_headings(edited, record.anchors, draft)
         before, now = (sum(row.edited == "" for row in rows) for rows in (record.rows, draft.rows))
@@ -285,7 +286,7 @@ def _returning(lost: list[LostEdit], document: Document) -> Iterator[tuple[Segme
 
 def _report(output: Path, copy: Path, lost: list[LostEdit], format: str) -> None:
     for edit in lost:
-        logger.warning("%s: %s.", output, edit.reason)
+        logger.warning("%s: %s", output, edit.reason)
     if lost:
         logger.warning("%s has what could not be carried over. --review lists it.", copy)
     elif format == "docx":

@@ -146,15 +146,22 @@ def read_records(output: Path) -> list[Record]:
 
 
 def write_records(output: Path, records: Sequence[Record]) -> None:
+    _make_folder(output)
     write_json(record_path(output), header(DRAFT_FORMAT) | {"drafts": list(map(vars, records))})
 
 
 def keep_copy(output: Path, content: bytes) -> Path:
     """Keep an edited output that is about to be replaced."""
     path = copies_folder(output) / f"{output.stem}.{digest(content)[:8]}{output.suffix}"
+    _make_folder(output)
     with atomic_write(path, "wb") as file:
         file.write(content)
     return path
+
+
+def _make_folder(output: Path) -> None:
+    """Only its owner may read the folder, since the sources in it may be private."""
+    hidden_folder(output).mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def _untranslated(segment: Segment) -> Row:

@@ -285,6 +285,21 @@ def test_edits_in_word_survive_although_it_respells_every_paragraph(translate):
     assert {row["es"] for row in review() if row["origin"] == "correction"} == {CAR, ROME}
 
 
+def test_word_markup_that_the_new_draft_cannot_hold_is_listed_and_does_not_break_it(translate):
+    write("a.docx", CAR, FILE)
+    translate("a.docx")
+    document = docx.Document("a.en.docx")
+    etree.register_namespace("own", "urn:own")
+    document.element.body.getparent().set("{urn:own}flag", "1")
+    document.add_paragraph("Mine")._p.set("{urn:own}flag", "1")
+    document.sections[0].header.paragraphs[0].text = "My header"
+    document.save("a.en.docx")
+    write("a.docx", BYE, CAR, FILE)
+    translate("a.docx", "--review", "review.csv")
+    assert docx.Document("a.en.docx").paragraphs[0].text == "Goodbye Ana."
+    assert {row["earlier edit"] for row in review()} == {"", "Mine", "My header"}
+
+
 def test_a_broken_output_is_refused_and_kept_even_with_force(translate):
     write("a.json", CAR)
     translate("a.json")

@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -116,6 +117,18 @@ def test_a_folder_needs_an_output_folder_and_a_file_to_translate(translate):
     assert "--output" in translate("es", code=2).err
     assert "--output" in translate("es", "-o", "-", code=2).err
     assert "no file to translate" in translate("es", "-o", "en", code=2).err
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_only_the_owner_can_read_the_copies_of_the_sources(translate):
+    write("es/a.md", CAR)
+    translate("es", "-o", "en")
+    assert Path("en/.nodemt-drafts").stat().st_mode & 0o777 == 0o700
+
+
+def test_an_empty_xliff_file_is_refused_by_name(translate):
+    Path("a.sdlxliff").touch()
+    assert "a.sdlxliff" in translate("a.sdlxliff", code=2).err
 
 
 def test_links_follow_the_headings_of_other_files(translate):
