@@ -190,6 +190,15 @@ def test_json_stays_valid_when_both_sides_add_keys_and_the_reviewer_sorts_them(t
     )
 
 
+def test_a_paragraph_that_was_moved_does_not_outlive_its_source(translate):
+    write("a.md", CAR, FILE, ROME)
+    translate("a.md")
+    write("a.en.md", "Open the file.", "Tom saw Rome.", "Ana saw the car.")
+    write("a.md", BYE, FILE, ROME)
+    assert "does not fit" in translate("a.md").err
+    assert read("a.en.md") == ["Goodbye Ana.", "Open the file.", "Tom saw Rome."]
+
+
 def test_a_retimed_cue_keeps_its_time_and_cues_are_numbered_again(translate):
     write("a.srt", CAR, FILE, ROME)
     translate("a.srt")
