@@ -34,25 +34,27 @@ MINUTES, MIN_EPOCHS, MAX_EPOCHS, MIN_UPDATES = 29, 3, 60, 400
 VALIDATIONS, SHORT_RUN_UPDATES, LONG_RUN_EPOCHS = 8, 1200, 10
 
 
-def plan(resources: Resources, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Choose the options of a run, consistent with those that are `given`."""
-    limits = {name: given[name] for name in ("max_minutes", "max_update", "max_epoch") if given.get(name)}
+def plan(resources: Resources, settled: Mapping[str, Any]) -> dict[str, Any]:
+    """Choose the options of a run, consistent with those that the user or a stored model has `settled`."""
+    limits = {name: settled[name] for name in ("max_minutes", "max_update", "max_epoch") if settled.get(name)}
     speed = resources.speed or math.inf
     minutes = max(MINUTES, round(MIN_EPOCHS * resources.tokens / speed / 60))
 
-    def run_tokens(size: Size) -> float:
-        tokens = {
-            "max_minutes": 60 * speed / size.cost,
-            "max_update": given.get("max_tokens") or SMALL_BATCH,
-            "max_epoch": resources.tokens,
-        }
+    def run_tokens(size: Size, batch: int) -> float:
+        tokens = {"max_minutes": 60 * speed / size.cost, "max_update": batch, "max_epoch": resources.tokens}
         ends = limits or {"max_minutes": minutes, "max_epoch": MAX_EPOCHS}
         return min(tokens[name] * limit for name, limit in ends.items())
 
-    fitting = [size for size in SIZES[:-1] if _largest_batch(size, resources) >= LARGE_BATCH] + SIZES[-1:]
-    size = next(size for size in fitting if resources.tokens >= size.corpus and run_tokens(size) >= size.run)
-    dim, tokens = given.get("embed_dim", size.embed_dim), run_tokens(size)
-    batch = given.get("max_tokens") or _batch(size, tokens, resources)
+    def batch_for(size: Size) -> int:
+        return resources.batch_tokens(settled) or _batch(size, run_tokens(size, SMALL_BATCH), resources)
+
+    def pays_off(size: Size) -> bool:
+        fits = _largest_batch(size, resources) >= LARGE_BATCH
+        return fits and resources.tokens >= size.corpus and run_tokens(size, batch_for(size)) >= size.run
+
+    size = next(filter(pays_off, SIZES), SIZES[-1])
+    dim, batch = settled.get("embed_dim", size.embed_dim), batch_for(size)
+    tokens = run_tokens(size, batch)
     # A long run would forget its rare words under the learning rate and weight decay that suit a short one.
     damping = min(1, (SHORT_RUN_UPDATES * batch / tokens) ** 0.25)
     return {

@@ -26,7 +26,13 @@ class Resources:
     gpu: bool
     speed: float | None = None  # tokens a second of a small Transformer; None unless time limits the run
     memory: int | None = None  # free on the GPU, in bytes
+    pair_tokens: float = 25  # in an average target
     can_fork: bool = True  # whether --workers can be used
+
+    def batch_tokens(self, options: Mapping[str, Any]) -> int | None:
+        """Return the size of a batch under --max-tokens and --batch-size, or None if neither is set."""
+        limits = options.get("max_tokens"), round((options.get("batch_size") or 0) * self.pair_tokens)
+        return min(filter(None, limits), default=None)
 
     def workers_for(self, batch_tokens: float) -> int:
         """Return how many workers pay off: each needs a core, and enough tokens to cover its overhead."""
@@ -91,10 +97,10 @@ def register_plan(name: str, plan: Plan) -> None:
 
 
 def _plan_with_preset(
-    plan: Plan, preset: Mapping[str, Any], resources: Resources, given: Mapping[str, Any]
+    plan: Plan, preset: Mapping[str, Any], resources: Resources, settled: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Run a plan with the preset's values settled, as if the user had given them."""
-    chosen = plan(resources, {**preset, **given})
+    chosen = plan(resources, {**preset, **settled})
     return {name: value for name, value in chosen.items() if name not in preset}
 
 

@@ -15,7 +15,7 @@ from nodemt_cli.commands import console
 from nodemt_cli.commands.flags import HELP_ALL
 from nodemt_cli.core.config import Schema, read_config
 from nodemt_cli.core.options import flag
-from nodemt_cli.training.recipe import DECIDING_OPTIONS, Recipe, common_schema, training_schema
+from nodemt_cli.training.recipe import DECIDING_OPTIONS, Recipe, help_schema, training_schema
 
 if TYPE_CHECKING:
     from nodemt_cli.training.status import TrainingStatus
@@ -53,7 +53,7 @@ def schema(arguments: list[str]) -> Schema:
         parser.add_argument(flag(name), nargs="?")
     flags = {name: value for name, value in vars(parser.parse_known_args(arguments)[0]).items() if value}
     if {"-h", "--help", HELP_ALL} & set(arguments):
-        return training_schema(flags) if "arch" in flags else common_schema()
+        return help_schema(flags)
     return training_schema(read_config(Path(flags["config"]) if "config" in flags else None, "train") | flags)
 
 

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.files import atomic_write
+from nodemt_cli.data.migrations import Record
 
 logger = logging.getLogger(__name__)
-
-Record = dict[str, Any]
 
 
 def is_number(value: object) -> bool:

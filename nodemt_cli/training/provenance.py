@@ -1,6 +1,5 @@
 """What made a model: its settings, code and data, and each change to them on resuming."""
 
-import hashlib
 import logging
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import torch
 
 from nodemt_cli.core import __version__
 from nodemt_cli.core.errors import UsageError
+from nodemt_cli.core.files import checksum
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.core.user_dir import edited_code
 from nodemt_cli.data.corpus import Corpus
@@ -41,7 +41,7 @@ def provenance_of(model: TranslationModel, recipe: Recipe, start: Start, corpus:
         "options": {name: value for name, value in options.to_dict().items() if name not in NOT_RECORDED},
         "given": sorted(recipe.given - NOT_RECORDED),
         "data": list(dict.fromkeys([*corpus.fingerprint.split("+"), *learned])),
-        "parent": _checksum(start.path) if isinstance(start, Finetune) else None,
+        "parent": checksum(start.path) if isinstance(start, Finetune) else None,
         "changes": [],
     }
     if not isinstance(start, Resume):
@@ -65,7 +65,7 @@ def check_changes(recipe: Recipe, start: Resume, provenance: Record, is_finished
         changed = {name: both for name, both in changed.items() if name not in ignored}
     notes = [_describe(name, *both) for name, both in changed.items()]
     parent = options.finetune_from_model and find_checkpoint(options.finetune_from_model)
-    if parent and parent.is_file() and provenance["parent"] not in (None, _checksum(parent)):
+    if parent and parent.is_file() and provenance["parent"] not in (None, checksum(parent)):
         notes.append(f"the run began from another model than the one now at {parent}")
     if notes and is_finished:
         raise UsageError(
@@ -92,8 +92,3 @@ def _describe(name: str, before: Any, after: Any) -> str:
         return f"the {name} has been edited"
     before, after = ("none" if value is None else value for value in (before, after))
     return f"{name if name in ('nodemt', 'torch') else flag(name)} was {before}, and is now {after}"
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,7 +7,7 @@ until an architecture is named, so that `train --help` starts at once.
 import inspect
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from nodemt_cli.core.config import Schema, read_config
 from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.core.options import ModelOptions, Options, flag
 from nodemt_cli.core.user_dir import import_user_dir
+from nodemt_cli.data.migrations import Record
 from nodemt_cli.ode.options import OdeOptions
 from nodemt_cli.training.options import (
     DEFAULT_ARCH,
@@ -23,7 +24,7 @@ from nodemt_cli.training.options import (
     TrainOptions,
     unused_options,
 )
-from nodemt_cli.training.start import CheckpointCache, Fresh, Record, find_start
+from nodemt_cli.training.start import CheckpointCache, Fresh, find_start
 
 # These decide which other options there are, and what their defaults are.
 DECIDING_OPTIONS = (
@@ -69,9 +70,16 @@ class TrainingSchema(Schema):
         return [Recipe(training.arch, training, model, names, self.checkpoints)]
 
 
-def common_schema() -> Schema:
-    """Return the options that `--help` shows when no architecture is named."""
-    return Schema([TrainOptions, OdeOptions], {"max_tokens": DEFAULT_MAX_TOKENS})
+def help_schema(given: Mapping[str, Any]) -> Schema:
+    """Return the options that help shows. A default that is not fixed is described in words."""
+    if "arch" not in given:
+        varying = dict.fromkeys(("max_tokens", "lr", "dropout", "ode_solver"), "depends on --arch")
+        return Schema([TrainOptions, OdeOptions], varying)
+    from nodemt_cli.architectures.registry import ARCHITECTURES, Resources
+
+    schema, plan = training_schema(given), ARCHITECTURES.get(str(given["arch"])).plan
+    planned = plan(Resources(tokens=1, cores=1, bf16=False, gpu=False), {}) if plan else {}
+    return replace(schema, preset={**schema.preset, **dict.fromkeys(planned, "chosen for the run")})
 
 
 def training_schema(given: Mapping[str, Any]) -> TrainingSchema:

@@ -3,12 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from nodemt_cli.core.errors import NodemtError, UsageError
+from nodemt_cli.data.migrations import Record
 from nodemt_cli.runs.folder import LAST, RunFolder, find_checkpoint
-
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)

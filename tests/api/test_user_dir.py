@@ -58,7 +58,7 @@ def test_a_fields_options_are_flags_config_keys_and_keywords(train, toy_data, fo
     def width(run):
         return toy.weights(Path(run, toy.BEST.name))["target_words.block.field.energy.0.weight"].size(0)
 
-    assert "--energy-width" in succeed("train", "-a", "node-vanilla", *HAMILTONIAN, "-h").out
+    assert "--energy-width" in succeed("train", "-a", "node-vanilla", *HAMILTONIAN, "--help-all").out
     Path("nodemt.toml").write_text(f"[train]\nuser-dir = '{EXAMPLE}'\nenergy-width = 5\nmax-update = 1\n")
     train("--ode-field", "hamiltonian", "--best-checkpoint-metric", "bleu", "--save-dir", "config")
     nodemt_cli.train(toy_data, arch="node-vanilla", ode_field="hamiltonian", energy_width=7, batch_size=2)

@@ -10,11 +10,10 @@ from running import succeed
 
 import nodemt_cli
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.text.marks import MARK, TermToken, encode_marked, mark
 from nodemt_cli.text.pipeline import TextPipeline
-from nodemt_cli.training import augmentation
-from nodemt_cli.training.augmentation import Augmenter
-from nodemt_cli.training.batches import noise
+from nodemt_cli.text.placeholders import PLACEHOLDER, TermToken, encode_with_placeholders, placeholder_token
+from nodemt_cli.training.batches import augmentation, noise
+from nodemt_cli.training.batches.augmentation import Augmenter
 from nodemt_cli.training.batches.lexicon import learn_lexicon
 
 # Synthetic sentences: a name, a number, and two of a language's 30 nouns.
@@ -82,11 +81,15 @@ def test_whatever_is_new_in_a_target_can_be_copied_from_its_source(corpus_of, so
         assert all(text([token]) in source_text or text([token]) in text(old_target) for token in new), (
             new_target
         )
-        assert Counter(filter(MARK.match, new_source)) == Counter(filter(MARK.match, new_target))
+        assert Counter(filter(PLACEHOLDER.match, new_source)) == Counter(
+            filter(PLACEHOLDER.match, new_target)
+        )
         terms = [token for token in new_source if isinstance(token, TermToken)]
         assert set(terms) <= set(new_target)
         kinds.update(
-            term=bool(terms), placeholder=bool(MARK.search(source_text)), number=any(map(str.isdigit, new))
+            term=bool(terms),
+            placeholder=bool(PLACEHOLDER.search(source_text)),
+            number=any(map(str.isdigit, new)),
         )
         kinds.update(name=any(token.strip("▁").istitle() for token in new))
     assert min(kinds.values()) >= 10, kinds
@@ -128,10 +131,13 @@ def test_informal_typing(text, informal):
 
 
 @pytest.mark.parametrize("text", ["¿Es {}?", "{}'s dog, {}.", "a ({}) b", "{}"])
-def test_a_marks_neighbours_are_tokenised_as_a_words_are(text):
+def test_a_placeholders_neighbours_are_tokenised_as_a_words_are(text):
     pipeline = TextPipeline("en")
-    expected = [mark(0) if token == "Tom" else token for token in pipeline.encode(text.replace("{}", "Tom"))]
-    assert encode_marked(text.replace("{}", mark(0)), pipeline) == expected
+    expected = [
+        placeholder_token(0) if token == "Tom" else token
+        for token in pipeline.encode(text.replace("{}", "Tom"))
+    ]
+    assert encode_with_placeholders(text.replace("{}", placeholder_token(0)), pipeline) == expected
 
 
 def described(run=toy.RUN):

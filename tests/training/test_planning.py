@@ -126,3 +126,19 @@ def test_a_resumed_run_keeps_its_plan_until_its_limit_changes(nodemt, toy_data):
         assert dropout(max_update=5) == 0.123
     assert dropout(max_update=5) == 0.123
     assert dropout(max_update=6) == 0.1
+
+
+def test_a_limit_of_updates_is_counted_in_the_batches_that_are_chosen():
+    planned = chosen(MILLION_PAIRS, gpu=True, max_update=100_000)
+    assert planned == chosen(MILLION_PAIRS, gpu=True, max_update=100_000, max_tokens=planned["max_tokens"])
+    assert planned["embed_dim"] == 512
+
+
+def test_a_small_batch_size_gets_no_workers():
+    assert chosen(CAPTIONS, cores=4, batch_size=2)["workers"] == 1
+
+
+def test_help_gives_no_number_for_a_planned_option(nodemt):
+    assert "1500" not in succeed("train", "-h").out
+    assert "1500" not in succeed("train", "-a", "transformer-quick", "-h").out
+    assert "1500" in succeed("train", "-a", "transformer-tiny", "-h").out

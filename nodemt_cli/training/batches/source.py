@@ -10,7 +10,7 @@ from nodemt_cli.data.batching import Batch, Batches
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.vocabulary import Vocabulary
 from nodemt_cli.model.translation_model import TranslationModel
-from nodemt_cli.training.augmentation import Augmenter
+from nodemt_cli.training.batches.augmentation import Augmenter
 from nodemt_cli.training.batches.joining import Joiner
 from nodemt_cli.training.batches.weights import weighted
 from nodemt_cli.training.options import TrainOptions

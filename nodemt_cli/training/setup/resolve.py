@@ -28,45 +28,18 @@ def resolve(
 ) -> tuple[Recipe, Values]:
     """Return the final recipe, and the values that were chosen for it. This is a pure function.
 
-    An option that the user gave always stands. The others come from the first of these that has them: the
-    stored model's shape, the defaults of fine-tuning, the architecture's plan, and its preset. `mixes`
-    says whether old data will be mixed into the corpus.
+    An option that the user gave always stands. Of the others, a stored model settles its shape, and the
+    architecture's plan chooses some; in fine-tuning, the defaults of fine-tuning do. The rest keep the
+    preset's values. `mixes` says whether old data will be mixed into the corpus.
     """
-    architecture, options = ARCHITECTURES.get(recipe.arch), recipe.training
-    stored = {} if isinstance(start, Fresh) else start.record["options"]
-    previous = start.options if isinstance(start, Resume) else {}
-    values = vars(options) | vars(recipe.model)
-
-    if architecture.plan:
-        shape = {option.name for option in describe(type(recipe.model)) if not option.adjustable}
-        shape &= stored.keys()
-        values |= {name: stored[name] for name in shape - recipe.given}
-        settled = (shape | recipe.given) & values.keys()
-        chosen = architecture.plan(resources, {name: values[name] for name in settled})
-    else:
-        settled = {*recipe.given, *architecture.preset}
-        chosen = _default_plan(architecture, values, resources, corpus)
-    settled |= _ruled_out(options, corpus, resources)
-    chosen = {name: value for name, value in chosen.items() if name not in settled}
-    if isinstance(start, Resume) and _has_same_limits(recipe, start):  # the run keeps its plan
-        chosen |= {name: previous[name] for name in chosen.keys() - start.given - set(MACHINE_OPTIONS)}
-    if previous and METRIC in chosen:  # the run's best checkpoint was picked by it
-        chosen[METRIC] = previous[METRIC]
-
+    options, validates = recipe.training, "valid" in corpus.splits
+    shape = _stored_shape(recipe, start)
+    chosen = _plan(recipe, shape, resources, validates)
+    if isinstance(start, Resume):
+        chosen |= _kept_from_run(chosen, recipe, start)
     if options.finetune_from_model:
-        defaults = finetuning_defaults(
-            options, chosen.get("lr", options.lr), resources.tokens, "valid" in corpus.splits, mixes
-        )
-        defaults |= {name: previous[name] for name in defaults if previous}
-        defaults |= {name: chosen[name] for name in MACHINE_OPTIONS if name in chosen}
-        chosen = {name: value for name, value in defaults.items() if name not in recipe.given}
-
-    values |= chosen
-    for name, default in {"augment": True, "join_pairs": JOINED_SHARE}.items():
-        if values[name] is None:
-            values[name] = previous[name] if previous else default
-    if isinstance(recipe.model, WordOptions) and recipe.model.copy is None:
-        values["copy"] = bool(stored.get("copy") if stored else values["augment"])
+        chosen = _for_finetuning(chosen, recipe, start, resources, validates, mixes)
+    values = vars(options) | vars(recipe.model) | shape | chosen | _augmentation(recipe, start)
     return replace(recipe, training=options.pick(values), model=recipe.model.pick(values)), chosen
 
 
@@ -75,34 +48,85 @@ def describe_choices(chosen: Mapping[str, Any]) -> str:
     return " ".join(flags) or "nothing"
 
 
-def _has_same_limits(recipe: Recipe, start: Resume) -> bool:
-    named = LIMITS & (recipe.given | start.given)
-    return all(getattr(recipe.training, name) == start.options[name] for name in named)
+def _stored_shape(recipe: Recipe, start: Start) -> Values:
+    """Return a stored model's sizes, which a plan must not choose again."""
+    if isinstance(start, Fresh) or not ARCHITECTURES.get(recipe.arch).plan:
+        return {}
+    fixed = {option.name for option in describe(type(recipe.model)) if not option.adjustable} - recipe.given
+    return {name: value for name, value in start.record["options"].items() if name in fixed}
 
 
-def _default_plan(architecture: Architecture, values: Values, resources: Resources, corpus: Corpus) -> Values:
+def _plan(recipe: Recipe, shape: Values, resources: Resources, validates: bool) -> Values:
+    """Return the architecture's choices for the options that are still open."""
+    architecture, values = ARCHITECTURES.get(recipe.arch), vars(recipe.training) | vars(recipe.model)
+    settled = shape | {name: values[name] for name in recipe.given & values.keys()}
+    plan = (
+        architecture.plan(resources, settled)
+        if architecture.plan
+        else _default_plan(architecture, values, resources)
+    )
+    closed = settled.keys() | _ruled_out(recipe.training, resources, validates)
+    return {name: value for name, value in plan.items() if name not in closed}
+
+
+def _default_plan(architecture: Architecture, values: Values, resources: Resources) -> Values:
     """Choose the precision and the workers for an architecture that has no plan of its own."""
-    if resources.gpu:
-        return {"bf16": True} if resources.bf16 else {}
     # A plug-in may keep state in its modules, which workers would not share.
     built_in = architecture.build.__module__.startswith("nodemt_cli.") and not values["user_dir"]
-    if not built_in or max(values.get(name, 0) for name in ("embed_dim", "hidden_size")) > WIDEST_FOR_WORKERS:
-        return {}
-    pair_tokens = corpus.splits["train"].target.lengths.mean() + 1
-    limits = values["max_tokens"] or math.inf, (values["batch_size"] or math.inf) * pair_tokens
-    workers = resources.workers_for(min(*limits, resources.tokens))
-    return {"workers": workers} if workers > 1 and 2 * workers >= resources.cores else {}
+    is_narrow = max(values.get(name, 0) for name in ("embed_dim", "hidden_size")) <= WIDEST_FOR_WORKERS
+    workers = resources.workers_for(min(resources.batch_tokens(values) or math.inf, resources.tokens))
+    plan: Values = {}
+    if resources.gpu and resources.bf16:
+        plan["bf16"] = True
+    if built_in and is_narrow and workers > 1 and 2 * workers >= resources.cores:
+        plan["workers"] = workers
+    return {name: value for name, value in plan.items() if name not in architecture.preset}
 
 
-def _ruled_out(options: TrainOptions, corpus: Corpus, resources: Resources) -> set[str]:
+def _kept_from_run(plan: Values, recipe: Recipe, start: Resume) -> Values:
+    """A run keeps its plan while its limits stay, and always the metric that picked its best checkpoint."""
+    limits = LIMITS & (recipe.given | start.given)
+    has_same_limits = all(getattr(recipe.training, name) == start.options[name] for name in limits)
+    kept = plan.keys() - start.given - set(MACHINE_OPTIONS) if has_same_limits else set()
+    return {name: start.options[name] for name in plan if name in kept or name == METRIC}
+
+
+def _for_finetuning(
+    plan: Values, recipe: Recipe, start: Start, resources: Resources, validates: bool, mixes: bool
+) -> Values:
+    """Replace a plan with the defaults of fine-tuning. Only its choices for the machine stay."""
+    lr = plan.get("lr", recipe.training.lr)
+    defaults = finetuning_defaults(recipe.training, lr, resources.tokens, validates, mixes)
+    if isinstance(start, Resume):
+        defaults = {name: start.options[name] for name in defaults}
+    defaults |= {name: plan[name] for name in MACHINE_OPTIONS if name in plan}
+    return {name: value for name, value in defaults.items() if name not in recipe.given}
+
+
+def _augmentation(recipe: Recipe, start: Start) -> Values:
+    """A new run augments, and a new model then gets a pointer. Stored ones stay as they were."""
+    values = {"augment": True, "join_pairs": JOINED_SHARE}
+    for name in values:
+        if (given := getattr(recipe.training, name)) is not None:
+            values[name] = given
+        elif isinstance(start, Resume):
+            values[name] = start.options[name]
+    if isinstance(recipe.model, WordOptions) and recipe.model.copy is None:
+        values["copy"] = (
+            values["augment"] if isinstance(start, Fresh) else bool(start.record["options"].get("copy"))
+        )
+    return values
+
+
+def _ruled_out(options: TrainOptions, resources: Resources, validates: bool) -> set[str]:
     """Return the options that no plan may choose, given the user's options, data and machine."""
     conflicts = {
         "lr": options.optimizer != "muon",
         "max_tokens": options.batch_size,
         "max_minutes": not options.is_open_ended,
         "max_update": not options.is_open_ended,
-        METRIC: "valid" not in corpus.splits,
-        "validate_interval_updates": "valid" not in corpus.splits or options.counts_validations,
+        METRIC: not validates,
+        "validate_interval_updates": not validates or options.counts_validations,
         "workers": options.compile or not resources.can_fork,
     }
     return {name for name, conflict in conflicts.items() if conflict}

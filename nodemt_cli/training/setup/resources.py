@@ -41,6 +41,7 @@ def measure_resources(recipe: Recipe, start: Start, corpus: Corpus, replicas: Re
         gpu=device.type != "cpu",
         speed=speed,
         memory=memory,
+        pair_tokens=float(train.target.lengths.mean()) + 1,
         can_fork=replicas.size == 1 and can_fork(),
     )
 
