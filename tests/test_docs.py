@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import toy
-from running import succeed
+from running import Overridable, succeed
 
 import nodemt_cli
 from nodemt_cli import parts
@@ -61,6 +61,7 @@ def run_commands(page):
         assert program == "nodemt"
         if command == "train":
             arch = flags[flags.index("--arch") + 1] if "--arch" in flags else "transformer-quick"
+            flags = [Overridable(flag) if flag == "--max-update" else flag for flag in flags]
             flags += [*toy.train_flags(arch)[2:], "--max-update", 5]
         succeed(command, *flags)
 

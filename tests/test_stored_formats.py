@@ -10,6 +10,8 @@ import pytest
 import toy
 from running import succeed
 
+import nodemt_cli
+
 ROOT = Path(__file__).parent / "stored"
 STORED = sorted(path for path in ROOT.iterdir() if path.is_dir())
 
@@ -21,11 +23,20 @@ def relative_name(path):
 @pytest.fixture(params=STORED, ids=lambda path: path.name)
 def stored(request, nodemt):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    return request.param.name
 
 
 def test_the_checkpoint_translates_as_it_did(stored):
-    succeed("generate", "--path", toy.LAST, "--results-path", "again")
+    flags = ["--as-is"] if stored == "v1" else []  # which was all that the first release did
+    succeed("generate", "--path", toy.LAST, "--results-path", "again", *flags)
     assert Path("again/hypotheses.txt").read_text() == Path("results/hypotheses.txt").read_text()
+
+
+def test_a_stuttering_word_is_not_dropped_for_a_hypothesis_without_it(nodemt):
+    model = nodemt_cli.load(ROOT / "v1" / toy.LAST)
+    (translation,) = model.generate(["Zamkkkm seis dos uno"])
+    assert translation.text.split()[1:] == ["six", "two", "one"]
+    assert "repeated itself" in translation.problems[0]
 
 
 def test_the_run_resumes_on_its_data(stored):

@@ -12,8 +12,8 @@ from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Translation
 from nodemt_cli.translation.results import Result
-from nodemt_cli.translation.retries import DESCRIPTIONS
 from nodemt_cli.translation.sentence import Sentence, describe
+from nodemt_cli.translation.sentence_translator import DESCRIPTIONS
 
 MAX_RUN = 3  # sentences that one entry may cover inside a longer line
 

@@ -4,7 +4,7 @@
     result  <-    restore    <- join  <-  restore   <-  check   <-
 
 `lines.py` does the first two steps, and `recall.py` takes what it can from a memory. Every other sentence
-goes to the `SentenceTranslator` of `retries.py`, which runs the rest as an `Attempt` until the check passes.
+goes to `sentence_translator.py`, which runs the rest as an `Attempt`, and repeats it until the check passes.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,8 +23,8 @@ from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.recall import Recall
 from nodemt_cli.translation.request import Request, Translation
 from nodemt_cli.translation.results import Result
-from nodemt_cli.translation.retries import DESCRIPTIONS, SentenceTranslator
 from nodemt_cli.translation.sentence import Sentence
+from nodemt_cli.translation.sentence_translator import DESCRIPTIONS, SentenceTranslator
 from nodemt_cli.translation.transforms.numbers import localise_numbers
 
 Window = list[tuple[int, Request]]  # requests with their line numbers, from 0

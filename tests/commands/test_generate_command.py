@@ -217,7 +217,7 @@ def test_average(nodemt, generate, train, toy_run):
         toy.weights("mean.pt"), {name: (first[name] + second[name]) / 2 for name in first}
     )
     assert generate(lines=["uno dos"], path="mean.pt").out == "one two\n"
-    succeed("average", toy_run, "--output", "mean.pt")
+    succeed("average", toy_run, "--output", "mean.pt", "--force")
     train("--max-update", 1, arch="baseline")
     assert "cannot be averaged" in nodemt("average", toy.LAST, "mean.pt", "-o", "new.pt").err
     assert "--force" in nodemt("average", toy_run, "-o", toy.LAST).err

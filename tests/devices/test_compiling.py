@@ -55,7 +55,7 @@ def test_dropout_takes_its_strength_from_a_tensor_too(strength):
 
 
 def test_batches_are_padded_a_little_and_to_few_sizes():
-    sizes = {size: size + compiling._missing(size) for size in range(1, 513)}
+    sizes = {size: size + compiling._padding(size) for size in range(1, 513)}
     assert all(size <= padded <= max(size + 3, 1.25 * size) for size, padded in sizes.items())
     assert len(set(sizes.values())) <= 24
 

@@ -32,7 +32,7 @@ def greedy(path, lines):
 def test_a_checkpoint_is_smaller_and_translates_alike(
     nodemt, copying_run, monkeypatch, kind, error, bytes_each
 ):
-    monkeypatch.setattr(quantisation, "LEAST_QUANTISED", 1)
+    monkeypatch.setattr(quantisation, "MIN_QUANTISED_SIZE", 1)
     last = copying_run / "checkpoint_last.pt"
     succeed("export", "--path", last, *(["--quantize", kind] if kind else []))
     stored = torch.load("es-en.pt", weights_only=True)
@@ -78,7 +78,7 @@ def test_only_an_earlier_export_is_replaced(nodemt, toy_run):
         succeed("export", "--path", toy_run)
     assert "overwrite the input" in nodemt("export", "--path", "es-en.pt", "--force").err
     assert (
-        "not an earlier translation"
+        "made by another command"
         in nodemt("generate", "--path", toy_run, "--input", "-", "--output", "es-en.pt").err
     )
     Path("mine.pt").write_text("mine")

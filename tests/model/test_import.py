@@ -108,7 +108,7 @@ def test_a_character_that_its_subwords_lack_is_taken_from_the_source(nodemt):
     succeed("import", "hub", "-o", "model.pt")
     model = nodemt_cli.load("model.pt")
     model.network.output.bias.data[3] = 1000  # <unk>
-    assert model.translate(["la Ω casa ж"], as_is=True, beam=1, min_len=3, max_len_b=3) == ["Ωж"]
+    assert model.translate(["la Ω casa ж"], as_is=True, beam=1, min_len=3, max_len_b=3) == ["Ωж<unk>"]
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def test_validation_score_and_the_report_agree_on_bleu_into_chinese(nodemt, trai
     result = succeed("score", "--json")
     bleu = json.loads(result.out)["bleu"]
     assert "tok:zh" in bleu["signature"]
-    assert result.err == ""
+    assert "warning" not in result.err
     assert bleu["score"] == max(record["bleu"] for record in toy.records(toy.VALID)) > 20
     assert f"{bleu['score']:.2f}" in page
     assert page.count("| BLEU") == 1

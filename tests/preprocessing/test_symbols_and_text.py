@@ -104,7 +104,18 @@ def test_write_text_gives_each_split_as_it_was_read(nodemt):
 def test_a_models_translation_of_the_training_split_can_be_trained_on(nodemt, toy_text, toy_run):
     succeed("preprocess", *toy.preprocess_flags(toy_text), "--write-text", "text")
     kept = {path: path.read_bytes() for path in toy_run.glob("translations*")}
-    succeed("generate", "--path", toy_run, "--gen-subset", "train", "--beam", 1, "--output", "text/train.en")
+    succeed(
+        "generate",
+        "--path",
+        toy_run,
+        "--gen-subset",
+        "train",
+        "--beam",
+        1,
+        "--output",
+        "text/train.en",
+        "--force",
+    )
     assert lines_of("results/sources.txt") == lines_of("text/train.es") == lines_of(toy_text / "train.es")
     assert lines_of("text/train.en") == lines_of("results/hypotheses.txt")
     right = sum(

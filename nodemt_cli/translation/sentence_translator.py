@@ -127,9 +127,7 @@ class SentenceTranslator:
             for n, attempt in zip(
                 failed, self._attempt(list(failed.values()), self._whole_beam), strict=True
             ):
-                passing = [
-                    c for c in attempt.candidates if not c.has(*_BY_CONSTRAINTS, *_BY_THE_BEAM, INCOMPLETE)
-                ]
+                passing = list(filter(partial(_can_replace_best, attempt), attempt.candidates))
                 attempt.candidates = (self._has_beam and passing or attempt.candidates)[: self._options.nbest]
                 attempts[n] = attempt
 
@@ -212,6 +210,17 @@ class SentenceTranslator:
         ):
             attempt.receive(nbest)
         return attempts
+
+
+def _can_replace_best(attempt: Attempt, candidate: Candidate) -> bool:
+    """Whether a hypothesis passes the check, and does not avoid a repeat by leaving the word out."""
+    if candidate.has(*_BY_CONSTRAINTS, *_BY_THE_BEAM, INCOMPLETE):
+        return False
+    if not attempt.best.has(REPEAT):
+        return True
+    source = attempt.transformed.text
+    needed = min(count_words(source), count_words(without_repeats(source, attempt.best.text)))
+    return count_words(candidate.text) >= needed
 
 
 def _realigned(hypothesis: Hypothesis, own_tokens: list[str], tokens: list[str]) -> Hypothesis:
