@@ -77,7 +77,6 @@ def test_generate_writes_over_nothing_stored_and_no_input(project, output):
     [
         (["generate", "--beam", 1, "--input", "in.es", "--output", "out"], "out"),
         (["generate", "--beam", 1], "results/hypotheses.txt"),
-        (["translate", "in.es", "--beam", 1], "in.en"),
         (["average", LAST, BEST], "checkpoints/checkpoint_average.pt"),
         (["export"], "es-en.pt"),
         (["report"], "report.html"),

@@ -34,7 +34,7 @@ def test_the_manuals_commands_go_through_the_whole_loop(nodemt, translate):
 
 def test_a_stored_project_keeps_its_corrections(translate):
     """It has a stored correction, a merge, a lost edit, and a correction that no run has seen."""
-    (sample,) = HERE.parent.glob("**/stored/**/project")
+    sample = HERE.parent / "stored/v4/project"
     shutil.copytree(sample, ".", dirs_exist_ok=True)
     Path("es/a.md").write_text(f"{HELLO}\n\n" + Path("es/a.md").read_text())
     translate("es", "-o", "en", "--review", "review.csv")

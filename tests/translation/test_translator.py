@@ -34,7 +34,7 @@ def test_another_solver_decodes_as_a_checkpoint_that_names_it_does(train, toy_ru
         return json.loads(out)["score"]
 
     train("--finetune-from-model", toy_run / toy.BEST.name, "--lr", 0, "--max-update", 1, *solver)
-    assert score("--path", toy_run, *solver) == score() != score("--path", toy_run)
+    assert score("--path", toy_run, *solver) == score("--path", toy.LAST) != score("--path", toy_run)
 
 
 @pytest.mark.parametrize(
