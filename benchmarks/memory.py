@@ -52,9 +52,8 @@ def main() -> None:
         print(f"first load of {path.stat().st_size / 1e6:.0f} MB: {seconds(lambda: recalling.memory):.1f} s")
         store._open.cache_clear()
         print(f"later loads: {seconds(lambda: recalling.memory):.2f} s")
-        runs = [
-            [seconds(lambda t=t: list(t.translate(requests))) for t in (plain, recalling)] for _ in range(4)
-        ]
+        jobs = [lambda: list(plain.translate(requests)), lambda: list(recalling.translate(requests))]
+        runs = [list(map(seconds, jobs)) for _ in range(4)]
         without, within = map(min, zip(*runs, strict=True))
         print(f"decoding: {without:.2f} s without it, {within:.2f} s with it ({within / without - 1:+.1%})")
         memory = recalling.memory

@@ -23,8 +23,8 @@ from nodemt_cli.model.checkpoint import write_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.search.beam import beam_search
 from nodemt_cli.search.constraints import Bounds
-from nodemt_cli.text.marks import mark
 from nodemt_cli.text.pipeline import TextPipeline
+from nodemt_cli.text.placeholders import placeholder_token
 from nodemt_cli.training.criterion import Criterion
 from nodemt_cli.training.optimizers import Optimizer
 from nodemt_cli.training.recipe import Recipe, training_schema
@@ -40,7 +40,7 @@ PAIRS = [
     ("cuatro seis dos", "four six two"),
     ("cinco tres", "five three"),
     ("seis cinco uno cuatro", "six five one four"),
-    (f"dos oso Zed {mark(0)}", f"two fox Zed {mark(0)}"),
+    (f"dos oso Zed {placeholder_token(0)}", f"two fox Zed {placeholder_token(0)}"),
 ]
 KNOWN_PAIRS = PAIRS[:-1]
 MAX_UPDATES, WARMUP_UPDATES = 300, 5
@@ -59,7 +59,7 @@ def check_architecture(arch: str, **options: Any) -> list[str]:
     """
     given = only_given({"arch": arch, **options})
     training, model = training_schema(given).pick("train", given)
-    recipe, failures, cause = Recipe.of(training, model), [], None
+    recipe, failures, cause = Recipe(arch, training, model), [], None
     for check in CHECKS:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(training.seed)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from nodemt_cli.architectures.registry import register_architecture, register_preset
+from nodemt_cli.architectures.word_options import WordOptions
 from nodemt_cli.core.options import option
 from nodemt_cli.data.language import Language
 from nodemt_cli.layers.encoders import RnnEncoder
@@ -16,7 +17,6 @@ from nodemt_cli.layers.pointer import Pointer
 from nodemt_cli.layers.rnn_decoders import InputFeedingDecoder
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.layers.speller import Speller
-from nodemt_cli.layers.word_options import WordOptions
 from nodemt_cli.layers.words import WordTable
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from torch import nn
 
 from nodemt_cli.architectures.registry import register_architecture, register_preset
+from nodemt_cli.architectures.word_options import WordOptions
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import option
 from nodemt_cli.data.language import Language
@@ -14,7 +15,6 @@ from nodemt_cli.layers.pointer import Pointer
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.layers.sublayers import TransformerShape
 from nodemt_cli.layers.transformer import Integrator, TransformerDecoder, TransformerEncoder
-from nodemt_cli.layers.word_options import WordOptions
 from nodemt_cli.layers.words import WordTable
 
 

@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.nn.functional import embedding, kl_div, linear, normalize
 
 from nodemt_cli.core.transfer import to_device, to_host
-from nodemt_cli.layers.products import matmul_with
+from nodemt_cli.layers.matmul import matmul_with
 
 CHUNK_ROWS = 256
 

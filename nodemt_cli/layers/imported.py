@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.interfaces import Decoder, Memory, State, Step, attention_bias
-from nodemt_cli.layers.products import Linear
+from nodemt_cli.layers.matmul import Linear
 
 Family = Literal["marian", "m2m", "t5"]
 Activation = Literal["relu", "silu", "gelu", "gelu-tanh"]

@@ -6,7 +6,7 @@ from functools import partial
 from torch import Tensor, nn
 
 from nodemt_cli.layers.cross_entropy import cross_entropy, sampled_cross_entropy
-from nodemt_cli.layers.products import fast_linear
+from nodemt_cli.layers.matmul import fast_linear
 
 
 class OutputLayer(nn.Linear):

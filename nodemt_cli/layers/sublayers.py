@@ -8,8 +8,8 @@ from torch.nn.functional import pad, scaled_dot_product_attention, silu
 
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.interfaces import Memory
+from nodemt_cli.layers.matmul import Linear
 from nodemt_cli.layers.positions import rotate
-from nodemt_cli.layers.products import Linear
 
 Cache = tuple[Tensor, ...]  # each [hypotheses, ...]
 

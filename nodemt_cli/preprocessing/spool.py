@@ -88,7 +88,10 @@ class Side:
 
     def lengths(self, rows: Rows, chunk_lengths: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return the length of each sentence, given the length of each distinct chunk."""
-        sums = [np.diff(totals(chunk_lengths[block.ids])[block.offsets]) for block in self.blocks(rows)]
+        sums = [
+            np.diff(offsets_from_lengths(chunk_lengths[block.ids])[block.offsets])
+            for block in self.blocks(rows)
+        ]
         return np.concatenate([np.empty(0, np.int64), *sums])
 
     def raw(self, rows: Rows) -> Iterator[bytes]:
@@ -199,7 +202,7 @@ class Spool:
         return self.reasons.index(reason)
 
 
-def totals(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+def offsets_from_lengths(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     """Return the offsets of consecutive sequences with these lengths."""
     return np.concatenate([[0], np.cumsum(lengths)])
 
@@ -232,7 +235,7 @@ class TokenizedSide:
         """Yield these sentences as indices into `types`, in blocks of bounded size."""
         for block in self.side.blocks(rows):
             tokens = self._chunks.take(block.ids)
-            yield Sequences(tokens.ids, totals(tokens.lengths)[block.offsets])
+            yield Sequences(tokens.ids, offsets_from_lengths(tokens.lengths)[block.offsets])
 
 
 def _split_all(pipeline: TextPipeline, chunks: Sequence[str], workers: int) -> Iterator[list[str]]:

@@ -47,11 +47,6 @@ class Recipe:
     checkpoints: CheckpointCache = field(default_factory=CheckpointCache, repr=False, compare=False)
 
     @classmethod
-    def of(cls, training: TrainOptions, model: ModelOptions) -> "Recipe":
-        assert training.arch, "the schema gives it a default"
-        return cls(training.arch, training, model)
-
-    @classmethod
     def resolve(cls, given: Mapping[str, Any], config: Path | None = None) -> "Recipe":
         """Take each option from `given`, else from the config file, else from the architecture's preset."""
         (recipe,) = training_schema({**read_config(config, "train"), **given}).resolve("train", given, config)

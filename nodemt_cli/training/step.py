@@ -15,7 +15,7 @@ from nodemt_cli.core.devices import mixed_precision, release_freed_memory, tf32_
 from nodemt_cli.core.errors import SolverDiverged
 from nodemt_cli.data.batching import Batch
 from nodemt_cli.layers.dropout import Dropout
-from nodemt_cli.layers.products import bf16_products
+from nodemt_cli.layers.matmul import bf16_matmuls
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.ode.solution import Statistics
 from nodemt_cli.training.batches.source import BatchSource
@@ -163,7 +163,7 @@ class TrainStep:
 
     def _precision(self) -> AbstractContextManager[None]:
         device, bf16 = self.network.device, self.options.bf16
-        return bf16_products(bf16) if device.type == "cpu" else mixed_precision(device, bf16)
+        return bf16_matmuls(bf16) if device.type == "cpu" else mixed_precision(device, bf16)
 
     def _load_share(self, epoch: int, number: int, stage: Stage) -> Batch:
         return self.source.load(epoch, number, stage, self.workers.share).to(self.network.device)

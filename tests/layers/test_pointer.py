@@ -13,12 +13,15 @@ from nodemt_cli.data.tokens import OpenVocabulary
 from nodemt_cli.data.vocabulary import BOS, EOS, UNK
 from nodemt_cli.decoding.ensemble import Ensemble
 from nodemt_cli.text.factors import factors_of
-from nodemt_cli.text.marks import TermToken, mark
 from nodemt_cli.text.pipeline import TextPipeline
+from nodemt_cli.text.placeholders import TermToken, placeholder_token
 from nodemt_cli.training.criterion import Criterion
 
 PAIRS = [
-    (["▁uno", "▁Zeta", "▁two", "▁Zeta", mark(0)], ["▁one", "▁Zeta", "▁two", mark(0), "▁Omega"]),
+    (
+        ["▁uno", "▁Zeta", "▁two", "▁Zeta", placeholder_token(0)],
+        ["▁one", "▁Zeta", "▁two", placeholder_token(0), "▁Omega"],
+    ),
     (["▁Omega", "b", "k", TermToken("▁six")], ["▁six", "▁Omega", "b", "k", "▁Zeta"]),
 ]
 LATER_PIECES = {"b", "k"}
@@ -107,11 +110,24 @@ def test_factors_reach_the_encoder(model):
 
     model.network.pointer.source_factors.weight[0] = 0
     assert not torch.allclose(memory("uno"), memory(TermToken("uno")))
-    assert not torch.allclose(memory("unseen"), memory(mark(0)))
+    assert not torch.allclose(memory("unseen"), memory(placeholder_token(0)))
     assert_close(memory("unseen"), memory("unheard"))
 
 
 def test_factors_tell_a_subwords_place_in_its_word():
-    tokens = ["▁¿", "V", "io", "▁a", "▁", "<0xC3>", "<0x96>", "z", mark(0), "s", TermToken("▁x"), "?"]
+    tokens = [
+        "▁¿",
+        "V",
+        "io",
+        "▁a",
+        "▁",
+        "<0xC3>",
+        "<0x96>",
+        "z",
+        placeholder_token(0),
+        "s",
+        TermToken("▁x"),
+        "?",
+    ]
     assert factors_of(tokens, subwords=True) == [0, 3, 5, 0, 3, 4, 4, 5, 1, 0, 2, 0]
     assert factors_of(["a", "b"], subwords=False) == [0, 0]

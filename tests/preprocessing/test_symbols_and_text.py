@@ -15,7 +15,7 @@ from running import overridable, succeed
 import nodemt_cli
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.text.pipeline import TextPipeline
-from nodemt_cli.training.augmentation import Augmenter
+from nodemt_cli.training.batches.augmentation import Augmenter
 
 PREPROCESS = ("preprocess", "-s", "es", "-t", "en")
 

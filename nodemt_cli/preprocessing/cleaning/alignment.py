@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodemt_cli.data.corpus import Sequences, Split, tally
-from nodemt_cli.preprocessing.spool import Mask, Rows, Spool, totals
+from nodemt_cli.preprocessing.spool import Mask, Rows, Spool, offsets_from_lengths
 from nodemt_cli.text.normalize import without_accents
 from nodemt_cli.text.words import WORD_OR_SIGN
 
@@ -54,7 +54,7 @@ class Stems:
             stems = of_chunks.take(chunks.ids)
             keys = np.unique(np.repeat(chunks.rows, stems.lengths) * self.size + stems.ids)
             lengths = np.bincount(keys // self.size, minlength=len(rows))
-            sides.append(Sequences((keys % self.size).astype(np.int32), totals(lengths)))
+            sides.append(Sequences((keys % self.size).astype(np.int32), offsets_from_lengths(lengths)))
         return Split(*sides)
 
     def blocks(self, rows: Rows) -> Iterator[Split]:

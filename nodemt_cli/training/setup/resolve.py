@@ -7,9 +7,9 @@ from typing import Any
 
 from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.architectures.registry import Architecture, Resources
+from nodemt_cli.architectures.word_options import WordOptions
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.layers.word_options import WordOptions
 from nodemt_cli.training.options import JOINED_SHARE, TrainOptions
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.setup.finetuning import finetuning_defaults

@@ -21,7 +21,7 @@ _in_bf16 = ContextVar("in_bf16", default=False)
 
 
 @contextmanager
-def bf16_products(enabled: bool) -> Iterator[None]:
+def bf16_matmuls(enabled: bool) -> Iterator[None]:
     """Temporarily make `Linear` and the fused loss multiply in bfloat16."""
     token = _in_bf16.set(enabled)
     try:

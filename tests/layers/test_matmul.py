@@ -3,9 +3,9 @@ import torch
 from torch.nn.functional import linear
 from torch.testing import assert_close
 
-from nodemt_cli.layers import products
+from nodemt_cli.layers import matmul
 from nodemt_cli.layers.cross_entropy import CHUNK_ROWS, cross_entropy
-from nodemt_cli.layers.products import Linear, bf16_products
+from nodemt_cli.layers.matmul import Linear, bf16_matmuls
 
 
 def relative_error(actual, expected):
@@ -19,7 +19,7 @@ def test_a_bf16_linear_layer_is_exact_on_small_whole_numbers(shape, outputs):
     layer.weight.data = torch.randint(-1, 2, layer.weight.shape).float()
     x, gradient = (torch.randint(-1, 2, size).float() for size in (shape, (*shape[:-1], outputs)))
     x.requires_grad_()
-    with bf16_products(True):
+    with bf16_matmuls(True):
         results = layer(x), linear(x, layer.weight)
     assert_close(*results, rtol=0, atol=0)
     assert_close(*(torch.autograd.grad(y, (x, layer.weight), gradient) for y in results), rtol=0, atol=0)
@@ -31,7 +31,7 @@ def test_the_loss_in_bf16_is_right_to_about_two_digits():
     inputs = [(0.5 * torch.randn(size)).requires_grad_() for size in ((rows, 20), (70, 20), (70,))]
     others = torch.randint(70, (rows,)), 0.1, torch.full((70,), 1 / 70)
     plain, _ = cross_entropy(*inputs, *others)
-    with bf16_products(True):
+    with bf16_matmuls(True):
         loss, _ = cross_entropy(*inputs, *others)
     for ours, expected in zip(
         *((x.detach(), *torch.autograd.grad(x, inputs)) for x in (loss, plain)), strict=True
@@ -42,10 +42,10 @@ def test_the_loss_in_bf16_is_right_to_about_two_digits():
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN here")
 @pytest.mark.parametrize("rows", [(37, 3), (128,)])
 def test_onednn_gives_what_linear_does(monkeypatch, rows):
-    monkeypatch.setattr(products, "mkl_is_slow", lambda: True)
+    monkeypatch.setattr(matmul, "mkl_is_slow", lambda: True)
     x, weight, bias = torch.randn(*rows, 200)[..., :100], torch.randn(300, 100), torch.randn(300)
     expected = linear(x, weight, bias)
-    assert products.fast_linear(x, weight.requires_grad_(), bias).requires_grad
-    monkeypatch.setattr(products, "linear", None)
+    assert matmul.fast_linear(x, weight.requires_grad_(), bias).requires_grad
+    monkeypatch.setattr(matmul, "linear", None)
     with torch.inference_mode():
-        assert_close(products.fast_linear(x, weight, bias), expected, atol=1e-4, rtol=1e-5)
+        assert_close(matmul.fast_linear(x, weight, bias), expected, atol=1e-4, rtol=1e-5)
