@@ -31,6 +31,7 @@ _ICON_CLASS = re.compile(r"\b(material-(icons|symbols)|google-symbols)\b")
 _ATTRIBUTE_VALUE = re.compile(r"""[^=]+=\s*(["']?)((?!\{[^{%]).*)\1""", re.S)  # not JSX's name={code}
 _TEXT_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label", "aria-description", "aria-placeholder"}
 _DESCRIPTIONS = re.compile(r"((og|twitter):)?(description|title|image:alt)|keywords")  # of <meta>
+_LANGUAGE_METAS = {"content-language", "dc.language", "language", "og:locale"}
 
 
 def parse(text: str, reader: Reader, place: Callable[[int], str] | None = None) -> list[Edit]:
@@ -67,8 +68,8 @@ class Page:
         for name, span in sorted(tag.spans.items(), key=lambda item: item[1].start_offset):
             if not (value := _ATTRIBUTE_VALUE.fullmatch(self.text, span.start_offset, span.end_offset)):
                 continue
-            if name in ("lang", "xml:lang"):
-                edits.append((*value.span(2), partial(_language, value[2], tag.name == "html")))
+            if name in ("lang", "xml:lang") or (name == "content" and _meta_name(tag) in _LANGUAGE_METAS):
+                edits.append((*value.span(2), partial(new_language, value[2], tag.name == "html")))
             elif _is_text(tag, name):
                 edits.append((value.start(1), value.end(), self._value(value)))
         return edited(self.text, tag.start, end, edits) if edits else None
@@ -116,13 +117,19 @@ def _is_text(tag: Token, attribute: str) -> bool:
         case "input", "value":
             return values.get("type", "").lower() in ("button", "reset", "submit") and "name" not in values
         case "meta", "content":
-            return bool(_DESCRIPTIONS.fullmatch((values.get("name") or values.get("property", "")).lower()))
+            return bool(_DESCRIPTIONS.fullmatch(_meta_name(tag)))
     return attribute in _TEXT_ATTRIBUTES and tag.name not in ("link", "style")
 
 
-def _language(stated: str, is_root: bool, output: Output) -> str:
+def _meta_name(tag: Token) -> str:
+    return next(filter(None, map(tag.attributes.get, ("name", "property", "http-equiv"))), "").lower()
+
+
+def new_language(stated: str, is_root: bool, output: Output) -> str:
+    """Return the target language in place of the whole file's, or of a part's that is the source's."""
     changes = (is_root and not TEMPLATE.search(stated)) or same_language(output.direction.source, stated)
-    return escape(bcp47(output.direction.target)) if changes and output.translations else stated
+    target = bcp47(output.direction.target).replace("-", "_" if "_" in stated else "-")
+    return escape(target) if changes and output.translations else stated
 
 
 def _write(source: list[Piece], pieces: list[Piece]) -> str | None:

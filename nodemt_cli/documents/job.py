@@ -33,6 +33,7 @@ class Job:
         self.document, self.problems = document, list[Problem]()
         self._output, self._round = Output(direction, relink), 1
         self.results = self._output.results
+        self._refused: dict[Segment, list[str]] = {}  # the problem of a memory's entry that failed the check
 
     def requests(self) -> list[Request]:
         """Return the distinct lines that still need a translation."""
@@ -46,12 +47,15 @@ class Job:
         """Take one translation for each of the last `requests()`."""
         for segments, answer in zip(self._pending().values(), translations, strict=True):
             state = "translated" if answer.origin == "memory" and not answer.problems else ""
-            result = Result(answer.text, answer.origin, list(answer.problems), answer.confidence, state)
             for segment in segments:
-                if self._round < ROUNDS:
-                    self.offer(segment, result)
-                else:
+                problems = [*self._refused.get(segment, []), *answer.problems]
+                result = Result(answer.text, answer.origin, problems, answer.confidence, state)
+                if self._round == ROUNDS:
                     self._accept_last(segment, result)
+                elif not self.offer(segment, result) and answer.origin == "memory":
+                    self._refused[segment] = [
+                        f'the memory\'s "{answer.text}" is not used: it breaks the markup or placeholders'
+                    ]
         self._round += 1
 
     def offer(self, segment: Segment, result: Result) -> bool:

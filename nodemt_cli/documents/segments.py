@@ -8,7 +8,6 @@ A parser returns `Edit`s: ranges of the file, each with the `Part` that is writt
 
 import re
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +19,7 @@ from turbohtml import unescape
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS
 from nodemt_cli.text.languages import Direction
+from nodemt_cli.text.spans import Span, pair_tags
 from nodemt_cli.text.words import has_letters, is_unspaced
 
 # An object is a word that is copied, and a mark lies between words. A sentence may continue over a newline,
@@ -32,6 +32,8 @@ TOKEN = re.compile(r"(</?x+\d+/?>|<[bh]r x+\d+/>|\{x+\d+\})")  # markup, as the 
 
 _SPACES = re.compile(r"[ \t\r\n]+")
 _SEPARATED_NUMBER = re.compile(r"\d[.,]\d")
+_ROLES: dict[Kind, Literal["open", "close"]] = {"open": "open", "close": "close"}
+_CUT_TOKEN = re.compile(r"(?:</?|<[bh]r |\{)x+\d*/?(?=…)")  # at the end of a shortened quotation
 _TOKEN_FORMS = {
     "open": "<{}>",
     "close": "</{}>",
@@ -171,7 +173,9 @@ class Segment:
             token: (line.pieces[n].raw if len(line.pieces[n].raw) < 40 else "…") * token.startswith("{")
             for n, token in line.tokens.items()
         }
-        return TOKEN.sub(lambda token: shown.get(token[0], token[0]).replace("\0", ""), text)
+        return TOKEN.sub(
+            lambda token: shown.get(token[0], token[0]).replace("\0", ""), _CUT_TOKEN.sub("", text)
+        )
 
     def __call__(self, output: Output) -> str:
         pieces = output.translations.get(self, self.pieces)
@@ -322,18 +326,7 @@ def _merged(pieces: Sequence[Piece]) -> list[Piece]:
 
 def _partners(pieces: Sequence[Piece]) -> dict[int, int]:
     """Map the index of each opening piece to its closing piece's, and back. The pairs are well nested."""
-    partners: dict[int, int] = {}
-    stack, open_count = list[int](), Counter[str]()
-    for index, (kind, _, name, _) in enumerate(pieces):
-        if kind == "open":
-            stack.append(index)
-            open_count[name] += 1
-        while kind == "close" and open_count[name] and index not in partners:
-            opened = stack.pop()
-            open_count[pieces[opened].value] -= 1
-            if pieces[opened].value == name:
-                partners |= {index: opened, opened: index}
-    return partners
+    return pair_tags([Span(0, 0, "tag", raw, name, _ROLES.get(kind, "")) for kind, raw, name, _ in pieces])
 
 
 def _word_range(pieces: Sequence[Piece], partners: dict[int, int]) -> tuple[int, int]:

@@ -10,6 +10,7 @@ import regex
 from turbohtml import unescape
 
 from nodemt_cli.core.errors import InputError
+from nodemt_cli.documents.html import new_language
 from nodemt_cli.documents.segments import Edit, Piece, Reader, Segment, raw_of
 from nodemt_cli.documents.wrapping import split_like, unbreakable
 from nodemt_cli.formats.subtitles import WrittenCue, written_cues
@@ -20,19 +21,22 @@ MAX_PAUSE_MS = 1500  # between two such cues
 _MARKUP = re.compile(r"(<rt>[^<]*</rt>|<[^<> ][^<>]*>|\{\\[^{}]*\}|\{/?[biu]\}|\\[Nh])")
 _TAG = re.compile(r"[<{](/?)([a-zA-Z]+)")
 _STYLED_LINE = re.compile(r"((?:<(?:[biu]|c\.[^<>]*|font [^<>]*)>)++)([^<>]*+)((?:</\w+>)++)")
-_LINE_START = r"^(?:<[^<>]*+>|\{\\[^{}]*+\}|[-–— ]|>>|&gt;&gt;){0,10}"
+_DASH = "[-‐–—−]"
+_LINE_START = rf"^(?:<[^<>]*+>|\{{\\[^{{}}]*+\}}|{_DASH}| |>>|&gt;&gt;){{0,10}}"
 _NAME = r"\p{Lu}[\w.'-]*+(?: [\p{Lu}\d#]\w*+){0,2}"
 _NEW_SPEAKER = regex.compile(
-    rf"(?:<[^<>]*+>|\{{\\[^{{}}]*+\}})*(?:[-–—♪♫\[]|>>|&gt;&gt;|<v[ .]|{_NAME}(?: ?\([^()]*+\))?\s?:(?!\S))"
+    r"(?:<[^<>]*+>|\{\\[^{}]*+\})*"
+    rf"(?:{_DASH}|[♪♫\[]|# |>>|&gt;&gt;|<v[ .]|{_NAME}(?: ?\([^()]*+\))?\s?:(?!\S))"
 )
 # These stay where they are: a speaker's dash or name in capitals, notes, and the brackets around a sound.
 _SOUND_START = rf"(?:{_LINE_START}|\p{{Lu}}{{2}} ?)\("
 _FIXED = regex.compile(
-    rf"[\[\]♪♫]|[-–—](?<={_LINE_START})(?!\d)"
+    rf"[\[\]♪♫]|(?<![^\s>])#(?![^\s<])|{_DASH}(?<={_LINE_START}|[.!?…] +.)(?!\d)"
     rf"|(?=\p{{Lu}}{{2}})(?<={_LINE_START}|[.!?] )[\p{{Lu}}\p{{M}}\p{{Zs}}\d#.'-]{{2,30}}+"
     r"(?::(?=\s.{0,200}?\p{Ll}|\n|\Z)|(?=\([^()]*+\):))"
     rf"|\((?<={_SOUND_START})|\)(?<={_SOUND_START}[^()]{{1,80}}\)):?"
 )
+_LANGUAGE = re.compile(r"WEBVTT.*\n(?:(?!.*-->).+\n)*?Language: *([\w-]+)")
 _TIMES = "00:00:00.000 --> 00:00:01.000"
 _SENTENCE_END = re.compile(r"[.!?。！？…।؟۔։።♪♫\])][\"'”’»」]*\Z")
 
@@ -59,7 +63,8 @@ def parse(text: str, reader: Reader) -> list[Edit]:
         is_same = "".join(_MARKUP.findall(raw_of(pieces))) == tags and _is_speech(filter(None, parts))
         return "\n".join(written.values()) if is_same else None
 
-    edits: list[Edit] = []
+    language = _LANGUAGE.match(text)
+    edits: list[Edit] = [(*language.span(1), partial(new_language, language[1], True))] if language else []
     for numbers in _utterances(cues):
         start, end = starts[numbers[0]], starts[numbers[-1] + 1] - 1
         opening, speech, closing = _unstyled(lines[number] for number in numbers)
@@ -146,4 +151,6 @@ def _markup(raw: str) -> Piece:
     tag = _TAG.match(raw)
     if raw == "\\N" or (tag and tag[2].lower() == "br"):
         return Piece("newline", raw)
+    if tag and tag[2] == "v":  # a speaker
+        return Piece("break", raw)
     return Piece("close" if tag[1] else "open", raw, tag[2].lower()) if tag else Piece("mark", raw)

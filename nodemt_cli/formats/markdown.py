@@ -30,6 +30,7 @@ _SHORTCODE = _between(r"\{\{[<%]", r"[>%]\}\}")  # Hugo
 _VALUE = _between(r"\{\{", r"\}\}")
 _HOLDS_CODE = "(?:highlight|code|codeblock|code-toggle|comment|mermaid|math|katex)"
 _MYST_PROSE = "(?:admonition|attention|caution|danger|hint|important|note|seealso|tab|tip|warning)"
+_MYST_OPTIONS = r"(?:\n *+:[\w-]++:.*+)*+"
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"
 _JSX_ATTRIBUTES = rf"""\s(?:[^<>"'{{}}]|"[^"]*+"|'[^']*+'|{_BRACES})*+"""
 _JSX_TAG = rf"(?:</?[A-Z]|<[a-z](?=[^<>]*=\{{))[\w.]*+(?:{_JSX_ATTRIBUTES})?/?>|</?>"
@@ -49,9 +50,13 @@ _DIRECTIVES = [
     _between(rf"\{{\{{[<%] *{_HOLDS_CODE}[ >%]", rf"/{_HOLDS_CODE} *[>%]\}}\}}"),
     rf"(?:(?:{_STATEMENT}|{_SHORTCODE}) *+)++",
     _MODULE_CODE,
-    rf"(?P<fence>`{{3,}}+)\{{{_MYST_PROSE}\}}(?: ++(?P<title>.+))?(?:\n *+:[\w-]++:.*+)*+\n"
+    rf"(?P<fence>`{{3,}}+)\{{{_MYST_PROSE}\}}(?: ++(?P<title>.+))?{_MYST_OPTIONS}\n"
     r"(?P<body>(?:(?![ >]*+(?P=fence)).*+\n){0,500}+)[ >]*+(?P=fence)`*+",
     r"\{:.*\}",  # kramdown's attributes
+    rf":{{3,}}+\{{{_MYST_PROSE}\}} ++(?P<title>.+){_MYST_OPTIONS}",
+    rf":{{3,}}+\{{.*+{_MYST_OPTIONS}",
+    r"\([\w:.-]++\)=",  # MyST's label
+    _between(r"\{/\*", r"\*/\}"),  # MDX's comment
     r":{3,}+ *+[\w-]++(?:\[(?P<title>.+)\](?:\{.*\})?| ++(?P<title>[^{\n].*))",  # Docusaurus and VuePress
     r":::.*",
     r"/{3,}+ *+(?:[\w-]++(?: *+\| *+(?P<title>.+))?)?",  # this and the next four are MkDocs's
@@ -88,7 +93,7 @@ def parser(mdx: bool = False) -> MarkdownIt:
     markdown.disable("math_block")
     pattern = regex.compile(rf"(?:{'|'.join(_DIRECTIVES + [_COMPONENTS] * mdx)})[ \t]*+$", regex.M)
     interrupts = ["paragraph", "reference", "list", "blockquote"]
-    markdown.block.ruler.before("fence", "directive", partial(_directive, pattern), {"alt": interrupts})
+    markdown.block.ruler.before("table", "directive", partial(_directive, pattern), {"alt": interrupts})
     inline = markdown.inline.ruler
     inline.before("escape", "extension", _extension)
     for name, rule in zip(inline.get_active_rules(), inline.getRules(""), strict=True):

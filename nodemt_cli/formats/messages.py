@@ -59,7 +59,8 @@ def parse(message: str, syntax: Syntax) -> list[Token | Choice]:
 
 @cache
 def _pattern(syntax: Syntax, in_branch: bool, in_plural: bool) -> re.Pattern[str]:
-    percent, flags = ("%", "[-+#0' ]*+") if syntax.printf else (r"(?<!\d)%", "[-+#0']*+")
+    percent, flags = ("%", "[-+#0' I]*+") if syntax.printf else (r"(?<!\d)%", "[-+#0']*+")
+    name = "" if syntax.printf else "[a-z_]*+"  # %name may be a placeholder as a whole, as in Drupal
     bars = syntax.bars and not in_branch
     groups = {
         "text": ["%%" * syntax.printf, r"''(?!\{\w+\}'')" * syntax.icu],
@@ -77,7 +78,7 @@ def _pattern(syntax: Syntax, in_branch: bool, in_plural: bool) -> re.Pattern[str
             rf"%<\w+>{flags}(?:{_CONVERSION})?",  # Ruby's
             r"\$\w+\$|\$\d|\$t\([^()]*\)|@(?:\.\w+)?:[\w.]*\w",  # browser extensions, i18next and Vue I18n
         ],
-        "positional": [rf"{percent}{flags}{_CONVERSION}", r"\{(?::[^{}]*)?\}"],
+        "positional": [rf"{percent}{flags}{_CONVERSION}{name}", r"\{(?::[^{}]*)?\}"],
         "end": [r"\}" * in_branch],
     }
     alternatives = {name: "|".join(filter(None, forms)) for name, forms in groups.items()}

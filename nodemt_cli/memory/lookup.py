@@ -87,7 +87,9 @@ class Memory:
         entries = [entry for entry in entries if skeleton(parse(entry.source)) == outline]
         matches = [match for entry in entries if (match := self._fit(entry, parts, draft))]
         if not matches:
-            return None
+            # A reviewer may have mistyped a token. The document's check then refuses the entry, and names it.
+            is_mistyped = draft and same and not _same_tokens(same[0].target, text)
+            return Match(*same[0]) if is_mistyped else None
         best = matches[0]
         if other := next((m for m in matches if normalised(m.target) != normalised(best.target)), None):
             conflict = f'the memory has conflicting entries: {best.place} is used, not "{other.target}"'

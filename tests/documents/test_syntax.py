@@ -157,6 +157,9 @@ def test_controls_do_not_cut_a_sentence_but_a_row_of_them_is_no_sentence(rewrite
     ("format", "name", "source", "expected"),
     [
         ("html", "a.html", '<html lang="es">a', '<html lang="zh-Hant">A'),
+        ("html", "a.html", '<meta http-equiv="Content-Language" content="es">a', 'content="zh-Hant"'),
+        ("html", "a.html", '<meta property="og:locale" content="es_MX">a', 'content="zh_Hant"'),
+        ("subtitles", "a.vtt", "WEBVTT\nLanguage: es\n\n00:01.000 --> 00:02.000\na", "Language: zh-Hant\n"),
         ("json", "app_es.arb", '{"@@locale": "es", "a": "a"}', '{"@@locale": "zh_Hant", "a": "A"}'),
         ("po", "a.pot", 'msgid "a"\nmsgstr ""\n', '"Language: zh_TW\\n"'),
         (
@@ -205,6 +208,10 @@ def test_gettext_spells_a_script_its_own_way(rewrite):
             "```{note} a\n:class: b\nc\n```\nd\n\n```{code} e\nf\n```",
             "```{note} A\n:class: b\nC\n```\nD\n\n```{code} e\nf\n```",
         ),
+        (":::{figure} a.png\n:alt: b\n:width: 2\nc\n:::", ":::{figure} a.png\n:alt: b\n:width: 2\nC\n:::"),
+        (":::{note} a\n:class: b\nc\n:::\n(d)=\ne", ":::{note} A\n:class: b\nC\n:::\n(d)=\nE"),
+        ("{/* a\n\nb */}\n\nc", "{/* a\n\nb */}\n\nC"),
+        ("*[a]: b | c\n|-|-|", "*[a]: B | C\n|-|-|"),
         ("a {ref}`b c <d>`", "A {ref}`B C <d>`"),
         ("- ```{note}\n  a\n\nb\n\n```", "- ```{note}\n  a\n\nB\n\n```"),
         ("[^a]: a\n\n- [x] b", "[^a]: A\n\n- [x] B"),
@@ -244,6 +251,7 @@ def test_links_to_headings_follow_them(case, rewrite):
             ["a {x1} {x3} {x5} {x7} {x9}% {x11} {x13} {x15} {x17}"],
         ),
         ("a %<b>.2f", ["a {x1}"]),
+        ("a %nombre b", ["a {x1} b"]),
         ("a '{'b'}' '{c}'", ["a {x1} {x3}"]),
         ("{n, plural, one {a '#' b} other {c # {d}}} e", ["a {x1} b", "c {x1} {x3}", "{x0} e"]),
         ("R&D, AT&T &amp; a_b", ["R&D, AT&T &amp; a_b"]),
@@ -301,6 +309,10 @@ def test_a_plural_has_the_targets_categories(rewrite, source, target, message, e
 
 def swapping(request):
     return "Open file {x1} of {x3}, 5%" if request.keep_order else "Open {x3}'s file {x1}, 5%"
+
+
+def test_a_conversion_with_the_flag_for_local_digits_is_one_placeholder(rewrite):
+    assert lines(rewrite("po", '#, c-format\nmsgid "a %I64d b"\nmsgstr ""\n')) == ["a {x1} b"]
 
 
 def test_swapped_arguments_are_numbered_where_the_format_allows(rewrite):
@@ -393,6 +405,10 @@ def test_tags_take_no_room_when_a_line_is_broken(case):
     ("speech", "expected"),
     [
         ("- JUAN (bajo): Hola\n- (ríe) Adiós", ["bajo<hr x1/> Hola", "ríe<hr x1/> Adiós"]),
+        ("<v Ana>hola</v> <v Tom>adiós", ["hola<hr x1/> <hr x3/>adiós"]),
+        ("‐ hola\n− adiós", ["hola", "adiós"]),
+        ("-Hola... -adiós", ["Hola... <hr x1/>adiós"]),
+        ("Oye\n# me gusta #", ["Oye", "me gusta"]),
         ("Juan: Hola\nAna: Adiós", ["Juan: Hola", "Ana: Adiós"]),
         ("JEAN\u00a0: Salut\nRENE\u0301E :\u00a0Adieu", ["Salut", "\u00a0Adieu"]),
         ("♪ Me gusta\ncantar ♪", ["Me gusta cantar"]),
@@ -402,6 +418,11 @@ def test_tags_take_no_room_when_a_line_is_broken(case):
 )
 def test_speakers_and_sounds(rewrite, speech, expected):
     assert lines(rewrite("subtitles", f"0:01.0 --> 0:02.0\n{speech}\n")) == expected
+
+
+def test_a_shortened_quotation_shows_no_part_of_a_token():
+    (segment,) = Document(b"a *b* c", "file", "markdown").segments
+    assert segment.without_tokens('"a <x1>b</x…": odd') == '"a b…": odd'
 
 
 def test_a_segments_plain_text_has_its_code():

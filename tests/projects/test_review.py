@@ -62,6 +62,15 @@ def test_an_edited_review_is_a_memory_with_its_markup(translate, delimiter, enco
     assert Path("a.en.html").read_text() == expected
 
 
+@pytest.mark.parametrize("edited", ["Load it", "Load {x1} in {x4}", "In {x3} load {x1}", "Load {x1} | {x3}"])
+def test_an_edited_row_that_cannot_be_used_is_reported(translate, edited):
+    write("a.json", "Abre %s en %s")
+    Path("edited.csv").write_text(f"es,en\nAbre {{x1}} en {{x3}},{edited}\n")
+    assert "is not used" in translate("a.json", "--memory", "edited.csv", "--review", "review.csv").err
+    assert read("a.en.json") == ["Open %s in %s"]
+    assert "is not used" in review()[0]["checks"]
+
+
 def test_a_review_is_refused_before_any_work(translate, backend):
     write("a.html", CAR)
     assert ".csv or .html" in translate("a.html", "--review", "review.txt", code=2).err
