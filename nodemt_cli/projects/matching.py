@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
 MIN_SHARED = 0.5  # of the shorter text's words, for two texts to be versions of each other
-# To be paired with a text in another position, one must share this much, and this many words more.
+# To be paired elsewhere, texts must share this much of the longer side, and this many words more.
 MIN_SHARED_ELSEWHERE, MIN_LEAD = 0.75, 3
 
 Group = tuple[range, range]  # old items, and the new ones that took their place
@@ -89,23 +89,27 @@ def _similar(old: Sequence[str], new: Sequence[str], within: Group) -> list[Grou
     ]
     old_sizes, new_sizes = (Counter(index for _, index in side) for side in words)
     links = _in_order(link([word for word, _ in words[0]], [word for word, _ in words[1]]))
-    found, offset = list[Group](), within[1].start - within[0].start
+    # As many texts as before were most likely edited in place, so any other pairing needs more evidence.
+    offset, is_even = within[1].start - within[0].start, len(within[0]) == len(within[1])
 
-    def is_clear(index: int, other: int, count: int) -> bool:
-        """As many texts as before were most likely edited in place, so any other pairing must be better."""
-        if len(within[0]) != len(within[1]) or other == index + offset:
-            return True
+    def beats_own_place(index: int, other: int, count: int) -> bool:
         own = index if old_sizes[index] <= new_sizes[other] else other - offset
         in_place = Counter(_words(old[own])) & Counter(_words(new[own + offset]))
-        shorter = min(old_sizes[index], new_sizes[other])
-        return count >= max(in_place.total() + MIN_LEAD, MIN_SHARED_ELSEWHERE * shorter)
+        return other == index + offset or count >= in_place.total() + MIN_LEAD
 
+    def is_close(olds: range, news: range, count: int) -> bool:
+        longer = max(sum(old_sizes[n] for n in olds), sum(new_sizes[n] for n in news))
+        is_in_place = (olds.start + offset, olds.stop + offset) == (news.start, news.stop)
+        return is_in_place or count >= MIN_SHARED_ELSEWHERE * longer
+
+    found = list[tuple[range, range, int]]()  # each group with the number of its shared words
     for (index, other), count in Counter((words[0][a][1], words[1][b][1]) for a, b in links).items():
-        if count >= MIN_SHARED * min(old_sizes[index], new_sizes[other]) and is_clear(index, other, count):
+        is_version = count >= MIN_SHARED * min(old_sizes[index], new_sizes[other])
+        if is_version and (not is_even or beats_own_place(index, other, count)):
             joins = found and (index in found[-1][0] or other in found[-1][1])
-            first = [side.start for side in found.pop()] if joins else [index, other]
-            found.append((range(first[0], index + 1), range(first[1], other + 1)))
-    return found
+            olds, news, shared = found.pop() if joins else (range(index, index), range(other, other), 0)
+            found.append((range(olds.start, index + 1), range(news.start, other + 1), shared + count))
+    return [(olds, news) for olds, news, count in found if not is_even or is_close(olds, news, count)]
 
 
 def _words(text: str) -> list[str]:

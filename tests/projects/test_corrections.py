@@ -389,3 +389,15 @@ def test_matching_links_all_equal_items_and_groups_cover_both_lists():
         assert len(set(links.values())) == sum(min(old.count(item), new.count(item)) for item in set(old))
         assert [index for olds, _ in found for index in olds] == list(range(len(old)))
         assert [index for _, news in found for index in news] == list(range(len(new)))
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        (["Nobody came.", "Ana said that she saw the red car at last."], [(1, 1), (1, 1)]),
+        (["Tom was in old Rome.", "Nobody came."], [(1, 0), (1, 1), (0, 1)]),
+    ],
+)
+def test_a_rewritten_text_is_paired_with_its_neighbour_only_if_they_are_nearly_the_same(new, expected):
+    found = groups(["Ana saw the red car.", "Tom was in Rome."], new)
+    assert [(len(olds), len(news)) for olds, news in found if olds or news] == expected
