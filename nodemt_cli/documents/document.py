@@ -1,9 +1,11 @@
 """A parsed document, and what its formats share: file names, encodings and line ends."""
 
+import gc
 import re
 import zipfile
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 
 from nodemt_cli.core.errors import InputError
@@ -40,6 +42,18 @@ _LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}([-_][A-Z][a-z]{3})?([-_]([A-Z]{2}|\d
 _ENCODING_DECLARATIONS = {"html": [IN_XML, IN_HTML], "po": [IN_PO], "xliff": [IN_XML]}
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Keep the cycle collector from scanning a large document again and again while its objects are made."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Document:
     """A file, parsed once. A broken one is refused with an `InputError`.
 
@@ -48,6 +62,7 @@ class Document:
     With `targets`, the segments of a bilingual file are its translations, and it cannot be rendered.
     """
 
+    @collector_paused()
     def __init__(
         self, content: bytes, name: str, format: str, encoding: str | None = None, targets: bool = False
     ) -> None:

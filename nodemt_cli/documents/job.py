@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents.document import Document
+from nodemt_cli.documents.document import Document, collector_paused
 from nodemt_cli.documents.segments import TOKEN, Output, Problem, Result, Segment, text_of
 from nodemt_cli.text.languages import Direction, Tag, tag_of
 from nodemt_cli.translation.request import Request, Translation
@@ -35,6 +35,7 @@ class Job:
         self.results = self._output.results
         self._refused: dict[Segment, list[str]] = {}  # the problem of a memory's entry that failed the check
 
+    @collector_paused()
     def requests(self) -> list[Request]:
         """Return the distinct lines that still need a translation."""
         keep_order, strict = self._round > 1, self._round == ROUNDS
@@ -45,6 +46,10 @@ class Job:
 
     def accept(self, translations: Iterable[Translation]) -> None:
         """Take one translation for each of the last `requests()`."""
+        self._accept(list(translations))  # a model may run here, and needs the collector
+
+    @collector_paused()
+    def _accept(self, translations: list[Translation]) -> None:
         for segments, answer in zip(self._pending().values(), translations, strict=True):
             state = "translated" if answer.origin == "memory" and not answer.problems else ""
             for segment in segments:
@@ -67,6 +72,7 @@ class Job:
         self.results[segment] = result
         return True
 
+    @collector_paused()
     def render(self) -> bytes:
         content = self.document.render(self._output)
         of_segments = [

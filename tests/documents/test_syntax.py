@@ -1,5 +1,6 @@
 """What each format sends to the translator, and what it keeps. Translated text comes out in capitals."""
 
+import gc
 import json
 from pathlib import Path
 
@@ -428,6 +429,15 @@ def test_a_shortened_quotation_shows_no_part_of_a_token():
 def test_a_segments_plain_text_has_its_code():
     (segment,) = Document(b"Usa `make all`, <kbd>a&lt;b</kbd> y **![](y)ya**", "file", "markdown").segments
     assert segment.plain == "Usa make all, a<b y ya"
+
+
+def test_the_collector_rests_during_parsing_and_runs_again_after_an_error():
+    before = gc.get_stats()[0]["collections"]
+    Document(b"Hola.\n\n" * 2000, "file", "text")
+    assert gc.get_stats()[0]["collections"] - before < 4
+    with pytest.raises(InputError):
+        Document(b"{", "file", "json")
+    assert gc.isenabled()
 
 
 def test_a_guessed_encoding_is_reported(rewrite):
