@@ -52,17 +52,21 @@ def remove(pieces: list[Piece], in_words: bool) -> tuple[list[Piece], Key | None
     return result, key if result != pieces else None
 
 
-def restore(pieces: list[Piece], key: Key) -> str | None:
+def restore(pieces: list[Piece], key: Key) -> str:
     """Write a translation with the sign once: before the same letter if it has that, and else the first.
 
-    Return None if a program could not tell it from a sign that the translation has itself.
+    The translation's own signs are doubled, which is how a label spells them.
     """
+    lone = re.compile(f"{key.sign}{key.sign}?")
+    pieces = [
+        piece._replace(raw=lone.sub(2 * key.sign, piece.raw)) if piece.kind == "text" else piece
+        for piece in pieces
+    ]
     text = raw_of(pieces)
     free = "".join(piece.raw if piece.kind == "text" else " " * len(piece.raw) for piece in pieces)
-    if key.sign in free.replace(2 * key.sign, ""):
-        return None
     for span in find_spans(free):
         free = free[: span.start] + " " * len(span.text) + free[span.end :]
+    free = re.sub(f"(?<={key.sign}).", " ", free)  # three signs in a row could be read either way
     letter = re.escape(key.after[0])
     same_word = rf"\b{re.escape(key.before)}(?={re.escape(key.after)}\b)"
     patterns = (same_word, rf"(?i)\b(?={letter})", rf"(?i)(?={letter})", r"(?=[^\W_])")

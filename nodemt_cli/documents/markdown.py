@@ -25,6 +25,7 @@ MIN_WIDTH = 40  # columns that a paragraph of several lines is wrapped at
 _BLOCK_START = r"(?:\d{1,9}[.)]|[-+*=_]+|#{1,6})(?![^ \n])|[>|<:{~]|```|\$\$|!!!|\[[^\]\n]{0,200}\]:"
 _LINE_START = re.compile(r"(?m)^ *(\d{1,9}(?=[.)](?: |$))|(?=(?:[-+*=:~]+|#{1,6})(?: |$)|>))")
 _LINK_TO_HEADING = re.compile(r"""`[^`]*+`|(\][(:] *<?|href=["'])([^\s()<>"'#:]*+)#([^\s)>"']+)""")
+_ANCHOR_STYLES = ("mkdocs", "github", "hugo")
 _EXPLICIT_ID = re.compile(r"\{[ :]*#|\{/\*")
 _HAS_TEXT = re.compile(r"""\b(title|description|summary|caption|alt|label) *[:=] *["']?\w""")
 
@@ -198,8 +199,8 @@ class _File:
         old = [heading.pieces for heading in self._headings]
         new = [output.translations.get(heading, heading.pieces) for heading in self._headings]
         anchors: dict[str, str] = {}
-        for is_github in (False, True):
-            anchors |= zip(_anchors(old, is_github), _anchors(new, is_github), strict=True)
+        for style in _ANCHOR_STYLES:
+            anchors |= zip(_anchors(old, style), _anchors(new, style), strict=True)
         return {old: new for old, new in anchors.items() if old != new}
 
 
@@ -208,19 +209,19 @@ def _block_types(is_mdx: bool, frame: tuple[str, str]) -> list[str]:
     return [token.type for token in parser(is_mdx).parse(f"x\n\n{frame[0]}x{frame[1]}")]
 
 
-def _anchors(headings: Iterable[list[Piece]], is_github: bool) -> Iterator[str]:
-    """Yield the ids that GitHub and Hugo give to headings, or else those of MkDocs, which are ASCII."""
+def _anchors(headings: Iterable[list[Piece]], style: str) -> Iterator[str]:
+    """Yield the ids of headings. Those of MkDocs are ASCII, and GitHub's keep a space beside a picture."""
     counts = Counter[str]()
     for pieces in headings:
         words = (
             piece.value if piece.kind == "text" else piece.raw * (piece.kind == "object") for piece in pieces
         )
-        text = "".join(words).strip().lower()
-        if is_github:
+        text = "".join(words).strip("" if style == "github" else None).lower()
+        if style != "mkdocs":
             text = "".join(sign for sign in text if unicodedata.category(sign)[0] in "LMN" or sign in " -_")
             anchor = text.replace(" ", "-")
         else:
             text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
             anchor = re.sub(r"[-\s]+", "-", re.sub(r"[^\w\s-]", "", text).strip())
-        yield f"{anchor}{'-' if is_github else '_'}{counts[anchor]}" if counts[anchor] else anchor
+        yield f"{anchor}{'_' if style == 'mkdocs' else '-'}{counts[anchor]}" if counts[anchor] else anchor
         counts[anchor] += 1

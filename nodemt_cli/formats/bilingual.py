@@ -55,11 +55,11 @@ def read_bilingual(
     delimiter: str | None = None,
     encoding: str | None = None,
     extra: Collection[str] = (),
-    codes: bool = False,
+    as_memory: bool = False,
 ) -> Iterator[Pair]:
     """Yield a file's pairs. With `extra` headings, a table's pairs are `AnnotatedPair`s.
 
-    With `codes`, the inline codes of TMX and XLIFF are kept as tokens.
+    `as_memory` keeps the inline codes of TMX and XLIFF as tokens, and allows PO msgids in any language.
     """
     name = display_name(path)
     if is_zip(path):
@@ -84,7 +84,7 @@ def read_bilingual(
         _warn_if_given(name, "XML", delimiter=delimiter, columns=root != "xliff" and columns)
         if root in tbx.ROOTS:
             return tbx.tbx_pairs(text, direction, name, forbidden="status" in extra)
-        return _xml_pairs(root, text, direction, columns, name, tagged_text if codes else plain_text)
+        return _xml_pairs(root, text, direction, columns, name, tagged_text if as_memory else plain_text)
     if is_subtitles(head.splitlines()):
         raise WrongKindError(name, SUBTITLES)
     if _JSON_DOCUMENT.match(head):
@@ -98,7 +98,7 @@ def read_bilingual(
         return json_pairs(line_records(lines, name), direction, columns, name, extra)
     if re.match(PO_START, head.replace("\r", "\n")):
         _warn_if_given(name, "gettext PO", delimiter=delimiter)
-        return po_pairs(lines, direction, columns, name)
+        return po_pairs(lines, direction, columns, name, as_memory)
     return table_pairs(
         delimited_rows(lines, delimiter, direction, columns, name), direction, columns, name, extra
     )
@@ -110,7 +110,7 @@ def read_side_table(
     columns: Sequence[str],
     extra: Collection[str],
     columns_flag: str,
-    codes: bool = False,
+    as_memory: bool = False,
 ) -> Iterator[tuple[Pair, str]]:
     """Read a bilingual file for a command other than preprocess, such as a glossary.
 
@@ -122,7 +122,7 @@ def read_side_table(
     )
     try:
         pairs = read_bilingual(
-            path, direction, columns, extra=[heading.lower() for heading in extra], codes=codes
+            path, direction, columns, extra=[heading.lower() for heading in extra], as_memory=as_memory
         )
         yield from ((pair, pair.note if isinstance(pair, AnnotatedPair) else "") for pair in pairs)
     except WrongKindError as error:
@@ -144,8 +144,6 @@ def _xml_pairs(
         return pairs_of_units(xliff_units(text, columns, name, spell), direction, name, remedy)
     if root == wmt_xml.ROOT:
         return pairs_of_units(wmt_xml.wmt_units(text, name), direction, name)
-    if root in ("martif", "tbx"):
-        raise InputError(f"{name} is a TBX termbase. Export it as a table with a column for each language.")
     if not root:
         raise InputError(f"{name} starts as XML, but no element follows. Export the file again.")
     raise InputError(

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS, too_long
 from nodemt_cli.formats.pairs import Pair, Unit, pairs_of_units
-from nodemt_cli.text.languages import Direction
+from nodemt_cli.text.languages import Direction, same_language
 
 _REMEDY = "Name the languages of its msgid and its msgstr with --columns, as in --columns en,es."
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
@@ -53,15 +53,21 @@ class Entry:
         return strings.get("msgid") in _CREDITS and strings.get("msgctxt", "") in _CREDIT_CONTEXTS
 
 
-def po_pairs(lines: Iterable[str], direction: Direction, columns: Sequence[str], name: str) -> Iterator[Pair]:
-    return pairs_of_units(_units(lines, columns, name), direction, name, _REMEDY)
+def po_pairs(
+    lines: Iterable[str], direction: Direction, columns: Sequence[str], name: str, as_memory: bool = False
+) -> Iterator[Pair]:
+    """A memory's msgids need not be English: if they are in another language, they just match nothing."""
+    units = _units(lines, columns, name, direction if as_memory else None)
+    return pairs_of_units(units, direction, name, _REMEDY)
 
 
-def _units(lines: Iterable[str], columns: Sequence[str], name: str) -> Iterator[Unit]:
+def _units(
+    lines: Iterable[str], columns: Sequence[str], name: str, assumed: Direction | None
+) -> Iterator[Unit]:
     header = Header("", columns)
     for entry in entries(lines, name):
         if entry.is_header:
-            header = Header(entry.strings["msgstr"], columns)  # joined catalogues have one each
+            header = Header(entry.strings["msgstr"], columns, assumed)  # joined catalogues have one each
             continue
         strings = header.decoded(entry, name)
         problem, forms = "not_translatable" if entry.is_credits else entry.problem, [("msgid", "msgstr")]
@@ -76,7 +82,8 @@ def _units(lines: Iterable[str], columns: Sequence[str], name: str) -> Iterator[
 
 
 class Header:
-    def __init__(self, text: str, columns: Sequence[str]) -> None:
+    def __init__(self, text: str, columns: Sequence[str], assumed: Direction | None = None) -> None:
+        """The msgids are English by default, or in `assumed`'s source if the catalogue is in its target."""
         items = (line.partition(":") for line in text.splitlines())
         fields = {key.strip().lower(): value.strip() for key, _, value in items}
         self.charset = (
@@ -84,7 +91,8 @@ class Header:
         )
         locale, _, variant = fields.get("language", "").partition("@")
         language = re.sub("^[a-z]+", rf"\g<0>{_SCRIPTS.get(variant, '')}", locale.partition(".")[0])
-        self.languages = columns or [fields.get("x-source-language") or "en", language]
+        source = assumed.source if assumed and same_language(assumed.target, language) else "en"
+        self.languages = columns or [fields.get("x-source-language") or source, language]
         rule = _PLURAL_FORMS.search(fields.get("plural-forms", ""))
         self.has_rule = bool(rule)
         self.forms, self.formula = (int(rule[1]), rule[2]) if rule else (2, "n != 1")  # gettext's default

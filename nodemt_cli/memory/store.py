@@ -4,11 +4,11 @@ import functools
 import glob
 import hashlib
 import logging
-import re
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
@@ -22,6 +22,7 @@ from nodemt_cli.formats.bilingual import read_side_table
 from nodemt_cli.formats.files.archives import file_on_disk
 from nodemt_cli.formats.parallel import read_parallel
 from nodemt_cli.memory.templates import Part, normalised, parse, plain, skeleton
+from nodemt_cli.memory.variants import variants
 from nodemt_cli.text.languages import Direction
 
 logger = logging.getLogger(__name__)
@@ -30,8 +31,6 @@ INDEX_VERSION = 1
 MIN_CACHED_BYTES = 1_000_000  # a smaller file is read again in a moment
 MAX_CANDIDATES = 8  # of the entries that fit a text equally well, only the last ones are read
 DRAFT_COLUMN = "draft"  # of a review list: the translation before anybody edited it
-
-_ACCESS_KEY = re.compile(r"(?<![&\w])&(?=\w)(?!\w+;)|(?<=\w)&(?=[a-z])(?!\w+[;=])|(?<!\S)_(?=[^\W_]+\b)")
 
 
 class Entry(NamedTuple):
@@ -108,12 +107,11 @@ class Store:
         return database
 
     def _rows(self) -> Iterator[tuple[int, int, int, int, str, str]]:
-        number = -1
+        number, last_ranks = -1, count(-1 << 48)
         for number, (line, source, target) in enumerate(self._pairs()):
             yield _row(number, line, source, target)
-            # A document's message is looked up without its access key and escapes. This form ranks last.
-            if ("&" in source or "_" in source or "%%" in source) and (bare := _bare(source)) != source:
-                yield _row(number - (1 << 48), line, bare, _bare(target))
+            for variant in variants(source, target):
+                yield _row(next(last_ranks), line, *variant)
         if number < 0:
             logger.warning("--memory %s has no finished translation from %s.", self.path, self._direction)
 
@@ -162,10 +160,6 @@ def _open(path: Path, direction: Direction, columns: str | None, *versions: obje
 def _storable(text: str) -> str:
     """Drop lone surrogates, which JSON can hold and SQLite cannot."""
     return text if text.isascii() else text.encode(errors="ignore").decode()
-
-
-def _bare(message: str) -> str:
-    return _ACCESS_KEY.sub("", message, count=1).replace("%%", "%")
 
 
 def _row(number: int, line: int, source: str, target: str) -> tuple[int, int, int, int, str, str]:

@@ -240,6 +240,9 @@ def test_links_to_headings_follow_them(case, rewrite):
     text += "[a](#{1}) [a](#{2}-1) <a href='#{3}'>a</a> [a](#id) `](#el-jardín)`\n\n[a]: #{2}"
     source = text.format("El jardín", "el-jardin", "el-jardín", "el-jard%C3%ADn")
     assert rewrite("markdown", source, answer).result == text.format("The garden", *["the-garden"] * 3)
+    text = "# {} ![](a)\n[a](#{}-)"
+    result = rewrite("markdown", text.format("La cocina", "la-cocina"), answer).result
+    assert result == text.format("The kitchen", "the-kitchen")
 
 
 @pytest.mark.parametrize(
@@ -270,6 +273,8 @@ def test_the_syntax_of_a_message_is_not_sent(rewrite, source, expected):
     [
         ("Ce&rrar la ventana", "Close the door", "Close the doo&r"),
         ("Cerrar la &ventana", "Save the view", "Save the &view"),
+        ("&Buscar y cambiar", "Find & replace", "&Find && replace"),
+        ("&Desarrollo", "R&D", "&R&&D"),
         ("_Ayuda...", "Help...", "_Help..."),
         ("&Abrir %s", "{x1} open", "%s &open"),
         ("&Abrir...", "打开...", "打开(&A)..."),

@@ -149,6 +149,12 @@ def test_inline_codes_are_replaced(tmp_path):
     assert found(path, "Hola, amigo") == "Hello, friend"
 
 
+def test_a_catalogue_needs_to_name_only_the_language_of_its_translations(tmp_path):
+    path = tmp_path / "m.po"
+    path.write_text('msgid ""\nmsgstr "Language: en_GB\\n"\n\nmsgid "Hola"\nmsgstr "Hello"\n')
+    assert found(path, "Hola") == "Hello"
+
+
 def test_two_files_a_zip_and_a_table_without_a_header(tmp_path):
     (tmp_path / "old.es").write_text("Hola\n")
     (tmp_path / "old.en").write_text("Hello\n")

@@ -168,6 +168,17 @@ def test_a_changed_link_and_corrections_that_resemble_their_neighbours_outlive_t
     assert Path("a.en.md").read_text() == "Tom saw Rome's car.\n\nthe [car](en)\n\nHe saw the city.\n"
 
 
+@pytest.mark.parametrize("label", ["Open the fi_le", "Open R&D", "Open && &close"])
+def test_a_corrected_access_key_stays_as_it_was_written(translate, label):
+    source = ("_" if "_" in label else "&") + "Abre el archivo"
+    write("a.json", source)
+    translate("a.json")
+    edit("a.en.json", f"{source[0]}Open the file", label)
+    write("a.json", HELLO, source)
+    translate("a.json")
+    assert f'"{label}"' in Path("a.en.json").read_text()
+
+
 def test_links_follow_a_corrected_heading(translate):
     write("a.md", "[Hola](#el-coche)", "# El coche")
     translate("a.md")

@@ -71,6 +71,25 @@ def test_an_edited_row_that_cannot_be_used_is_reported(translate, edited):
     assert "is not used" in review()[0]["checks"]
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        ("Hay {n, plural, one {# pez} other {# peces}}.", "See {n, plural, one {# cod} other {# cods}}."),
+        ("{g, select, f {Ella y {a}} other {Él}}", "{g, select, f {{a} and she} other {He}}"),
+        ("un pez | {n} peces", "a cod | {n} cods"),
+        ("{0} nada|[1,*] :n peces", "{0} none|[1,*] :n cods"),
+        ("_Vaciar", "Remo_ve"),
+        ("Guar_dar", "Loa_d"),
+        ("Abrir (&A)", "Lo&ad"),
+    ],
+)
+def test_a_message_with_forms_or_an_access_key_is_taken_from_the_memory(translate, entry):
+    write("a.json", entry[0])
+    Path("old.tsv").write_text("es\ten\n" + "\t".join(entry), encoding="utf-8")
+    translate("a.json", "--memory", "old.tsv")
+    assert f'"{entry[1]}"' in Path("a.en.json").read_text(encoding="utf-8")
+
+
 def test_a_review_is_refused_before_any_work(translate, backend):
     write("a.html", CAR)
     assert ".csv or .html" in translate("a.html", "--review", "review.txt", code=2).err
