@@ -36,6 +36,7 @@ class Backend(Protocol):
     source: Language
     target: Language
     copies_placeholders: bool  # whether it was trained on placeholder tokens and on terms given in the source
+    max_source_len: int  # in tokens; a longer segment is split
 
     def search(self, segments: list[Segment], warn: bool = True) -> list[list[Hypothesis]]:
         """Return each segment's n-best list. With `warn`, report segments that had to be split."""

@@ -1,11 +1,13 @@
 """One pass of a sentence through the transforms and the model, and the check of what comes back."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from nodemt_cli.decoding.backend import Backend, Hypothesis
+from nodemt_cli.decoding.segments import cut_segment
 from nodemt_cli.metrics.checks import EMPTY, REPEAT, Expected, Problem, find_problems, term_problems
 from nodemt_cli.text.placeholders import PLACEHOLDER
 from nodemt_cli.text.spans import NUMBER
@@ -17,13 +19,16 @@ from nodemt_cli.translation.tokenization import Tokenization
 from nodemt_cli.translation.transforms import TRANSFORMS
 
 INCOMPLETE, REORDERED, MISPLACED_TAG = "incomplete", "reordered", "misplaced tag"
-POSSIBLE_TERM, GUESSED_FORM = "possible term", "guessed form"
+POSSIBLE_TERM, GUESSED_FORM, OVER_LIMIT = "possible term", "guessed form", "over the limit"
 
 # A translation is incomplete if it lacks this share of its expected length and this many characters more,
 MIN_LENGTH_SHARE, LENGTH_SLACK = 0.85, 14
 # or, for a sentence of at least this many words, if the model skipped more than this many words in a row.
 MIN_WORDS_FOR_COVERAGE, MAX_UNATTENDED_WORDS = 14, 4
 MIN_STUTTER_SCORE = -1.0  # a log-probability; the second "ing" of "bringing" is likelier
+
+_COMMA = re.compile("[,，、،]")
+_LIST = re.compile(r", [^\s,]+(?: [^\s,]+)?,")  # an item of one or two words, between commas
 
 
 class Candidate(NamedTuple):
@@ -97,8 +102,12 @@ class Attempt:
         problems += [Problem(GUESSED_FORM, term) for term in sentence.guessed]
         if has_letters(sentence.text) and not has_letters(text) and not sentence.prefix:
             problems = [Problem(EMPTY)]
-        elif not sentence.prefix_is_whole and (self._is_short(text) or self._skips_words(hypothesis)):
+        elif not sentence.prefix_is_whole and (
+            self._is_short(text) or self._skips_words(hypothesis) or self._lacks_an_item(text)
+        ):
             problems.append(Problem(INCOMPLETE))
+        if len(self.segment.tokens) > (limit := self._backend.max_source_len):
+            problems.append(Problem(OVER_LIMIT, str(len(list(cut_segment(self.segment, limit))))))
         if stutter := self._stutter(hypothesis):
             problems.append(Problem(REPEAT, stutter))
         if sentence.spans and not sentence.prefix:
@@ -109,6 +118,11 @@ class Attempt:
         ours, theirs = self._backend.source.profile.mean_length, self._backend.target.profile.mean_length
         expected = text_length(self.transformed.text) * (theirs / ours if ours and theirs else 1)
         return text_length(translation) < MIN_LENGTH_SHARE * expected - LENGTH_SLACK
+
+    def _lacks_an_item(self, translation: str) -> bool:
+        """Whether the source has a list, and the translation has too few commas for it."""
+        text = self.transformed.text
+        return len(_COMMA.findall(translation)) < len(_COMMA.findall(text)) and bool(_LIST.search(text))
 
     def _skips_words(self, hypothesis: Hypothesis) -> bool:
         if not (self._checks_coverage and hypothesis.alignment):

@@ -30,7 +30,7 @@ _OBJECTS = regex.compile("[\1\2]++")
 _CHUNK = regex.compile(rf"(?:[^\s\0—―….{UNSPACED}]|\.\.(?=/)|(?<!\.)\.(?!\.\.))++")
 _OPENING = regex.compile(r"""(?:[\p{Ps}\p{Pi}\p{Pf}"'¿¡–]|-(?=\p{Lu}\p{Ll}|\p{L}{3}|[¿¡]))*+""")
 _CLOSING = regex.compile(r"""(?r)[\p{Pe}\p{Pi}\p{Pf}\p{Pd}\p{Terminal_Punctuation}"']*+""")
-_SIGNS_OF_PROSE = regex.compile(r"[%‰&/+°§\p{Sc}\p{Cf}]?|\p{Pd}++")
+_SIGNS_OF_PROSE = regex.compile(r"[%‰&/°§\p{Sc}\p{Cf}]?|\p{Pd}++")
 # These follow or precede a word without being part of it: a footnote's number, or a required field's star.
 _NOTE = regex.compile(
     r"(?<=\p{Ll}{3}[.,:]?)(?:(?:\[[1-9]\d{0,2}\])++|[¹²³⁰⁴-⁹]++|[*†‡]++)(?=[.,;:)]?(?:\s|$))"
@@ -41,6 +41,10 @@ _WORD_AT_START, _WORD_AT_END = (regex.compile(rf"{flag}{WORD_CHARACTER}*+") for 
 _INDEX = regex.compile(r"[-−+\[]?\w{1,8}+(?:,\d++)*+[-−+\]]?|[*†‡]")
 _BEFORE_NOTE = regex.compile(r"(?r)\p{L}\p{Ll}{2}|\p{L}[.,;:!?)»”\"]++")
 _GLUED = regex.compile(r"\x01[A-Za-z]{1,3}+(?!\p{L})")  # a unit, as in {n}KB
+# A quotation of nothing but codes, as in '%s --help'; a word in doubled brackets; a letter in square ones.
+_ENCLOSED = regex.compile(
+    r"""(?<!\S)['"«“‘]\x01++(?: \x01++)++['"»”’]|\(\(\w++\)\)|(?<!\S)\[\p{L}\](?![\w(\[])"""
+)
 _PARAGRAPH = regex.compile(r"(?:[^\n]|\n(?!\r?\n))++")
 _SENTENCE_END = regex.compile(r"(?r)\p{Sentence_Terminal}(?:[\s\p{Pe}\p{Pf}\"]|</[^<>]++>)*+")
 _SOFT_BREAK = regex.compile(r"(?<=[\p{L}\d,]) ?(?:\r?\n|(?i:<br(?: \w++)? ?/?>)\n?) ?(?=\p{Ll})")
@@ -71,7 +75,7 @@ def with_unrecognised(line: str, known: Sequence[Span], language: Language) -> l
     if _is_plain_prose(line, language):
         return list(known)
     spans = merge_spans([*_soft_breaks(line), *known, *_markup_inside_words(line, known)], line)
-    for find in (_foreign_text, _notes, _codes):
+    for find in (_foreign_text, _notes, _codes, _enclosed):
         fills = [(s.start, s.end, _filler(s) * (s.end - s.start)) for s in spans]
         if found := list(find(replace_ranges(line, fills), language)):
             spans = merge_spans([*spans, *found], line)
@@ -135,6 +139,10 @@ def _foreign_text(text: str, language: Language) -> Iterator[Span]:
 
 def _notes(text: str, language: Language) -> Iterator[Span]:
     return (Span(note.start(), note.end(), "symbol", "") for note in _NOTE.finditer(text))
+
+
+def _enclosed(text: str, language: Language) -> Iterator[Span]:
+    return (Span(found.start(), found.end(), "placeholder", "") for found in _ENCLOSED.finditer(text))
 
 
 def _codes(text: str, language: Language) -> Iterator[Span]:

@@ -41,6 +41,7 @@ class Sentence(NamedTuple):
     informal: bool = True
     is_clause: bool = False  # whether it is a piece of a sentence
     continues: bool = False  # whether another piece precedes it
+    is_label: bool = False  # whether it is a word or two that make no sentence
 
     # A retry changes these.
     variant: int = 0  # which spelling of informally typed text to translate
@@ -75,6 +76,7 @@ class Sentence(NamedTuple):
                 prefix_is_whole=self.prefix_is_whole and not n,
                 informal=self.informal and self.text.islower(),
                 is_clause=True,
+                is_label=False,
                 continues=not self.text[: ranges[n - 1][1]].endswith((".", "!", "?"))
                 if n
                 else self.continues,

@@ -7,10 +7,11 @@ A first attempt changes little, since a model translates best what looks like it
 3. what still fails is repaired as far as code can, and reported.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 
 from nodemt_cli.decoding.backend import Backend, Hypothesis
@@ -23,6 +24,7 @@ from nodemt_cli.translation.attempts import (
     GUESSED_FORM,
     INCOMPLETE,
     MISPLACED_TAG,
+    OVER_LIMIT,
     POSSIBLE_TERM,
     REORDERED,
     Attempt,
@@ -33,6 +35,7 @@ from nodemt_cli.translation.results import Result, join_results
 from nodemt_cli.translation.sentence import Sentence
 from nodemt_cli.translation.splitting import Range, ranges_between
 from nodemt_cli.translation.substitutes import Substitutes
+from nodemt_cli.translation.transforms.informal import is_label
 from nodemt_cli.translation.transforms.numbers import localise_numbers
 
 RETRIES = 3
@@ -48,6 +51,7 @@ _BY_CLAUSES = (EMPTY, INCOMPLETE, REPEAT, checks.LOST_PUNCTUATION)
 DESCRIPTIONS = {
     EMPTY: "left untranslated, since the model wrote nothing for it",
     INCOMPLETE: "the translation may be incomplete",
+    OVER_LIMIT: "it has more tokens than the model reads, so it was translated in {} pieces",
     REPEAT: "the model repeated itself",
     UNKNOWN_WORD: "the model could not spell a word",
     checks.UNTRANSLATED: "the model left it untranslated",
@@ -65,6 +69,7 @@ class SentenceTranslator:
         self._backend, self._options, self._substitutes = backend, options, Substitutes(backend)
         self._localise = partial(localise_numbers, source=backend.source, target=backend.target)
         self._max_words = max(MIN_MAX_WORDS, backend.source.profile.max_words or DEFAULT_MAX_WORDS)
+        self._backends = {(False, False): backend}
         self._has_beam = options.beam > 1 and not options.sampling
         # A sample is not chosen for its quality, and the user's limit on length may be why output is short.
         self._cuts_on_failure = not options.sampling and options.max_len_a is options.max_len_b is None
@@ -72,6 +77,8 @@ class SentenceTranslator:
     def translate(self, sentences: Sequence[Sentence]) -> list[Result]:
         if not sentences:
             return []
+        source = self._backend.source
+        sentences = [s._replace(is_label=True) if is_label(s, source) else s for s in sentences]
         cuts = list(map(self._cut_if_long, sentences))
         whole = [n for n, ranges in enumerate(cuts) if ranges is None]
         attempts = dict(zip(whole, self._first_attempts([sentences[n] for n in whole]), strict=True))
@@ -101,7 +108,7 @@ class SentenceTranslator:
 
     def _first_attempts(self, sentences: Sequence[Sentence]) -> list[Attempt]:
         """Translate each sentence. Of the spellings of informally typed text, keep the best-scoring one."""
-        attempts = self._attempt(sentences, warn=True)
+        attempts = self._attempt(sentences)
         if self._options.sampling:
             return attempts
         variants = [(n, v) for n, first in enumerate(attempts) for v in range(1, first.transformed.variants)]
@@ -124,16 +131,11 @@ class SentenceTranslator:
             }
             if not (pending := list(failed)):
                 return
-            for n, attempt in zip(
-                failed, self._attempt(list(failed.values()), self._whole_beam), strict=True
-            ):
+            again = self._attempt(list(failed.values()), whole_beam=True)
+            for n, attempt in zip(failed, again, strict=True):
                 passing = list(filter(partial(_can_replace_best, attempt), attempt.candidates))
                 attempt.candidates = (self._has_beam and passing or attempt.candidates)[: self._options.nbest]
                 attempts[n] = attempt
-
-    @cached_property
-    def _whole_beam(self) -> Backend:
-        return self._backend.with_options(replace(self._options, nbest=self._options.width))
 
     def _cut_if_long(self, sentence: Sentence) -> list[Range] | None:
         return self._clauses(sentence) if count_words(sentence.text) > self._max_words else None
@@ -200,16 +202,25 @@ class SentenceTranslator:
         kinds -= {problem.kind for problem in best.problems} - {EMPTY, MISPLACED_TAG, REORDERED}
         return [candidate for candidate in candidates if not candidate.has(*kinds)]
 
-    def _attempt(
-        self, sentences: Sequence[Sentence], backend: Backend | None = None, warn: bool = False
-    ) -> list[Attempt]:
+    def _attempt(self, sentences: Sequence[Sentence], whole_beam: bool = False) -> list[Attempt]:
         attempts = [Attempt(sentence, self._backend, self._substitutes) for sentence in sentences]
-        segments = [attempt.segment for attempt in attempts]
-        for attempt, nbest in zip(
-            attempts, (backend or self._backend).search(segments, warn) if segments else [], strict=True
-        ):
-            attempt.receive(nbest)
+        groups = defaultdict(list)
+        for attempt in attempts:
+            groups[attempt.original.is_label and self._has_beam].append(attempt)
+        for are_labels, group in groups.items():
+            found = self._searcher(whole_beam, are_labels).search([a.segment for a in group], warn=False)
+            for attempt, nbest in zip(group, found, strict=True):
+                attempt.receive(nbest)
         return attempts
+
+    def _searcher(self, whole_beam: bool, for_labels: bool) -> Backend:
+        """A label's score is not divided by its length, which would reward padding it into a sentence."""
+        if (key := (whole_beam, for_labels)) not in self._backends:
+            options = replace(self._options, nbest=self._options.width) if whole_beam else self._options
+            self._backends[key] = self._backend.with_options(
+                replace(options, lenpen=0) if for_labels else options
+            )
+        return self._backends[key]
 
 
 def _can_replace_best(attempt: Attempt, candidate: Candidate) -> bool:

@@ -204,7 +204,8 @@ class Tokenization:
             elif token not in partners:
                 before, after = (side == " " for side in self._neighbours[token])
                 text += " " * (before and not is_first) + token
-                spaced = spaced and not (before and not after and following.isalnum())
+                is_glued = before and self._neighbours[token][1].isalnum() and following.isalnum()
+                spaced = spaced and not is_glued
                 spaced = spaced or (after and following.isalnum() and not is_unspaced(following))
             elif partners[token] > token:
                 text, spaced = text + " " * spaced + token, False

@@ -5,7 +5,7 @@ import re
 
 from nodemt_cli.data.language import Language
 from nodemt_cli.text.normalize import without_accents
-from nodemt_cli.text.words import WORD, word_or_sign
+from nodemt_cli.text.words import WORD, count_words, word_or_sign
 from nodemt_cli.translation.sentence import Sentence, Transform
 from nodemt_cli.translation.transforms.casing import NAME_RATIO, as_sentence, uncapitalise
 
@@ -14,9 +14,10 @@ OTHER_VARIANTS, MAX_VARIANT_RATIO = 2, 30  # a far rarer spelling is likely to b
 # A word opens sentences if its rank with a capital is below this limit, and below this multiple of its rank
 # without one.
 MAX_OPENER_RANK, OPENER_RATIO = 2000, 2
-MAX_LABEL_WORDS, SHORT_LABEL_WORDS, MAX_WORD_LENGTH = 5, 3, 30
+MAX_LABEL_WORDS, SHORT_LABEL_WORDS, BARE_LABEL_WORDS, MAX_WORD_LENGTH = 5, 3, 2, 30
 
 _FULL_STOP = re.compile(r" ?(?<!\.)(?<!\.\w)[.。।]$")  # not that of "..." or "U.S."
+_SIGN_OF_A_SENTENCE = re.compile(r"(?<!\.)[.!?](?![.\d])|, ")
 
 
 class InformalTyping(Transform):
@@ -29,7 +30,7 @@ class InformalTyping(Transform):
         variants = _spelling_variants(sentence.text, self.source)
         text = variants[sentence.variant]
         if not sentence.is_clause:
-            text = _punctuate(text, self.source)
+            text = _punctuate(text, self.source, sentence.is_label)
             if sentence.text[-1].isalnum() and not text[-1].isalnum() and not sentence.prefix:
                 self._maybe_label = variants[sentence.variant]
         return sentence._replace(text=text, variants=len(variants))
@@ -43,6 +44,17 @@ class InformalTyping(Transform):
         if _opens_sentences(translation, self.target, ratio) or _opens_sentences(text, self.source, ratio):
             return translation
         return uncapitalise(_FULL_STOP.sub("", translation), text, self.target)
+
+
+def is_label(sentence: Sentence, language: Language) -> bool:
+    """Whether a text is a word or two, which a model that learned from sentences would make into one."""
+    text, profile = sentence.text, language.profile
+    return (
+        count_words(text) <= BARE_LABEL_WORDS
+        and bool(profile.full_stop and profile.capitalised)
+        and not (sentence.is_clause or sentence.prefix or _SIGN_OF_A_SENTENCE.search(text))
+        and not _opens_sentences(text, language, OPENER_RATIO)
+    )
 
 
 def _opens_sentences(text: str, language: Language, ratio: float) -> bool:
@@ -93,9 +105,10 @@ def _with_other_accents(text: str, language: Language) -> list[str]:
     return [text[:start] + other + text[end:] for _, (start, end), other in sorted(changes)[:OTHER_VARIANTS]]
 
 
-def _punctuate(text: str, language: Language) -> str:
+def _punctuate(text: str, language: Language, keeps_case: bool) -> str:
     """Give a text of several words the capital and the punctuation of the training sentences."""
     if " " not in text or not language.profile.full_stop:
         return text
     opens = text.endswith("?") and "¿" not in text and language.profile.inverted_questions
-    return "¿" * opens + as_sentence(text, language) + language.profile.full_stop * text[-1].isalnum()
+    text = text if keeps_case or next(filter(str.isalnum, text)).isdigit() else as_sentence(text, language)
+    return "¿" * opens + text + language.profile.full_stop * text[-1].isalnum()

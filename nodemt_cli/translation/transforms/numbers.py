@@ -16,14 +16,18 @@ from nodemt_cli.translation.sentence import Sentence, Transform
 
 CONTEXT = 120  # characters before a number, which show whether it is a quantity
 
+_AREA_CODE, _DIGIT_GROUPS = r"\(\+?\d{2,4}\) ?", r"\d++(?: \d++){2,}+"
+# The symbols of hours and of metric and binary units, which are the same in every language that has Latin letters.
+_UNIT = r"(?:h|[kcmµ][mg]|[mµ]s|m[lL]|[kKMGT]i?B|[kMG]?Hz|[kMG]Wh?)"
 _NUMBER_OR_DATE = regex.compile(
-    rf"(?P<before>(?:(?<![\w)])[-−+])?[\p{{Sc}}#]?)"
-    rf"(?P<digits>(?:{NUMBER.pattern})(?:[:/–-](?:{NUMBER.pattern}))*+)"
-    r"(?P<unit>\s?[%‰]|\s?\p{Sc}(?!\d)|°[CF]?|(?<=[.,]\d++)[A-Za-z]{1,4}+(?!\p{L})|)"
+    rf"(?P<before>{_AREA_CODE}(?=\d{{3}})|\b[Nn]\.?[º°] ?|(?:(?<![\w)])[-−+])?[\p{{Sc}}#]?)"
+    rf"(?P<digits>{_DIGIT_GROUPS}(?![.,:/–-]\d)|(?:{NUMBER.pattern})(?:[:/–-](?:{NUMBER.pattern}))*+)"
+    rf"(?P<unit>\s?[%‰]|\s?\p{{Sc}}(?!\d)|\s?[°º][CF]\b|°|\.?[ºª](?!\p{{L}})|\s{_UNIT}(?![\w'’/-]|\.\p{{L}})"
+    r"|(?<=[.,]\d++)[A-Za-z]{1,4}+(?!\p{L})|)"
 )
 _IP_ADDRESS = regex.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
 # A quantity may look so too, and then loses nothing: spaces group digits in every locale.
-_TELEPHONE = regex.compile(r"\+\d++(?:\s\d++)++|\d++(?:\s\d++){2,}+(?<!000)")
+_TELEPHONE = regex.compile(rf"(?:\+|{_AREA_CODE})\d++(?:\s\d++)++|\d++(?:\s\d++){{2,}}+(?<!000)")
 _LISTED_BEFORE = regex.compile(r"(?r)(?:\d++(?:\.\d++)++,? (?:\p{Ll}{1,3} )?)*+")  # 3.8, 3.9 and
 _LAST_WORD = regex.compile(r"(?r)(?:^|(?P<earlier>\S)\s*)(?<!\p{L})(?P<word>\p{L}++\.?|§|\p{Co})\s?")
 _WORD_FOLLOWS = regex.compile(r"[ -]?\p{L}")
@@ -77,7 +81,7 @@ def _is_label(number: regex.Match, source: Language, groups_with_stops: bool) ->
     digits, start = number["digits"], number.start()
     if ":" in digits or _IP_ADDRESS.fullmatch(digits):
         return True
-    if _TELEPHONE.fullmatch(number[0]):
+    if _TELEPHONE.fullmatch(number[0]) or number["before"].startswith(("n", "N")):
         return True
     if number["unit"].isalpha() and regex.fullmatch(r"\d++\.\d\d?", digits):  # 802.11n
         return True

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import regex
 
@@ -14,7 +15,11 @@ from nodemt_cli.translation.glossary import Match, find_terms
 from nodemt_cli.translation.sentence import Constraint, Sentence, Transform
 
 # Any word has a capital at the start of a sentence or a quotation, so a name must follow a word or a comma.
-_INNER_CAPITALISED = regex.compile(rf"(?<=[\p{{L}}\d,] \(?)\p{{Lu}}\p{{L}}{WORD_CHARACTER}++")
+_INNER_CAPITALISED = regex.compile(rf"(?<=^|[\p{{L}}\d,] \(?)\p{{Lu}}\p{{L}}{WORD_CHARACTER}++")
+_INITIALS = regex.compile(  # NBA, S.A., EE. UU.
+    r"(?<![\w'’-])(?:\p{Lu}{2}\. \p{Lu}{2}|\p{Lu}(?:\.\p{Lu})++)(?:\.(?!$))?|(?<![\w'’-])\p{Lu}{2,5}+(?![\w'’-])"
+)
+_ROMAN = regex.compile("[IVX]++")
 
 
 class Terms(Transform):
@@ -68,8 +73,10 @@ class Terms(Transform):
         matches = find_terms(text, sentence.glossaries, self.source.profile.letters)
         terms = {match: self._weakest(match.translation) for match in matches}
         taken = {position for start, end, *_ in terms for position in range(start, end)}
-        for start, end in unknown_names(text, self.source, self.target):
-            if start not in taken:
+        names = unknown_names(text, self.source, self.target, sentence.continues)
+        for start, end in chain(names, unknown_initials(text, self.source, self.target)):
+            if taken.isdisjoint(range(start, end)):
+                taken.update(range(start, end))
                 terms[Match(start, end, text[start:end])] = Constraint.NONE
         return terms
 
@@ -83,12 +90,23 @@ class Terms(Transform):
         return Constraint.INLINE if can_inline else Constraint.PLACEHOLDER
 
 
-def unknown_names(text: str, source: Language, target: Language) -> Iterator[tuple[int, int]]:
+def unknown_names(
+    text: str, source: Language, target: Language, continues: bool = False
+) -> Iterator[tuple[int, int]]:
     """Yield the ranges of names that the model can only copy, if they are in the target's script."""
     if source.profile.capitalised_nouns:
         return
-    for match in _INNER_CAPITALISED.finditer(text):
+    for match in _INNER_CAPITALISED.finditer(text, 0 if continues else 1):
         word = word_or_sign(source.profile.letters).match(text, match.start())[0]
         shares_script = sum(letter in target.characters for letter in word.lower()) > len(word) / 2
         if shares_script and not source.knows(word) and not source.knows(word.lower()):
             yield match.start(), match.start() + len(word)
+
+
+def unknown_initials(text: str, source: Language, target: Language) -> Iterator[tuple[int, int]]:
+    """Yield the acronyms and Roman numerals that the model could only spell out."""
+    for match in () if source.profile.multilingual else _INITIALS.finditer(text):
+        word = match[0]
+        is_unknown = source.rank(word) == source.rank(word.lower()) == math.inf
+        if (is_unknown or _ROMAN.fullmatch(word)) and word[0] in target.characters:
+            yield match.span()
