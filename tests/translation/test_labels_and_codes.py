@@ -112,8 +112,8 @@ def test_a_capital_after_a_comma_needs_one_in_the_source(line, kept):
 
 def test_an_unknown_name_may_start_a_later_clause():
     sentence, terms = Sentence("Xaana vio el coche"), Terms(ScriptedBackend())
-    assert not terms.apply(sentence).hidden
-    assert list(terms.apply(sentence._replace(continues=True)).hidden.values()) == ["Xaana"]
+    assert not terms.apply(sentence).terms
+    assert terms.apply(sentence._replace(continues=True)).terms == ["Xaana"]
 
 
 def test_a_sentence_over_the_models_limit_is_a_problem_of_its_translation():

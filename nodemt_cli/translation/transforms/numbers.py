@@ -17,7 +17,7 @@ from nodemt_cli.translation.sentence import Sentence, Transform
 CONTEXT = 120  # characters before a number, which show whether it is a quantity
 
 _AREA_CODE, _DIGIT_GROUPS = r"\(\+?\d{2,4}\) ?", r"\d++(?: \d++){2,}+"
-# The symbols of hours and of metric and binary units, which are the same in every language that has Latin letters.
+# The symbols for hours and for metric and binary units, which are international.
 _UNIT = r"(?:h|[kcmµ][mg]|[mµ]s|m[lL]|[kKMGT]i?B|[kMG]?Hz|[kMG]Wh?)"
 _NUMBER_OR_DATE = regex.compile(
     rf"(?P<before>{_AREA_CODE}(?=\d{{3}})|\b[Nn]\.?[º°] ?|(?:(?<![\w)])[-−+])?[\p{{Sc}}#]?)"

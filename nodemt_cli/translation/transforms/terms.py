@@ -17,7 +17,8 @@ from nodemt_cli.translation.sentence import Constraint, Sentence, Transform
 # Any word has a capital at the start of a sentence or a quotation, so a name must follow a word or a comma.
 _INNER_CAPITALISED = regex.compile(rf"(?<=^|[\p{{L}}\d,] \(?)\p{{Lu}}\p{{L}}{WORD_CHARACTER}++")
 _INITIALS = regex.compile(  # NBA, S.A., EE. UU.
-    r"(?<![\w'’-])(?:\p{Lu}{2}\. \p{Lu}{2}|\p{Lu}(?:\.\p{Lu})++)(?:\.(?!$))?|(?<![\w'’-])\p{Lu}{2,5}+(?![\w'’-])"
+    r"(?<![\w'’-])(?:\p{Lu}{2}\. \p{Lu}{2}|\p{Lu}(?:\.\p{Lu})++)(?:\.(?!$))?"
+    r"|(?<![\w'’-])\p{Lu}{2,5}+(?![\w'’-])"
 )
 _ROMAN = regex.compile("[IVX]++")
 
