@@ -160,7 +160,7 @@ def test_a_fixed_length_model_warns_of_long_sources(train, toy_subwords, tmp_pat
     Path("long.en").write_text("one " * 20 + "\n")
     succeed("preprocess", "-s", "es", "-t", "en", "--trainpref", "long", "--valid-size", 0, "--test-size", 0)
     assert "reads 15 positions" in train("--max-update", 1, arch="transformer-gru-conv", data="data-bin").err
-    outcome = succeed("generate", "--input", "long.es")
+    outcome = succeed("generate", "--input", "long.es", "--as-is")
     assert outcome.out.count("\n") == 1
     assert "2 pieces" in outcome.err
 
