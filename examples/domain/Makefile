@@ -6,7 +6,7 @@
 #   MODEL=PATH        the general model, as a checkpoint or a run, or
 #   PRETRAINED=NAME   one to import. With neither, it is trained on DATA for MINUTES minutes
 #
-#   make              fine-tune on MEMORY, alone and with DATA mixed in, and score all three models on both domains
+#   make              fine-tune on MEMORY, with no flag and with DATA mixed in, and score all three models on both domains
 #
 # FLAGS go to fine-tuning. ../common.mk lists the other variables.
 

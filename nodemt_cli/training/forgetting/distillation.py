@@ -4,6 +4,7 @@ This is "Learning without Forgetting" (Li and Hoiem, 2016): the divergence from 
 at each token of the original's own translations.
 """
 
+import logging
 from random import Random
 
 import numpy as np
@@ -22,6 +23,8 @@ from nodemt_cli.training.criterion import TINY
 from nodemt_cli.training.forgetting.synthetic import synthetic_sentences
 from nodemt_cli.training.options import TrainOptions
 
+logger = logging.getLogger(__name__)
+
 SENTENCES_PER_PAIR, MAX_SENTENCES = 2, 10_000
 BATCH_SHARE = 0.5  # the size of a synthetic batch, relative to a real one
 
@@ -34,6 +37,7 @@ class Distillation:
         count = min(MAX_SENTENCES, SENTENCES_PER_PAIR * sum(part.pairs for part in corpus.own_parts))
         lines = synthetic_sentences(corpus, original.source, count, options.seed)
         segments = [Segment(0, 0, original.source.pipeline.encode(line)) for line in lines]
+        logger.info("Translating %s synthetic sentences with the original model.", f"{len(segments):,}")
         found = TorchBackend([original], SearchOptions(beam=1, batch_size=128)).search(segments, warn=False)
         pairs = [(segment.tokens, best.tokens) for segment, (best, *_) in zip(segments, found, strict=True)]
         pairs.sort(key=lambda pair: max(map(len, pair)))
