@@ -58,7 +58,7 @@ test-programs:
 
 # Some tests run make themselves, and must not inherit this one's flags.
 test: $(INSTALLED) test-programs
-	MAKEFLAGS= $(BIN)/python -m pytest -n 2
+	MAKEFLAGS= $(BIN)/python -m pytest -n 2 --dist worksteal
 
 test-gpu: $(INSTALLED)
 	$(BIN)/python -m pytest -m gpu -rs

@@ -19,7 +19,7 @@ from nodemt_cli.model.translation_model import TranslationModel
 
 logger = logging.getLogger(__name__)
 
-NOISE = 0.3  # in a new row, over the spread of the old ones; it tells new tokens apart from the first update
+RANDOM_SHARE = 0.3  # of a new row; it tells new tokens apart from the first update
 SHOWN = 40
 JOINERS = "\u200c\u200d"  # Persian and Indic scripts spell with these
 
@@ -105,11 +105,14 @@ def _with_tokens(language: Language, tokens: set[str]) -> Language:
 
 
 def _initialise_rows(weight: Tensor, old_size: int, words: Vocabulary) -> None:
-    """Start each new token between <unk>, which stood for it so far, and its form without accents."""
+    """Start each new token between <unk>, its form without accents, and a random old token.
+
+    The logit of such a mean never exceeds those of its parts, so the model's translations stay as they were.
+    """
     plain = [words.index(unicodedata.normalize("NFKD", token)[:1]) for token in words.tokens[old_size:]]
-    weight[old_size:] = (weight[UNK] + weight[[id_ if id_ < old_size else UNK for id_ in plain]]) / 2
-    if weight.dim() > 1:
-        weight[old_size:] += NOISE * weight[:old_size].std() * torch.randn_like(weight[old_size:])
+    others = torch.randint(old_size, (len(plain),), generator=torch.Generator().manual_seed(0))
+    mean = (weight[UNK] + weight[[id_ if id_ < old_size else UNK for id_ in plain]]) / 2
+    weight[old_size:] = mean.lerp(weight[others], RANDOM_SHARE)
 
 
 def _reorder_ngrams(weight: Tensor, old: Vocabulary, new: Vocabulary) -> None:

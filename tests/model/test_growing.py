@@ -51,6 +51,18 @@ def test_an_imported_model_gains_the_letters_that_it_lacks(tmp_path, caplog, mak
     assert torch.equal(with_letters(old, SOURCES, TARGETS).network.output.weight, new.network.output.weight)
 
 
+@torch.no_grad()
+def test_a_new_letter_never_outscores_every_old_token(tmp_path):
+    """Real models have features that are huge in a direction in which the output's rows hardly differ."""
+    tiny.t5(tmp_path)
+    old = import_model(str(tmp_path), "es", "en", None)
+    old.network.output.weight[:, 0] = 0
+    features = torch.zeros(2, old.network.output.in_features)
+    features[:, 0] = torch.tensor([1000, -1000])
+    scores, size = with_letters(old, SOURCES, TARGETS).network.output(features), len(old.target.words)
+    assert scores[:, size:].max() <= scores[:, :size].max()
+
+
 def test_subwords_with_byte_fallback_need_no_letters(toy_subwords):
     model = toy.small_model("transformer-tiny", Corpus(toy_subwords))
     assert with_letters(model, SOURCES, TARGETS) is model

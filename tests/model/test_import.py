@@ -88,7 +88,7 @@ def test_every_command_takes_it_and_none_needs_transformers(nodemt):
         Path(f"train.{code}").write_text("\n".join(lines), encoding="utf-8")
     succeed("preprocess", "--like", "hub.es-en.pt", "--valid-size", 2, "--test-size", 2)
     assert Corpus("data-bin").source == TranslationModel.load(Path("hub.es-en.pt")).source
-    flags = ["--max-update", 10, "--lr", 0.01, "--best-checkpoint-metric", "loss"]
+    flags = ["--max-update", 10, "--lr", 0.01, "--best-checkpoint-metric", "loss", "--mix-share", 0]
     succeed("train", "--finetune-from-model", "hub.es-en.pt", *flags)
     first, *_, last = toy.records(toy.VALID)
     assert last["loss"] < first["loss"] - 0.1
