@@ -110,7 +110,8 @@ def _initialise_rows(weight: Tensor, old_size: int, words: Vocabulary) -> None:
     The logit of such a mean never exceeds those of its parts, so the model's translations stay as they were.
     """
     plain = [words.index(unicodedata.normalize("NFKD", token)[:1]) for token in words.tokens[old_size:]]
-    others = torch.randint(old_size, (len(plain),), generator=torch.Generator().manual_seed(0))
+    shuffled = torch.randperm(old_size - UNK - 1, generator=torch.Generator().manual_seed(0)) + UNK + 1
+    others = shuffled[torch.arange(len(plain)) % len(shuffled)]  # distinct, or two new rows could be equal
     mean = (weight[UNK] + weight[[id_ if id_ < old_size else UNK for id_ in plain]]) / 2
     weight[old_size:] = mean.lerp(weight[others], RANDOM_SHARE)
 
