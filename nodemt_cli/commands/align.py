@@ -1,7 +1,6 @@
 """`nodemt align`."""
 
 import logging
-import os
 import sys
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Literal
 
 from nodemt_cli.commands import console
 from nodemt_cli.core.errors import InputError, UsageError
+from nodemt_cli.core.files import path_from
 from nodemt_cli.core.options import Options, option
 from nodemt_cli.core.replacing import open_output
 from nodemt_cli.text.languages import Direction
@@ -51,7 +51,7 @@ def run(options: AlignOptions) -> None:
         raise UsageError(f"--output {output} must end in .tmx or .tsv.")
     files = find_documents(source, target, direction) if source.is_dir() else [(source, target)]
     origin = " ".join(
-        ["align", *(os.path.relpath(path, output.parent) for path in (source, target)), str(direction)]
+        ["align", *(path_from(output.parent, path) for path in (source, target)), str(direction)]
     )
     inputs = [path for pair in files for path in pair]
     with (

@@ -23,6 +23,14 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def path_from(folder: Path, path: Path) -> str:
+    """Return `path` relative to `folder`, so that a project can be moved. On another drive it is absolute."""
+    try:
+        return os.path.relpath(real_path(path), real_path(folder))
+    except ValueError:
+        return str(real_path(path))
+
+
 def check_path(path: Path) -> None:
     """Refuse an invalid path, which `Path.exists` would report as merely missing."""
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.errors import FormatError, UsageError
-from nodemt_cli.core.files import real_path
+from nodemt_cli.core.files import path_from, real_path
 from nodemt_cli.core.folders import DATA
 from nodemt_cli.core.replacing import HIDDEN, Claim, open_output, refuse_overwriting
 from nodemt_cli.data.corpus import MANIFEST, SPLITS
@@ -24,7 +24,7 @@ _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 def origin_of(folder: Path, direction: Direction, inputs: Sequence[Path]) -> str:
     """Identify what a folder's outputs are made from. Paths are relative, so a project can be moved."""
-    files = [os.path.relpath(real_path(file), real_path(folder)) for file in inputs]
+    files = [path_from(folder, file) for file in inputs]
     return hashlib.sha256(os.fsencode("\0".join([direction.source, direction.target, *files]))).hexdigest()
 
 

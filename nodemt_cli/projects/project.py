@@ -1,7 +1,6 @@
 """Bringing the translations of files up to date."""
 
 import logging
-import os
 import re
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -13,7 +12,7 @@ from urllib.parse import unquote
 
 from nodemt_cli.core import __version__
 from nodemt_cli.core.errors import FormatError, InputError, UsageError
-from nodemt_cli.core.files import checksum, real_path
+from nodemt_cli.core.files import checksum, path_from, real_path
 from nodemt_cli.core.replacing import open_output, recorded_origin
 from nodemt_cli.documents import Document, Job, Result, Segment, read_document
 from nodemt_cli.documents.segments import TOKEN
@@ -257,7 +256,7 @@ class Project:
 
     def _origin(self, source: Path, output: Path) -> str:
         path, folder = real_path(source), real_path(output).parent
-        relative = Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
+        relative = Path(path_from(folder, path)).as_posix()
         return (
             f"translate into {bcp47(self.direction.target)} from {bcp47(self.direction.source)}: {relative}"
         )

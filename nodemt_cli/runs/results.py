@@ -6,7 +6,6 @@ of decoding options. Scores carry the digest of the text that they were computed
 
 import hashlib
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.errors import FormatError, InputError, NodemtError, UsageError
-from nodemt_cli.core.files import checksum, real_path, write_json
+from nodemt_cli.core.files import checksum, path_from, write_json
 from nodemt_cli.core.folders import RESULTS, is_signed
 from nodemt_cli.core.locks import Lock
 from nodemt_cli.core.replacing import Claim
@@ -109,7 +108,7 @@ def save_results(
         for name, lines in texts.items():
             (staging / name).write_bytes(_encode(lines))
         origin = {
-            "run": run and _path_from(claim.path, run),
+            "run": run and path_from(claim.path, run),
             **{key: getattr(decoding, key) for key in ("subset", "beam", "flags", "seconds", "words")},
             "provenance": asdict(decoding.provenance),
             "checksums": {name: checksum(staging / name) for name in texts},
@@ -243,11 +242,3 @@ def _encode(lines: list[str]) -> bytes:
 
 def _digest(references: bytes, hypotheses: bytes) -> str:
     return hashlib.sha256(hashlib.sha256(references).digest() + hypotheses).hexdigest()
-
-
-def _path_from(folder: Path, run: Path) -> str:
-    """Return a relative path if possible, so that a project can be moved as a whole."""
-    try:
-        return os.path.relpath(real_path(run), real_path(folder))
-    except ValueError:  # another drive
-        return str(real_path(run))
