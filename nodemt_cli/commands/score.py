@@ -15,7 +15,14 @@ from nodemt_cli.metrics import Protocol, Scores, compare
 from nodemt_cli.metrics.checks import Check, check
 from nodemt_cli.metrics.inputs import read_aligned, refuse_long_lines
 from nodemt_cli.metrics.protocols import scale_name
-from nodemt_cli.metrics.scoring import DEFAULT_METRICS, LABELS, METRICS, RESAMPLES
+from nodemt_cli.metrics.scoring import (
+    DEFAULT_METRICS,
+    LABELS,
+    MAX_WORD_ORDER,
+    METRICS,
+    RESAMPLES,
+    stored_name,
+)
 from nodemt_cli.metrics.sentences import Ranking, worst_lines
 from nodemt_cli.metrics.tokenizers import (
     ter_splits_characters,
@@ -48,6 +55,9 @@ class MetricOptions(Options):
 
     bleu: bool = option(False, "BLEU. With no metric named, BLEU and chrF are given.")
     chrf: bool = option(False, "chrF.")
+    chrf_word_order: int = option(
+        0, "Add word n-grams up to this length to chrF: 2 gives chrF++.", minimum=0, maximum=MAX_WORD_ORDER
+    )
     ter: bool = option(False, "TER (lower is better).")
     rouge: bool = option(False, "ROUGE-1, -2 and -L: precision, recall and F.")
     protocol: Protocol = option("standard", "The scale: sacreBLEU's, or one of the two papers' own.")
@@ -62,7 +72,11 @@ class MetricOptions(Options):
     def chosen(self) -> tuple[str, ...]:
         # The fra-eng scale is defined on ROUGE.
         default = (*DEFAULT_METRICS, "rouge") if self.protocol == "fra-eng" else DEFAULT_METRICS
-        return tuple(name for name in METRICS if getattr(self, name)) or default
+        named = [name for name in METRICS if getattr(self, name)] or default
+        return tuple(name for name in METRICS if name in named or (name == "chrf" and self.chrf_word_order))
+
+    def label(self, metric: str) -> str:
+        return LABELS[stored_name(metric, self.chrf_word_order)]
 
     def ranking_metric(self) -> str:
         """chrF suits single lines best, so it ranks them unless only other metrics were asked for."""
@@ -118,11 +132,12 @@ def run(files: FileOptions, metrics: MetricOptions, lines: LineOptions) -> None:
     scored = _corpus_scores(texts, paths, references, metrics) if references else [{} for _ in paths]
     if digest:
         scale = scale_name(metrics.protocol, metrics.tokenize)
-        results.record_scores(files.results_path, digest, scale, scored[0])
+        stored = {stored_name(name, metrics.chrf_word_order): entry for name, entry in scored[0].items()}
+        results.record_scores(files.results_path, digest, scale, stored)
 
     sources, targets = texts[source] if source else [], [texts[path] for path in references]
     count = WORST if lines.worst is None else lines.worst or None
-    measure = (metrics.ranking_metric(), metrics.protocol, metrics.tokenize)
+    measure = (metrics.ranking_metric(), metrics.protocol, metrics.tokenize, metrics.chrf_word_order)
     systems = [
         _System(
             path,
@@ -132,7 +147,7 @@ def run(files: FileOptions, metrics: MetricOptions, lines: LineOptions) -> None:
         )
         for path, scores in zip(paths, scored, strict=True)
     ]
-    stdout().out(_as_json(systems) if metrics.json else _as_text(systems, metrics.protocol), highlight=False)
+    stdout().out(_as_json(systems) if metrics.json else _as_text(systems, metrics), highlight=False)
 
 
 def _check_flags(files: FileOptions, metrics: MetricOptions, lines: LineOptions) -> None:
@@ -192,6 +207,7 @@ def _corpus_scores(
         metrics.protocol,
         tokenize,
         RESAMPLES if metrics.confidence or len(systems) > 1 else 0,
+        metrics.chrf_word_order,
     )
 
 
@@ -202,40 +218,41 @@ def _as_json(systems: list[_System]) -> str:
     return json.dumps({"systems": entries}, indent=2)
 
 
-def _as_text(systems: list[_System], protocol: Protocol) -> str:
+def _as_text(systems: list[_System], metrics: MetricOptions) -> str:
     blocks: list[Iterable[str]] = []
     for system in systems:
         if len(systems) > 1 and (system.ranking or system.check):
             blocks.append([f"== {system.path} =="])
         if system.ranking:
-            blocks.append(_show_ranking(system.ranking))
+            blocks.append(_show_ranking(system.ranking, metrics.label(system.ranking.metric)))
         if system.check:
             blocks.append(_show_check(system.check))
     if systems[0].scores:
-        blocks.append(_show_scores(systems, protocol))
+        blocks.append(_show_scores(systems, metrics))
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
 
 
-def _show_scores(systems: list[_System], protocol: Protocol) -> list[str]:
+def _show_scores(systems: list[_System], metrics: MetricOptions) -> list[str]:
+    protocol, label = metrics.protocol, metrics.label
     lines = (
         [] if protocol == "standard" else [f"On the {protocol} scale, not comparable with standard scores:"]
     )
     first = systems[0].scores
     if len(systems) == 1:
-        return lines + [_line(name, entry, signed=True) for name, entry in first.items()]
+        return lines + [_line(label(name), entry, signed=True) for name, entry in first.items()]
     for index, system in enumerate(systems):
         lines.append(str(system.path) if index else f"{system.path} (baseline)")
-        lines += [f"  {_line(name, entry, signed=False)}" for name, entry in system.scores.items()]
+        lines += [f"  {_line(label(name), entry, signed=False)}" for name, entry in system.scores.items()]
     lines += [
         "",
         "± is a 95% interval. * marks p < 0.05 against the baseline, by approximate randomisation.",
     ]
     return lines + [
-        f"{LABELS[name]:<8}{entry['signature']}" for name, entry in first.items() if "score" in entry
+        f"{label(name):<7} {entry['signature']}" for name, entry in first.items() if "score" in entry
     ]
 
 
-def _line(name: str, entry: dict[str, Any], signed: bool) -> str:
+def _line(label: str, entry: dict[str, Any], signed: bool) -> str:
     is_rouge = "fmeasure" in entry
     parts = [f"F {entry['fmeasure']:.4f}" if is_rouge else f"{entry['score']:6.2f}"]
     if "ci" in entry:
@@ -246,11 +263,11 @@ def _line(name: str, entry: dict[str, Any], signed: bool) -> str:
         parts.append(entry["signature"])
     if "p_value" in entry:
         parts.append(f"p = {entry['p_value']:.3f}" + (" *" if entry["p_value"] < 0.05 else ""))
-    return f"{LABELS[name]:<8} " + "  ".join(parts)
+    return f"{label:<8} " + "  ".join(parts)
 
 
-def _show_ranking(ranking: Ranking) -> Iterator[str]:
-    label, decimals = LABELS[ranking.metric], 4 if ranking.metric == "rougeL" else 2
+def _show_ranking(ranking: Ranking, label: str) -> Iterator[str]:
+    decimals = 4 if ranking.metric == "rougeL" else 2
     yield f"The worst lines by {label}:"
     for line in ranking.lines:
         yield f"line {line.line}: {label} {line.score:.{decimals}f}"

@@ -39,12 +39,14 @@ class CourseBLEU(BLEU):
         return statistics[: -self.max_ngram_order] + [max(1, total) for total in totals]
 
 
-def build_metric(name: str, protocol: Protocol, tokenize: str | None, references: Sequence[str]) -> Metric:
+def build_metric(
+    name: str, protocol: Protocol, tokenize: str | None, references: Sequence[str], chrf_word_order: int = 0
+) -> Metric:
     """Build a sacreBLEU metric. `references` is one reference translation, which shows the language."""
     if tokenize is not None and tokenize not in BLEU.TOKENIZERS:
         raise UsageError(f"--tokenize {tokenize} is unknown. Choose from: {', '.join(BLEU.TOKENIZERS)}.")
     if name == "chrf":
-        return CHRF()
+        return CHRF(word_order=chrf_word_order)
     if name == "ter":
         asian = ter_splits_characters(tokenize, references)
         return TER(normalized=asian, asian_support=asian)

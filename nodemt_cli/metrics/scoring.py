@@ -12,9 +12,10 @@ Scores = dict[str, dict[str, Any]]
 
 METRICS = ("bleu", "chrf", "ter", "rouge")
 DEFAULT_METRICS = ("bleu", "chrf")
+MAX_WORD_ORDER = 6
 LABELS = {
     "bleu": "BLEU",
-    "chrf": "chrF",
+    **{"chrf" + "+" * order: "chrF" + "+" * order for order in range(MAX_WORD_ORDER + 1)},
     "ter": "TER",
     "rouge1": "ROUGE-1",
     "rouge2": "ROUGE-2",
@@ -29,14 +30,16 @@ def score(
     metrics: Sequence[str] = DEFAULT_METRICS,
     protocol: Protocol | str = "standard",
     tokenize: str | None = None,
+    chrf_word_order: int = 0,
 ) -> Scores:
     """Score detokenised translations. The result is shaped as `nodemt score --json`.
 
     `references` is one string for each hypothesis, or several such lists, one for each reference translation.
     A blank reference is absent where another has text. `metrics` are any of "bleu", "chrf", "ter" and
     "rouge". `tokenize` names a sacreBLEU tokenizer for BLEU; one for Chinese or Japanese applies to TER too.
+    `chrf_word_order=2` makes "chrf" chrF++.
     """
-    return compare([hypotheses], references, metrics, protocol, tokenize, resamples=0)[0]
+    return compare([hypotheses], references, metrics, protocol, tokenize, 0, chrf_word_order)[0]
 
 
 def compare(
@@ -46,6 +49,7 @@ def compare(
     protocol: Protocol | str = "standard",
     tokenize: str | None = None,
     resamples: int = RESAMPLES,
+    chrf_word_order: int = 0,
 ) -> list[Scores]:
     """Score each system and, unless `resamples` is 0, test it against the first by approximate randomisation.
 
@@ -55,6 +59,8 @@ def compare(
 
     names = _checked_metrics(metrics)
     scale = _checked_protocol(protocol, tokenize)
+    if type(chrf_word_order) is not int or not 0 <= chrf_word_order <= MAX_WORD_ORDER:
+        raise UsageError(f"chrf_word_order must be from 0 to {MAX_WORD_ORDER}, not {chrf_word_order!r}.")
     texts, sets = [_strings(lines, "hypotheses") for lines in systems], _reference_sets(references)
     _check_lengths(texts, sets)
     named = [("the hypotheses", lines) for lines in texts] + [("the references", lines) for lines in sets]
@@ -66,7 +72,7 @@ def compare(
         if name == "rouge":
             found = _rouge(outputs, targets, resamples)
         else:
-            metric = sacre.build_metric(name, scale, tokenize, sets[0])
+            metric = sacre.build_metric(name, scale, tokenize, sets[0], chrf_word_order)
             if resamples:
                 entries = sacre.paired_scores(metric, outputs, targets, scale, resamples)
             else:
@@ -75,6 +81,11 @@ def compare(
         for result, scores in zip(results, found, strict=True):
             result.update(scores)
     return results
+
+
+def stored_name(metric: str, chrf_word_order: int) -> str:
+    """Return a score's key in `LABELS` and in stored records, where chrF++ must not replace chrF."""
+    return metric + "+" * chrf_word_order if metric == "chrf" else metric
 
 
 def _rouge(outputs: list[list[str]], targets: References, resamples: int) -> list[Scores]:

@@ -31,9 +31,10 @@ def worst_lines(
     metric: str = "chrf",
     protocol: Protocol = "standard",
     tokenize: str | None = None,
+    chrf_word_order: int = 0,
 ) -> Ranking:
     """Return the `count` worst lines, or all. A blank line with blank references is left out."""
-    scores = _scores(translations, references, metric, protocol, tokenize)
+    scores = _scores(translations, references, metric, protocol, tokenize, chrf_word_order)
     lines = [
         ScoredLine(index + 1, score, sources[index] if sources else None, expected, translation)
         for index, (score, translation, *expected) in enumerate(
@@ -51,6 +52,7 @@ def _scores(
     name: str,
     protocol: Protocol,
     tokenize: str | None,
+    chrf_word_order: int,
 ) -> list[float]:
     hypotheses, targets = prepare_hypotheses(translations, protocol), prepare_references(references, protocol)
     if name == "rouge":
@@ -60,5 +62,5 @@ def _scores(
 
     from nodemt_cli.metrics import sacre
 
-    metric = sacre.build_metric(name, protocol, tokenize, references[0])
+    metric = sacre.build_metric(name, protocol, tokenize, references[0], chrf_word_order)
     return sacre.sentence_scores(metric, hypotheses, targets)

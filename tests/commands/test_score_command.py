@@ -323,3 +323,25 @@ def test_scoring_does_not_load_torch(write, tmp_path):
     command = [sys.executable, "-c", program, *arguments]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines()[-1] == "False True"
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_chrf_with_word_ngrams_equals_sacrebleus(nodemt, write, order):
+    metric = CHRF(word_order=order)
+    expected = metric.corpus_score(HYPOTHESES, [REFERENCES, SOURCES]).score
+    files = ("--sys", "hyp", "--ref", "ref", "--ref", "src", "--chrf-word-order", order)
+    scores = scores_of(nodemt, *files, "--ter", "--by-sentence")
+    assert scores["chrf"] == {"score": round(expected, 2), "signature": str(metric.get_signature())}
+    worst = scores["by_sentence"]["lines"][0]
+    assert worst["score"] == round(metric.sentence_score(worst["translation"], worst["references"]).score, 2)
+    assert f"chrF{'+' * order} " in nodemt("score", *files).out
+
+
+def test_chrf_plus_plus_is_stored_beside_chrf(nodemt):
+    Path("run").mkdir()
+    decoding = Decoding("test", 5, 1.0, 9, [], {})
+    save_results(Path("results"), Path("run"), SOURCES, REFERENCES, HYPOTHESES, decoding)
+    plain, plus = scores_of(nodemt)["chrf"], scores_of(nodemt, "--chrf-word-order", 2)["chrf"]
+    stored = load_translations(Path("run"))[0].scores["standard"]
+    assert (stored["chrf"], stored["chrf++"]) == (plain, plus)
+    assert plain["score"] != plus["score"]
