@@ -17,12 +17,14 @@ from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.model.checkpoint import Record, read_checkpoint, write_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import RunFolder, find_checkpoint
-from nodemt_cli.runs.logs import append_to_log, rewind_log
+from nodemt_cli.runs.logs import append_to_log, read_log, rewind_log
 from nodemt_cli.training.schedule import Progress
 from nodemt_cli.training.step import TrainStep
 from nodemt_cli.training.validation import mean_nll
 
 logger = logging.getLogger(__name__)
+
+_NOT_SCORES = ("update", "epoch", "seconds", "metric", "solver_times")
 
 
 class RunWriter(ExitStack):
@@ -134,7 +136,9 @@ class Checkpointer:
 
     def save_best(self, progress: Progress) -> None:
         """Under reload-halve, training goes back to the best checkpoint, so it needs the training state."""
-        self.writer.save(self.folder.best, self._record(progress, resumable=self.options.reloads_best))
+        record = self._record(progress, resumable=self.options.reloads_best)
+        record["provenance"]["validation"] = self._validation(progress)
+        self.writer.save(self.folder.best, record)
 
     def save_last(self, progress: Progress, epoch: int, numbered: bool = False) -> None:
         """Save the run, unless its loss on a batch of `epoch` is no longer finite."""
@@ -163,7 +167,10 @@ class Checkpointer:
     def _record(self, progress: Progress, resumable: bool = False) -> Record:
         """Return the model's checkpoint. If `resumable`, it includes the training state."""
         record = self.model.to_record()
-        record["provenance"] = record["provenance"] | {"update": progress.update}
+        validation = self._validation(progress)
+        if validation.get("tuned_share", 1) < 1:  # it scored the blend that only the best checkpoint holds
+            validation = {}
+        record["provenance"] = record["provenance"] | {"update": progress.update, "validation": validation}
         if resumable:
             record["training"] = {
                 "progress": asdict(progress),
@@ -174,6 +181,12 @@ class Checkpointer:
                 "original": self.original and self.original.to_record(),
             }
         return record
+
+    def _validation(self, progress: Progress) -> Record:
+        """Return the scores of this update's validation, if it had one."""
+        logged = read_log(self.folder.valid_log)[-1:] if progress.update else []
+        latest = next((record for record in logged if record["update"] == progress.update), {})
+        return {key: value for key, value in latest.items() if key not in _NOT_SCORES}
 
     def _description(self) -> Record:
         provenance = self.model.provenance or {}

@@ -12,6 +12,7 @@ from nodemt_cli.core.files import checksum
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.core.user_dir import edited_code
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.model.card import card_of, library_versions, without_paths
 from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import find_checkpoint
@@ -37,18 +38,22 @@ def provenance_of(model: TranslationModel, recipe: Recipe, start: Start, corpus:
     record: Record = {
         "nodemt": __version__,
         "torch": str(torch.__version__),
+        "versions": library_versions(),
+        "parameters": model.parameter_count,
         "plugins": model.plugin_code,
         "options": {name: value for name, value in options.to_dict().items() if name not in NOT_RECORDED},
         "given": sorted(recipe.given - NOT_RECORDED),
         "data": list(dict.fromkeys([*corpus.fingerprint.split("+"), *learned])),
+        "corpora": [{"name": without_paths(part.name), "pairs": part.pairs} for part in corpus.parts],
         "parent": checksum(start.path) if isinstance(start, Finetune) else None,
+        "parent_card": card_of(start.record, start.path) if isinstance(start, Finetune) else None,
         "changes": [],
     }
     if not isinstance(start, Resume):
         return record
     changed = _changes(start, record | {"options": record["options"] | model.options.to_dict()})
     if before := start.record["provenance"]:
-        record |= {key: before[key] for key in ("data", "parent", "changes")}
+        record |= {key: before.get(key) for key in ("data", "parent", "parent_card", "changes")}
     if changed:
         update = start.record["training"]["progress"]["update"]
         record["changes"] = [*record["changes"], {"update": update, "changed": changed}]
