@@ -92,7 +92,7 @@ class ScriptedBackend:
     `seen` collects the tokens of every segment, and `on_search` is called with those of each call.
     """
 
-    max_source_len = 1 << 20
+    max_source_len, routes = 1 << 20, ()
 
     def __init__(
         self,

@@ -35,6 +35,7 @@ def run(options: ImportOptions) -> None:
         raise UsageError("Name a model or its folder, as in: nodemt import google-t5/t5-small -t de")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    from nodemt_cli.model.card import imported_card
     from nodemt_cli.model.checkpoint import dump_checkpoint
     from nodemt_cli.model.importing import import_model
 
@@ -44,5 +45,7 @@ def run(options: ImportOptions) -> None:
     inputs = [path for path in folder.glob("*") if path.suffix != ".pt"]
     origin = f"import {model.fingerprint()}"
     with open_output(output, "wb", inputs=inputs, origin=origin, force=options.force) as file:
-        dump_checkpoint(model.to_record() | {"imported": options.name}, file)
+        record = model.to_record()
+        card = imported_card(record, options.name, model.parameter_count)
+        dump_checkpoint(record | {"imported": card["imported"], "card": card}, file)
     logger.info("Wrote %s: %s, %s parameters.", output, direction, f"{model.parameter_count:,}")

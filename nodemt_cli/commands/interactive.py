@@ -14,6 +14,8 @@ from nodemt_cli.translation.request import Request
 
 COMMON_OPTIONS = (
     "path",
+    "source_lang",
+    "target_lang",
     "format",
     "beam",
     "nbest",

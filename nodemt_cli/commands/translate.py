@@ -35,6 +35,8 @@ WINDOW = 512  # segments between two steps of the progress bar
 
 COMMON_OPTIONS = (
     "path",
+    "source_lang",
+    "target_lang",
     "output",
     "format",
     "encoding",
@@ -131,6 +133,7 @@ def _settings(options: DocumentOptions, translator: "Translator", machine: Machi
 
     values = translator.options.to_dict() | {"format": options.format, "encoding": options.encoding}
     values |= {"memory": translator.memory.digest, "glossary": None}
+    values |= {"source_lang": translator.source.code, "target_lang": translator.target.code}
     files = [*checkpoints_in(options.path), translator.options.glossary, machine.user_dir]
     return settings_digest(values, filter(None, files))
 

@@ -60,6 +60,12 @@ def _checkpoint_3_to_4(record: Record, path: Path) -> None:
         }
 
 
+def _checkpoint_4_to_5(record: Record, path: Path) -> None:
+    """Version 5 lists the directions of a multilingual model."""
+    record["routes"] = []
+    _add_training_options(record, two_way=False, monolingual=[])
+
+
 def _add_training_options(record: Record, **options: Any) -> None:
     if "training" in record:
         record["training"]["options"] = options | record["training"]["options"]
@@ -104,7 +110,7 @@ def _translations_1_to_2(record: Record, path: Path) -> None:
 
 
 MIGRATIONS: dict[str, list[Migration]] = {
-    CHECKPOINT_FORMAT: [_checkpoint_1_to_2, _checkpoint_2_to_3, _checkpoint_3_to_4],
+    CHECKPOINT_FORMAT: [_checkpoint_1_to_2, _checkpoint_2_to_3, _checkpoint_3_to_4, _checkpoint_4_to_5],
     DATA.format: [_data_1_to_2],
     RUN.format: [_run_1_to_2, _run_2_to_3],
     RESULTS.format: [_origin_1_to_2, _origin_2_to_3],

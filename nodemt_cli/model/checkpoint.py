@@ -17,6 +17,7 @@ from nodemt_cli.core.folders import CHECKPOINT_FORMAT
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.migrations import upgrade
+from nodemt_cli.data.routes import Route
 from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.data.vocabulary import SPECIALS
@@ -29,6 +30,7 @@ MODEL_KEYS = {
     "source",
     "target",
     "profiles",
+    "routes",
     "copies_placeholders",
     "provenance",
     "weights",
@@ -43,6 +45,10 @@ def stored_languages(record: Record) -> tuple[Language, Language]:
         Language.from_dict(record[side], record["profiles"][side]) for side in ("source", "target")
     )
     return source, target
+
+
+def stored_routes(record: Record) -> tuple[Route, ...]:
+    return tuple(map(Route.from_dict, record["routes"]))
 
 
 def stored_shortlist(record: Record, path: Path) -> Shortlist | None:
@@ -144,6 +150,8 @@ def difference(record: Record, other: Record) -> str | None:
         return f"--arch {record['arch']}, not {other['arch']}"
     if (record["source"], record["target"]) != (other["source"], other["target"]):
         return "other data: its vocabularies or tokenizers differ"
+    if len({tuple(route.direction for route in stored_routes(one)) for one in (record, other)}) > 1:
+        return "other directions"
     known = ARCHITECTURES.all().get(record["arch"])  # average needs no --user-dir
     options = known.options_class(record["options"]) if known else OdeOptions
     adjustable = {option.name for option in describe(options) if option.adjustable}

@@ -16,6 +16,7 @@ from nodemt_cli.core.options import ModelOptions
 from nodemt_cli.core.user_dir import code_digests, warn_of_edited_code
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.migrations import header
+from nodemt_cli.data.routes import Route
 from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.layers.seq2seq import Seq2Seq
@@ -24,6 +25,7 @@ from nodemt_cli.model.checkpoint import (
     Record,
     read_checkpoint,
     stored_languages,
+    stored_routes,
     stored_seen_pairs,
     stored_shortlist,
 )
@@ -42,6 +44,7 @@ class TranslationModel:
     seen_pairs: SeenPairs | None = None
     copies_placeholders: bool = False  # whether its pointer was trained on augmented pairs
     provenance: Record | None = None  # the settings, code and data that made it; no paths and no text
+    routes: tuple[Route, ...] = ()  # of a multilingual model; `source` and `target` are then the first one's
 
     @classmethod
     def build(
@@ -74,6 +77,7 @@ class TranslationModel:
                 seen_pairs=stored_seen_pairs(record),
                 copies_placeholders=record["copies_placeholders"],
                 provenance=record["provenance"],
+                routes=stored_routes(record),
             )
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from error
@@ -102,6 +106,7 @@ class TranslationModel:
             "source": self.source.to_dict(),
             "target": self.target.to_dict(),
             "profiles": {"source": self.source.profile.to_dict(), "target": self.target.profile.to_dict()},
+            "routes": [route.to_dict() for route in self.routes],
             "copies_placeholders": self.copies_placeholders,
             "provenance": self.provenance,
             "weights": dict(self.network.state_dict()),

@@ -12,6 +12,14 @@ from nodemt_cli.text.spans import compile_pattern
 
 
 @dataclass(frozen=True)
+class DirectionOptions(Options):
+    """Direction, for a model that has several"""
+
+    source_lang: str | None = option(None, "Translate from this language.", short="-s")
+    target_lang: str | None = option(None, "Translate into this language.", short="-t")
+
+
+@dataclass(frozen=True)
 class TextOptions(Options):
     """Sentences, placeholders and terms"""
 
@@ -43,7 +51,7 @@ class TextOptions(Options):
 
 
 @dataclass(frozen=True)
-class TranslationOptions(SolverOverrides, TextOptions, SearchOptions):
+class TranslationOptions(SolverOverrides, TextOptions, SearchOptions, DirectionOptions):
     """The options that generate, interactive and the Python API share."""
 
     def unused(self, scoring: bool = False) -> Unused:
