@@ -16,6 +16,7 @@
 # make hw5            paper 1, Spanish to English    examples/hw5_es_en/
 # make fra-eng        paper 2, French to English     examples/fra_eng/
 # make multi30k       Transformers on Multi30k       examples/multi30k/
+# make general        ordinary Spanish prose         examples/general/
 # make low-resource   Spanish to Guarani             examples/low_resource/
 # make domain DATA=general MEMORY=mine.tmx
 #                     a model for your own field     examples/domain/
@@ -29,7 +30,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 
-.PHONY: help install demo test test-programs test-gpu gpu-check test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k low-resource domain student
+.PHONY: help install demo test test-programs test-gpu gpu-check test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k general low-resource domain student
 
 help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
@@ -101,7 +102,7 @@ real-text-cost: $(INSTALLED)
 export TYPED_IN ?= $(PWD)
 example = $(MAKE) --no-print-directory -f examples/$(1)/Makefile VENV_PYTHON=$(BIN)/python
 
-hw5 fra-eng multi30k low-resource domain student: %: %-all ;
+hw5 fra-eng multi30k general low-resource domain student: %: %-all ;
 
 hw5-%: $(INSTALLED)
 	@+$(call example,hw5_es_en) $*
@@ -111,6 +112,9 @@ fra-eng-%: $(INSTALLED)
 
 multi30k-%: $(INSTALLED)
 	@+$(call example,multi30k) $*
+
+general-%: $(INSTALLED)
+	@+$(call example,general) $*
 
 low-resource-%: $(INSTALLED)
 	@+$(call example,low_resource) $*

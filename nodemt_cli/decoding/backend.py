@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.routes import Route
 from nodemt_cli.search.options import SearchOptions
 
 
@@ -35,6 +36,7 @@ class Backend(Protocol):
 
     source: Language
     target: Language
+    routes: Sequence[Route]  # its directions, if it has several or needs a tag; `Translator` chooses one
     copies_placeholders: bool  # whether it was trained on placeholder tokens and on terms given in the source
     max_source_len: int  # in tokens; a longer segment is split
 

@@ -12,6 +12,7 @@ import numpy as np
 from nodemt_cli.core.devices import explaining_memory, is_out_of_memory
 from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.data.batching import cut_batches
+from nodemt_cli.data.routes import Route
 from nodemt_cli.decoding.backend import Hypothesis, Segment
 from nodemt_cli.decoding.batch_decoder import BatchDecoder
 from nodemt_cli.decoding.segments import cut_segment, join_hypotheses
@@ -39,6 +40,7 @@ class TorchBackend:
         if isinstance(options, SolverOverrides):
             models = override_solver(models, options)
         self.models, self.source, self.target = models, models[0].source, models[0].target
+        self.routes: Sequence[Route] = models[0].routes
         self.copies_placeholders = all(model.copies_placeholders for model in models)
         self._device = models[0].network.device
         self._configure(options)
