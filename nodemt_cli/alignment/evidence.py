@@ -16,7 +16,8 @@ import regex
 from numpy.typing import NDArray
 
 from nodemt_cli.alignment.lattice import MAX_SIZE, SHAPES, SOURCE_SIZES, TARGET_SIZES, Bead, Scores
-from nodemt_cli.data.corpus import Sequences, Split, tally
+from nodemt_cli.data.cooccurrence import cooccurrences, tally
+from nodemt_cli.data.sequences import Sequences, Split
 from nodemt_cli.text.normalize import normalize_unicode, without_accents
 from nodemt_cli.text.words import WORD_OR_SIGN
 
@@ -165,7 +166,7 @@ class Lexicon:
             _merged(target.stems, [bead.target for bead in beads], size),
         )
         sample = pairs.sample(MAX_CELLS)
-        sources, targets, together = tally(*sample.cells(), size)
+        sources, targets, together = cooccurrences(sample, size)
         source_counts = np.bincount(sample.source.ids, minlength=size)[sources]
         target_counts = np.bincount(sample.target.ids, minlength=size)[targets]
         expected = source_counts * target_counts / max(1, len(sample))

@@ -8,12 +8,10 @@ import torch
 from torch import Tensor
 
 from nodemt_cli.core.transfer import to_device, to_host
-from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.corpus import Corpus, Pair
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.tokens import OpenVocabulary, Tokens, padded
 from nodemt_cli.data.vocabulary import EOS
-
-Pair = tuple[list[str], list[str]]  # source and target tokens
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ class Batches:
         return int(self.target_lengths[pairs].sum())
 
     def words(self, pairs: np.ndarray) -> list[Pair]:
-        return [self.corpus.pair(self.name, pair) for pair in pairs]
+        return self.corpus.pairs(self.name, pairs)
 
     def load(self, pairs: np.ndarray) -> Batch:
         return self.collate(self.words(pairs))

@@ -4,12 +4,10 @@ import copy
 import hashlib
 import io
 import json
-from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -19,9 +17,11 @@ from numpy.typing import NDArray
 
 from nodemt_cli.core.errors import FormatError, InputError
 from nodemt_cli.core.folders import DATA
+from nodemt_cli.data.cache import cached
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.migrations import read_record
-from nodemt_cli.data.profile import measure_profile
+from nodemt_cli.data.profile import LanguageProfile, measure_profile
+from nodemt_cli.data.sequences import Sequences, Split, mapped
 from nodemt_cli.data.vocabulary import SPECIALS, Vocabulary
 
 PROFILE_SENTENCES = 10_000  # the sample of the training split on which a language profile is measured
@@ -30,86 +30,7 @@ SPLITS = ("train", "valid", "test")
 MIXED = "mixed"  # the validation pairs of the corpora that were mixed in
 ID_TYPE, OFFSET_TYPE = np.dtype("<i4"), np.dtype("<i8")
 
-
-@dataclass(frozen=True, eq=False)
-class Sequences:
-    """Sentence i is `ids[offsets[i] : offsets[i + 1]]`, without BOS or EOS."""
-
-    ids: NDArray[np.int32]
-    offsets: NDArray[np.int64]
-
-    @classmethod
-    def of(cls, rows: Iterable[Iterable[int]]) -> "Sequences":
-        ids, offsets = array("i"), array("q", [0])
-        for row in rows:
-            ids.extend(row)
-            offsets.append(len(ids))
-        return cls(np.asarray(ids), np.asarray(offsets))
-
-    @classmethod
-    def joined(cls, parts: Sequence["Sequences"]) -> "Sequences":
-        offsets = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))
-        return cls(np.concatenate([part.ids for part in parts]), offsets)
-
-    @cached_property
-    def lengths(self) -> NDArray[np.int64]:
-        return np.diff(self.offsets)
-
-    @property
-    def rows(self) -> NDArray[np.int64]:
-        """For each id, the number of its sentence."""
-        return np.repeat(np.arange(len(self)), self.lengths)
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def __getitem__(self, index: int) -> NDArray[np.int32]:
-        index = range(len(self))[index]
-        return self.ids[self.offsets[index] : self.offsets[index + 1]]
-
-    def renumbered(self, new_ids: NDArray[np.int32]) -> "Sequences":
-        return Sequences(new_ids[self.ids], self.offsets)
-
-    def take(self, rows: NDArray[np.integer]) -> "Sequences":
-        """Return a copy of these sentences, in this order."""
-        starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        return Sequences(
-            self.ids[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    source: Sequences
-    target: Sequences
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def sample(self, max_cells: int) -> "Split":
-        """Return evenly spaced pairs with about `max_cells` combinations of a source and a target token."""
-        return self.every((self.source.lengths * self.target.lengths).sum() // max_cells + 1)
-
-    def every(self, step: int) -> "Split":
-        rows = np.arange(0, len(self), step)
-        return Split(self.source.take(rows), self.target.take(rows))
-
-    def followed_by(self, other: "Split") -> "Split":
-        sources, targets = [self.source, other.source], [self.target, other.target]
-        return Split(Sequences.joined(sources), Sequences.joined(targets))
-
-    def cells(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Return every combination of a source id and a target id of the same pair, as two arrays."""
-        beside = self.source.take(self.target.rows)
-        return beside.ids, np.repeat(self.target.ids, beside.lengths)
-
-
-def tally(rows: np.ndarray, columns: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the distinct (row, column) cells in order, as their rows, their columns and their counts."""
-    cells, counts = np.unique(rows.astype(np.int64) * width + columns, return_counts=True)
-    return cells // width, cells % width, counts
+Pair = tuple[list[str], list[str]]  # source and target tokens
 
 
 class Part(NamedTuple):
@@ -117,6 +38,8 @@ class Part(NamedTuple):
 
     name: str
     pairs: int
+    lexicon: bool = False  # whether its pairs are the entries of a word list
+    weight: float = 1.0  # how often an epoch reads it, without --corpus-weights
 
 
 class Corpus:
@@ -151,17 +74,28 @@ class Corpus:
                 for name in manifest["splits"]
             }
             self.parts = self._parts()
-            self._raw = {
+            self.held_out_text = {
                 name: [self._read(f"{name}.{side.code}.txt") for side in (self.source, self.target)]
                 for name in self.splits
                 if name != "train"
             }
 
-    def pair(self, split: str, row: int) -> tuple[list[str], list[str]]:
-        """Return one pair's source and target tokens."""
-        sides = self.splits[split]
-        source = [self.source_types[id_] for id_ in sides.source[row].tolist()]
-        return source, [self.target_types[id_] for id_ in sides.target[row].tolist()]
+    def pair(self, split: str, row: int) -> Pair:
+        return self.pairs(split, np.array([row]))[0]
+
+    def pairs(self, split: str, rows: NDArray[np.integer]) -> list[Pair]:
+        taken = self.splits[split].take(rows)
+        sides = taken.source.tokens(self.source_types), taken.target.tokens(self.target_types)
+        return list(zip(*sides, strict=True))
+
+    def in_lexicon(self) -> NDArray[np.bool_]:
+        """Return for each training pair whether it is an entry of a word list, and so no sentence."""
+        return np.repeat([part.lexicon for part in self.parts], [part.pairs for part in self.parts])
+
+    def sentence_sample(self, size: int) -> NDArray[np.int64]:
+        """Return the rows of at most `size` evenly spaced training pairs, without those of word lists."""
+        rows = np.flatnonzero(~self.in_lexicon())
+        return rows[:: len(rows) // size + 1].copy()
 
     def raw(self, split: str) -> tuple[Iterator[str], Iterator[str]]:
         """Return a split's source and reference lines: as they were read, or for `train` as normalised."""
@@ -176,15 +110,15 @@ class Corpus:
                 f"{self.path} has no raw text for a {split} split (it has: {', '.join(held_out) or 'none'}). "
                 "Give preprocess --validpref, --testpref, --valid-size or --test-size."
             )
-        sources, references = map(_lines, self._raw[split])
+        sources, references = map(_lines, self.held_out_text[split])
         return sources, references
 
     def profiled_languages(self) -> tuple[Language, Language]:
         """Return the source and target language, with profiles measured on the training split."""
-        train = self.splits["train"]
+        train, sample = self.splits["train"], self.sentence_sample(PROFILE_SENTENCES)
         return (
-            _with_profile(self.source, train.source, self.source_types),
-            _with_profile(self.target, train.target, self.target_types),
+            _with_profile(self.source, train.source, self.source_types, sample),
+            _with_profile(self.target, train.target, self.target_types, sample),
         )
 
     def thinned(self, train: int, valid: int) -> "Corpus":
@@ -194,8 +128,10 @@ class Corpus:
             name: len(self.splits[name]) // (sizes[name] + 1) + 1 for name in sizes if name in self.splits
         }
         corpus.splits = {name: self.splits[name].every(step) for name, step in steps.items()}
-        corpus._raw = {
-            name: [b"".join(islice(io.BytesIO(text), 0, None, steps[name])) for text in self._raw[name]]
+        corpus.held_out_text = {
+            name: [
+                b"".join(islice(io.BytesIO(text), 0, None, steps[name])) for text in self.held_out_text[name]
+            ]
             for name in steps.keys() - {"train"}
         }
         corpus.parts = [Part(str(self.path), len(corpus.splits["train"]))]
@@ -213,8 +149,8 @@ class Corpus:
         corpus.splits = self.splits | {"train": self.splits["train"].followed_by(theirs["train"])}
         if valid := theirs.get("valid"):
             corpus.splits[MIXED] = self.splits[MIXED].followed_by(valid) if MIXED in self.splits else valid
-            texts = zip(self._raw.get(MIXED, [b"", b""]), other._raw["valid"], strict=True)
-            corpus._raw = self._raw | {MIXED: [ours + more for ours, more in texts]}
+            texts = zip(self.held_out_text.get(MIXED, [b"", b""]), other.held_out_text["valid"], strict=True)
+            corpus.held_out_text = self.held_out_text | {MIXED: [ours + more for ours, more in texts]}
         corpus.parts, corpus.folders = self.parts + other.parts, self.folders + other.folders
         corpus.fingerprint = f"{self.fingerprint}+{other.fingerprint}"
         return corpus
@@ -228,7 +164,8 @@ class Corpus:
         """Return a corpus of this folder's own training pairs."""
         corpus, rows = copy.copy(self), np.arange(sum(part.pairs for part in self.own_parts))
         train = self.splits["train"]
-        corpus.splits = {"train": Split(train.source.take(rows), train.target.take(rows))}
+        corpus.splits = {"train": train.take(rows) if len(rows) < len(train) else train}
+        corpus.parts, corpus.folders = self.own_parts, self.folders[:1]
         return corpus
 
     def _parts(self) -> list[Part]:
@@ -241,7 +178,7 @@ class Corpus:
     def _sequences(self, split: str, language: Language) -> Sequences:
         offsets = np.frombuffer(self._read(f"{split}.{language.code}.offsets"), OFFSET_TYPE)
         with self._open(f"{split}.{language.code}.ids") as file:
-            return Sequences(np.memmap(file, ID_TYPE, "r") if offsets[-1] else np.empty(0, ID_TYPE), offsets)
+            return Sequences(np.frombuffer(mapped(file) if offsets[-1] else b"", ID_TYPE), offsets)
 
     def _read(self, name: str) -> bytes:
         if name in self._supplied:
@@ -282,18 +219,22 @@ def _merge_types(types: list[str], others: list[str]) -> tuple[list[str], NDArra
     return merged.tokens, np.array(list(map(merged.index, others)), np.int32)
 
 
-def _with_profile(language: Language, sentences: Sequences, types: list[str]) -> Language:
-    totals = np.zeros(len(types), np.int64)
-    for block in np.array_split(sentences.ids, len(sentences.ids) // 2**22 + 1):  # bincount copies its input
-        totals += np.bincount(block, minlength=len(types))
-    counts = Counter(dict(zip(language.words.ordinary, totals[len(SPECIALS) :].tolist(), strict=False)))
-    sample = sentences.take(np.arange(0, len(sentences), len(sentences) // PROFILE_SENTENCES + 1))
-    return replace(language, profile=measure_profile(counts, list(_decoded(sample, types, language))))
+def _with_profile(language: Language, sentences: Sequences, types: list[str], sample: np.ndarray) -> Language:
+    return replace(language, profile=LanguageProfile.from_dict(_profile(language, sentences, types, sample)))
+
+
+@cached
+def _profile(
+    language: Language, sentences: Sequences, types: list[str], sample: np.ndarray
+) -> Iterable[tuple[str, Any]]:
+    totals = sentences.counts(len(types))[len(SPECIALS) :]
+    counts = Counter(dict(zip(language.words.ordinary, totals.tolist(), strict=False)))
+    return measure_profile(counts, list(_decoded(sentences.take(sample), types, language))).to_dict().items()
 
 
 def _decoded(sentences: Sequences, types: list[str], language: Language) -> Iterator[str]:
-    for row in range(len(sentences)):
-        yield language.pipeline.decode([types[id_] for id_ in sentences[row].tolist()])
+    for block in sentences.blocks():
+        yield from map(language.pipeline.decode, block.tokens(types))
 
 
 def _lines(text: bytes) -> Iterator[str]:

@@ -1,16 +1,17 @@
 """Which pairs a model was trained on, as hashes, so that a test set can be checked without the old data."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nodemt_cli.data.corpus import Corpus, Sequences
+from nodemt_cli.data.cache import cached
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.sequences import Sequences, Split
 
 MAX_HASHES = 1 << 16
-_BLOCK_PAIRS = 1 << 14
 
 Hashes = NDArray[np.uint64]
 Sentences = Sequence[Sequence[str]]
@@ -25,14 +26,8 @@ class SeenPairs:
 
     @classmethod
     def of(cls, corpus: Corpus) -> "SeenPairs":
-        split, seen = corpus.splits["train"], cls(np.empty(0, np.uint64), MAX_HASHES)
-        source_types, target_types = _token_hashes(corpus.source_types), _token_hashes(corpus.target_types)
-        for start in range(0, len(split), _BLOCK_PAIRS):
-            rows = np.arange(start, min(start + _BLOCK_PAIRS, len(split)))
-            sources = _sentence_hashes(split.source.take(rows), source_types)
-            targets = _sentence_hashes(split.target.take(rows), target_types)
-            seen = seen.joined(cls(_mix(sources) + targets))
-        return seen
+        lowest = _lowest_hashes(corpus.splits["train"], corpus.source_types, corpus.target_types, MAX_HASHES)
+        return cls(lowest["hashes"].copy(), MAX_HASHES)
 
     def joined(self, other: "SeenPairs") -> "SeenPairs":
         limit = min(self.limit, other.limit)
@@ -44,6 +39,16 @@ class SeenPairs:
         if len(self.hashes) == self.limit:
             hashes = hashes[hashes <= self.hashes[-1]]
         return int(np.isin(hashes, self.hashes).sum()), len(hashes)
+
+
+@cached
+def _lowest_hashes(
+    split: Split, source_types: list[str], target_types: list[str], limit: int
+) -> Iterator[tuple[str, Hashes]]:
+    source_tokens, target_tokens = _token_hashes(source_types), _token_hashes(target_types)
+    sources = np.concatenate([_sentence_hashes(block, source_tokens) for block in split.source.blocks()])
+    targets = np.concatenate([_sentence_hashes(block, target_tokens) for block in split.target.blocks()])
+    yield "hashes", np.unique(_mix(sources) + targets, return_counts=True)[0][:limit]  # with counts, it sorts
 
 
 def _token_hashes(tokens: Iterable[str]) -> Hashes:

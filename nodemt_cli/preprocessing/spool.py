@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nodemt_cli.data.corpus import ID_TYPE, Sequences
+from nodemt_cli.data.corpus import ID_TYPE
+from nodemt_cli.data.sequences import Sequences
 from nodemt_cli.formats.files.lines import one_line
 from nodemt_cli.preprocessing.sources import Source
 from nodemt_cli.text.pipeline import TextPipeline

@@ -26,6 +26,9 @@ class TextPipeline:
     subword_model: bytes = field(default=b"", repr=False)
     symbols: tuple[str, ...] = ()  # tags such as <bt>, which are neither split nor normalised
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "subword_model", _interned(self.subword_model))
+
     @property
     def subwords(self) -> bool:
         return self.tokenizer == "sentencepiece"
@@ -64,6 +67,12 @@ class TextPipeline:
             return tidy(moses.join(tokens))
         return tidy(subwords.join(tokens) if self.subwords else " ".join(tokens))
 
+    def joints(self, token: str) -> tuple[bool, bool]:
+        """Return whether `decode` joins a token to the one before it, and to the one after it."""
+        if self.tokenizer == "moses":
+            return token.startswith(moses.JOINER), token.endswith(moses.JOINER)
+        return self.subwords and not token.startswith(subwords.SPACE), False
+
     def to_dict(self) -> dict[str, Any]:
         record = {**vars(self), "subword_model": base64.b64encode(self.subword_model).decode()}
         symbols = record.pop("symbols")  # an optional key
@@ -76,6 +85,12 @@ class TextPipeline:
 
     def _normalized(self, text: str) -> str:
         return NORMALIZERS[self.normalization](text.lower() if self.lowercase else text)
+
+
+@lru_cache(maxsize=8)
+def _interned(model: bytes) -> bytes:
+    """Return one object for equal models. Models are keys of caches, and comparing two copies is slow."""
+    return model
 
 
 @lru_cache(maxsize=8)

@@ -8,7 +8,7 @@ import pytest
 from running import succeed
 from toy import BEST, LAST
 
-from nodemt_cli.data import seen_pairs
+from nodemt_cli.data import seen_pairs, sequences
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.seen_pairs import SeenPairs
 
@@ -44,7 +44,7 @@ def test_new_splits_of_the_same_corpus_get_a_warning_that_counts(cut):
 
 def test_of_a_large_corpus_an_even_sample_is_kept(cut, monkeypatch):
     monkeypatch.setattr(seen_pairs, "MAX_HASHES", 30)
-    monkeypatch.setattr(seen_pairs, "_BLOCK_PAIRS", 7)
+    monkeypatch.setattr(sequences, "BLOCK_IDS", 30)
     cut()
     corpus = Corpus("data-bin")
     seen = SeenPairs.of(corpus)

@@ -12,7 +12,8 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from nodemt_cli.data.corpus import Sequences, Split, tally
+from nodemt_cli.data.cooccurrence import cooccurrences
+from nodemt_cli.data.sequences import Sequences, Split
 from nodemt_cli.preprocessing.spool import Mask, Rows, Spool, offsets_from_lengths
 from nodemt_cli.text.normalize import without_accents
 from nodemt_cli.text.words import WORD_OR_SIGN
@@ -94,9 +95,9 @@ def log_odds(stems: Stems, rows: Rows) -> NDArray[np.floating]:
     if not len(rows):
         return np.zeros(0)
     sample = stems.of(evenly_spaced(rows, SAMPLE_PAIRS)).sample(SAMPLE_CELLS)
-    sources, targets, cooccurrences = tally(*sample.cells(), stems.size)
-    dice = 2 * cooccurrences / (stems.counts(sample.source)[sources] + stems.counts(sample.target)[targets])
-    likely = np.flatnonzero((dice >= MIN_DICE) & (cooccurrences >= MIN_COOCCURRENCES))
+    sources, targets, together = cooccurrences(sample, stems.size, MIN_COOCCURRENCES)
+    dice = 2 * together / (stems.counts(sample.source)[sources] + stems.counts(sample.target)[targets])
+    likely = np.flatnonzero(dice >= MIN_DICE)
     likely = likely[np.argsort(-dice[likely], kind="stable")]
     forward = _Lexicon(stems, sources[likely], targets[likely], sample.source, sample.target)
     backward = _Lexicon(stems, targets[likely], sources[likely], sample.target, sample.source)

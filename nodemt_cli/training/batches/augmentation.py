@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import regex
 
-from nodemt_cli.data.batching import Pair
-from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.corpus import Corpus, Pair
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.placeholders import PLACEHOLDER, TermToken, encode_with_placeholders, placeholder_token
 from nodemt_cli.text.words import WORD, WORD_CHARACTER
@@ -52,9 +51,7 @@ class Augmenter:
         self.source, self.target = corpus.source.pipeline, corpus.target.pipeline
         self.swaps = swaps
         if swaps:
-            count = len(corpus.splits["train"])
-            sample = [corpus.pair("train", row) for row in range(0, count, count // SAMPLE_PAIRS + 1)]
-            sources, targets = zip(*sample, strict=True)
+            sources, targets = zip(*corpus.pairs("train", corpus.sentence_sample(SAMPLE_PAIRS)), strict=True)
             self.random_words = noise.RandomWords(
                 list(map(self.source.decode, sources)), list(map(self.target.decode, targets))
             )

@@ -5,8 +5,8 @@ from random import Random
 
 import numpy as np
 
-from nodemt_cli.data.batching import Pair
-from nodemt_cli.data.corpus import Corpus, Sequences
+from nodemt_cli.data.corpus import Corpus, Pair
+from nodemt_cli.data.sequences import Sequences
 from nodemt_cli.text.pipeline import TextPipeline
 
 MAX_PAIRS, MAX_TOKENS = 4, 80  # in a joined pair
@@ -22,8 +22,7 @@ class Joiner:
     """
 
     def __init__(self, corpus: Corpus, share: float, max_source_tokens: int | None = None) -> None:
-        train = corpus.splits["train"]
-        sample = train.every(len(train) // SAMPLE_PAIRS + 1)
+        sample = corpus.splits["train"].take(corpus.sentence_sample(SAMPLE_PAIRS))
         self.source = _Side(corpus.source.pipeline, corpus.source_types, sample.source)
         self.target = _Side(corpus.target.pipeline, corpus.target_types, sample.target)
         self.share = share if self.source.comma and self.target.comma else 0

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nodemt_cli.data.corpus import Corpus, tally
+from nodemt_cli.data.cooccurrence import cooccurrences
+from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.words import WORD, is_unspaced
 
@@ -17,10 +18,10 @@ def learn_lexicon(corpus: Corpus) -> dict[str, str]:
     """Pair the content words that are each other's best match by Dice's coefficient."""
     sample = corpus.splits["train"].sample(MAX_CELLS)
     source_counts, target_counts = np.bincount(sample.source.ids), np.bincount(sample.target.ids)
-    source_ids, target_ids, together = tally(*sample.cells(), len(corpus.target_types))
+    source_ids, target_ids, together = cooccurrences(sample, len(corpus.target_types), MIN_COUNT)
     dice = 2 * together / (source_counts[source_ids] + target_counts[target_ids])
 
-    likely = np.flatnonzero((dice >= MIN_DICE) & (together >= MIN_COUNT))
+    likely = np.flatnonzero(dice >= MIN_DICE)
     likely = likely[np.argsort(-dice[likely], kind="stable")]
     best_for_source, best_for_target = (
         np.unique(ids[likely], return_index=True)[1] for ids in (source_ids, target_ids)

@@ -6,16 +6,18 @@ import numpy as np
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.data.batching import Batches
-from nodemt_cli.data.corpus import Corpus, Part, Sequences
+from nodemt_cli.data.corpus import Corpus, Part
+from nodemt_cli.data.sequences import Sequences
 from nodemt_cli.training.options import TrainOptions
 
 logger = logging.getLogger(__name__)
 
 
 def weighted(batches: Batches, options: TrainOptions) -> Batches:
-    if not (options.corpus_weights or batches.corpus.folders[1:]):
+    corpus = batches.corpus
+    if not (options.corpus_weights or corpus.folders[1:] or any(part.weight != 1 for part in corpus.parts)):
         return batches
-    return WeightedBatches(batches, _weights(batches.corpus, options))
+    return WeightedBatches(batches, _weights(corpus, options))
 
 
 class WeightedBatches(Batches):
@@ -42,7 +44,7 @@ class WeightedBatches(Batches):
 
 
 def given_weights(corpus: Corpus, parts: list[Part], options: TrainOptions) -> list[float]:
-    weights = options.weights or [1.0] * len(parts)
+    weights = options.weights or [part.weight for part in parts]
     if len(weights) != len(parts):
         raise UsageError(
             f"--corpus-weights needs a weight for each of the {len(parts)} corpora of {corpus.path}: "

@@ -11,7 +11,7 @@ from nodemt_cli.data.profile import LanguageProfile
 from nodemt_cli.model.checkpoint import stored_languages
 from nodemt_cli.model.growing import with_letters
 from nodemt_cli.model.translation_model import TranslationModel
-from nodemt_cli.preprocessing.retokenising import ChunkedCorpus
+from nodemt_cli.preprocessing.retokenising import retokenised
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.training.options import TrainOptions
@@ -57,7 +57,7 @@ def in_model_tokens(corpus: Corpus, start: Finetune | Resume) -> Corpus:
         raise UsageError(
             f"{corpus.path} was made with {lost}, unlike {path}. Run preprocess again with --like {path}."
         )
-    return ChunkedCorpus(corpus).in_tokens_of(source, target)
+    return retokenised(corpus, source, target)
 
 
 def with_new_letters(start: Finetune, corpus: Corpus) -> Finetune:

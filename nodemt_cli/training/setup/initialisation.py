@@ -5,7 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from nodemt_cli.data.corpus import Corpus, Sequences, Split, tally
+from nodemt_cli.data.cooccurrence import cooccurrences, tally
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.sequences import Sequences, Split
 from nodemt_cli.data.vocabulary import EOS, UNK
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.layers.words import WordTable
@@ -19,8 +21,8 @@ MAX_TRANSLATION_SHARE = 0.95
 def initialise_from_counts(network: Seq2Seq, corpus: Corpus) -> None:
     """Set the output's bias, and the word tables where the network has them. It must be on the CPU."""
     sample = corpus.splits["train"].sample(MAX_CELLS)
-    sources = _known(sample.source, len(corpus.source.words))
-    targets = _known(sample.target, len(corpus.target.words))
+    sources = known_ids(sample.source, len(corpus.source.words))
+    targets = known_ids(sample.target, len(corpus.target.words))
     if network.output.bias is not None:
         network.output.bias.copy_(log_frequencies(targets, network.output.out_features))
 
@@ -32,7 +34,7 @@ def initialise_from_counts(network: Seq2Seq, corpus: Corpus) -> None:
         return
     _initialise_from_contexts(target_table, [sources, targets] if source_table is target_table else [targets])
     if source_table is not None and source_table.size(1) == target_table.size(1):
-        _move_towards_translations(source_table, target_table, sources, targets)
+        move_towards_translations(source_table, target_table, sources, targets)
 
 
 def log_frequencies(sentences: Sequences, size: int) -> Tensor:
@@ -58,31 +60,31 @@ def _initialise_from_contexts(table: Tensor, sides: list[Sequences]) -> None:
     # The first component is mostly frequency. A rotation spreads the others over all channels.
     components = normalize((left * singular.sqrt())[:, 1:], dim=1)
     rotation = torch.linalg.qr(torch.randn(dim, components.size(1))).Q
-    _blend(table, components @ rotation.T, torch.tensor(CONTEXT_SHARE))
+    blend(table, components @ rotation.T, torch.tensor(CONTEXT_SHARE))
 
 
-def _move_towards_translations(
+def move_towards_translations(
     source_table: Tensor, target_table: Tensor, sources: Sequences, targets: Sequences
 ) -> None:
     """Move each source token towards the target tokens that share its pairs, by Dice's coefficient."""
     sizes = len(source_table), len(target_table)
     sources, targets = _distinct(sources, sizes[0]), _distinct(targets, sizes[1])
-    rows, columns, together = tally(*Split(sources, targets).cells(), sizes[1])
+    rows, columns, together = cooccurrences(Split(sources, targets), sizes[1], min_count=2)
     apart = np.bincount(sources.ids)[rows] + np.bincount(targets.ids)[columns]
-    dice = 2 * together / (apart + 2) * (together > 1)
+    dice = 2 * together / (apart + 2)
     best = np.zeros(sizes[0], np.float32)
     np.maximum.at(best, rows, dice)
     translations = _sparse(rows, columns, dice**2, sizes) @ target_table
-    _blend(source_table, translations, torch.from_numpy(2 * best[:, None]).clamp(max=MAX_TRANSLATION_SHARE))
+    blend(source_table, translations, torch.from_numpy(2 * best[:, None]).clamp(max=MAX_TRANSLATION_SHARE))
 
 
-def _blend(table: Tensor, directions: Tensor, share: Tensor) -> None:
+def blend(table: Tensor, directions: Tensor, share: Tensor) -> None:
     """Turn each row towards its direction, and keep about its length."""
     lengths = table.norm(dim=1, keepdim=True)
     table.copy_(share * normalize(directions, dim=1) * lengths + (1 - share**2).sqrt() * table)
 
 
-def _known(sentences: Sequences, size: int) -> Sequences:
+def known_ids(sentences: Sequences, size: int) -> Sequences:
     return Sequences(np.where(sentences.ids < size, sentences.ids, UNK), sentences.offsets)
 
 
