@@ -70,7 +70,11 @@ class RunWriter(ExitStack):
         append_to_log(path, record)
         self._claim.restore_mode(path)
         if self._board:
-            for key, value in record.items():
+            directions = record.get("directions", {})
+            nested = {
+                f"{name}/{key}": directions[name][key] for name in directions for key in directions[name]
+            }
+            for key, value in {**record, **nested}.items():
                 if isinstance(value, int | float) and key != "update":
                     self._board.add_scalar(f"{path.stem}/{key}", value, record["update"])
 
@@ -198,6 +202,7 @@ class Checkpointer:
             "fingerprint": self.corpus.fingerprint,
             "model": self.model.options.to_dict(),
             "training": self.options.to_dict(),
+            "given": provenance["given"],
             "changes": provenance["changes"],
             "code": {key: provenance[key] for key in ("nodemt", "torch", "plugins")},
             "device": self.device,

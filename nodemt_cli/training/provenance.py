@@ -25,7 +25,11 @@ logger = logging.getLogger(__name__)
 Changes = dict[str, list[Any]]  # each setting's value before and after
 
 # Paths are private, and a checkpoint may be handed on.
-NOT_RECORDED = {"force", *(option.name for option in describe(TrainOptions) if option.kind is Path)}
+NOT_RECORDED = {
+    "force",
+    "job_minutes",
+    *(option.name for option in describe(TrainOptions) if option.kind is Path),
+}
 # A finished run is still the run that was asked for if only these differ.
 INCIDENTAL = {"nodemt", "torch", "device", "threads", "workers", "compile", "log_interval"}
 INCIDENTAL |= {"save_interval_updates", "save_interval_minutes", "keep_last_checkpoints"}
