@@ -17,6 +17,7 @@ from nodemt_cli.memory import Memory, read_memory
 from nodemt_cli.metrics.checks import UNK, UNKNOWN_WORD
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.spans import compile_pattern
+from nodemt_cli.translation.directed import directed
 from nodemt_cli.translation.glossary import Glossary, read_glossary
 from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.options import TranslationOptions
@@ -33,9 +34,13 @@ WINDOW = 2048  # lines that are read, and sorted by length, at a time
 
 
 class Translator:
-    """Translates raw text. Make a new one when the weights change, since the back end caches word vectors."""
+    """Translates raw text in the one direction that its options choose.
+
+    Make a new one when the weights change, since the back end caches word vectors.
+    """
 
     def __init__(self, backend: Backend, options: TranslationOptions) -> None:
+        backend = directed(backend, options, options.source_lang, options.target_lang)
         self.backend, self.options = backend, options
         self.source, self.target = backend.source, backend.target
         self.direction = Direction(self.source.code, self.target.code)
