@@ -87,11 +87,11 @@ def load_translator(path: str, search: TranslationOptions, machine: MachineOptio
 
 
 def reporting_problems(
-    translations: Iterable[Translation], limit: int | None = REPORTED_LINES
+    translations: Iterable[Translation], limit: int | None = REPORTED_LINES, first: int = 0
 ) -> Iterator[Translation]:
-    """Yield the translations, and warn of the problems of the first `limit` lines that have any."""
+    """Yield the translations of the lines from `first` on, and warn of the first `limit` with problems."""
     count = 0
-    for number, translation in enumerate(translations, 1):
+    for number, translation in enumerate(translations, first + 1):
         count += bool(translation.problems)
         if translation.problems and (limit is None or count <= limit):
             logger.warning("Line %d: %s", number, "; ".join(translation.problems))

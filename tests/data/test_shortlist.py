@@ -6,7 +6,7 @@ import torch
 import toy
 from running import succeed
 
-from nodemt_cli.data import shortlist
+from nodemt_cli.data import cooccurrence, shortlist
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.data.tokens import OpenVocabulary
@@ -54,10 +54,10 @@ def test_companions_are_the_words_met_most_often(corpus):
         assert tallies == [tally for _, tally in met[word].most_common(3)]
 
 
-@pytest.mark.parametrize("limits", [{}, {"CHUNK_CELLS": 2000}, {"CHUNK_CELLS": 2000, "MAX_CELLS": 20_000}])
-def test_a_words_translation_is_on_its_list_however_the_corpus_is_cut(corpus, monkeypatch, limits):
-    for name, value in limits.items():
-        monkeypatch.setattr(shortlist, name, value)
+@pytest.mark.parametrize(("block", "most"), [(10**6, 10**6), (2000, 10**6), (2000, 20_000)])
+def test_a_words_translation_is_on_its_list_however_the_corpus_is_cut(corpus, monkeypatch, block, most):
+    monkeypatch.setattr(cooccurrence, "BLOCK_CELLS", block)
+    monkeypatch.setattr(shortlist, "MAX_CELLS", most)
     learned = learn(corpus)
     for number in range(100):
         source = torch.tensor([corpus.source.words.index(f"s{number}")])
