@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from nodemt_cli.core.transfer import to_host
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.interfaces import Memory
-from nodemt_cli.layers.recurrence import packing, run_fused, run_recurrent
+from nodemt_cli.layers.recurrence import has_own_loop, packing, run_packed, run_recurrent
 
 Cell = Literal["gru", "lstm"]
 Pooling = Literal["mean", "last", "max", "conv"]
@@ -31,10 +31,10 @@ class RnnEncoder(nn.Module):
 
     def forward(self, vectors: Tensor, mask: Tensor) -> Memory:
         vectors, lengths = self.dropout(vectors), to_host(mask).sum(dim=1)
-        if lengths.min() < mask.size(1):  # few training batches; unpacked input takes a faster kernel
+        if has_own_loop(self.rnn) or lengths.min() < mask.size(1):  # torch's kernels prefer unpacked input
             indices = packing(lengths, mask.size(1), vectors.device)
             inputs = indices._replace(data=vectors.flatten(0, 1).index_select(0, indices.data))
-            (outputs, *_), final = run_fused(self.rnn, inputs)
+            (outputs, *_), final = run_packed(self.rnn, inputs)
             values = outputs.new_zeros(mask.numel(), outputs.size(1)).index_copy(0, indices.data, outputs)
             values = values.unflatten(0, mask.shape)
         else:

@@ -9,6 +9,7 @@ computes it once, from all positions together.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,7 +18,9 @@ from torch.nn.functional import linear
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from nodemt_cli.core.devices import full_precision
+from nodemt_cli.core.products import product
 from nodemt_cli.core.transfer import to_device
+from nodemt_cli.layers.lstm_loops import PackedLstm
 
 RnnState = tuple[Tensor, ...]  # h, and for an LSTM c, each [layers, sentences, dim]
 
@@ -37,6 +40,46 @@ def run_fused(rnn: nn.RNNBase, inputs: Tensor | PackedSequence, start: RnnState 
     state = tuple(part.to(weight.dtype) for part in start)
     with full_precision(weight.device):
         return rnn(inputs.to(weight.dtype), state[0] if len(state) == 1 else state or None)
+
+
+def run_packed(rnn: nn.RNNBase, inputs: PackedSequence, start: RnnState = ()) -> Any:
+    """Return what `rnn(inputs, start)` does."""
+    if not has_own_loop(rnn):
+        return run_fused(rnn, inputs, start)
+    vectors, sizes, order, inverse_order = inputs
+    directions, weights = 2 if rnn.bidirectional else 1, rnn.all_weights
+    zeros = vectors.new_zeros(len(weights), int(sizes[0]), rnn.hidden_size)
+    hidden, cell = (part[:, order] for part in start) if start else (zeros, zeros)
+    mirror, finals = _mirror(sizes) if rnn.bidirectional else None, []
+    for layer in range(rnn.num_layers):
+        outputs = []
+        for index in range(layer * directions, (layer + 1) * directions):
+            turn = partial(_reordered, rows=mirror if index % directions else None)
+            w_ih, w_hh, b_ih, b_hh = weights[index]
+            gates = product(turn(vectors), w_ih, b_ih + b_hh)
+            states, *final = PackedLstm.apply(gates, w_hh, hidden[index], cell[index], sizes.tolist())
+            outputs.append(turn(states))
+            finals.append(final)
+        vectors = torch.cat(outputs, dim=1)
+    last = tuple(torch.stack(part)[:, inverse_order] for part in zip(*finals, strict=True))
+    return inputs._replace(data=vectors), last
+
+
+def has_own_loop(rnn: nn.RNNBase) -> bool:
+    """Return whether `run_packed` uses `PackedLstm`, which trains faster on a CPU than torch's kernels."""
+    is_cpu_lstm = isinstance(rnn, nn.LSTM) and rnn.all_weights[0][0].is_cpu
+    return rnn.training and is_cpu_lstm and not torch.is_autocast_enabled("cpu")
+
+
+def _mirror(sizes: Tensor) -> Tensor:
+    """Return the order of a packed sequence's rows that reverses each sentence. It is its own inverse."""
+    present = torch.arange(int(sizes[0])) < sizes[:, None]  # [positions, sentences]
+    positions, sentences = present.nonzero(as_tuple=True)
+    return (sizes.cumsum(0) - sizes)[present.sum(dim=0)[sentences] - 1 - positions] + sentences
+
+
+def _reordered(vectors: Tensor, rows: Tensor | None) -> Tensor:
+    return vectors if rows is None else vectors.index_select(0, rows)
 
 
 def packing(lengths: Tensor, width: int, device: torch.device) -> PackedSequence:

@@ -3,10 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from nodemt_cli.core.devices import full_precision
+from nodemt_cli.core.products import FastLinear
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.encoders import RNNS, Cell, join_directions
 from nodemt_cli.layers.interfaces import Decoder, Memory, State, Step, attend, attention_bias
-from nodemt_cli.layers.recurrence import StepwiseLinear, run_recurrent, unroll
+from nodemt_cli.layers.lstm_loops import InputFeeding
+from nodemt_cli.layers.recurrence import run_recurrent, unroll
 
 
 class RnnDecoder(Decoder):
@@ -72,16 +75,16 @@ class InputFeedingDecoder(Decoder):
 
     def __init__(self, input_dim: int, memory_dim: int, dim: int, dropout: float) -> None:
         super().__init__()
-        self.start_hidden = nn.Linear(memory_dim, dim, bias=False)
-        self.start_cell = nn.Linear(memory_dim, dim, bias=False)
+        self.start_hidden = FastLinear(memory_dim, dim, bias=False)
+        self.start_cell = FastLinear(memory_dim, dim, bias=False)
         # The LSTM's matrix is kept in three parts: the words' need not wait for the previous step, and
         # Muon's cost grows with the square of a matrix's shorter side.
-        self.word_gates = nn.Linear(input_dim, 4 * dim)
+        self.word_gates = FastLinear(input_dim, 4 * dim)
         self.feed_gates = nn.Linear(dim, 4 * dim, bias=False)
         self.hidden_gates = nn.Linear(dim, 4 * dim, bias=False)
-        self.keys = nn.Linear(memory_dim, dim, bias=False)
+        self.keys = FastLinear(memory_dim, dim, bias=False)
         # W[context; h] has two parts too: the first is applied once to the memory, not to each context.
-        self.values = nn.Linear(memory_dim, dim, bias=False)
+        self.values = FastLinear(memory_dim, dim, bias=False)
         self.combine = nn.Linear(dim, dim, bias=False)
         self.dropout = Dropout(dropout)
 
@@ -93,27 +96,28 @@ class InputFeedingDecoder(Decoder):
         return State(attended, (torch.zeros_like(hidden), hidden, cell))
 
     def step(self, vectors: Tensor, state: State) -> Step:
-        feed, hidden, _ = state.per_hypothesis
+        feed, hidden, cell = state.per_hypothesis
         gates = self.word_gates(self.dropout(vectors)) + self.feed_gates(feed) + self.hidden_gates(hidden)
-        return self._cell_and_attention(gates, state)
-
-    def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
-        weight = torch.cat([self.feed_gates.weight, self.hidden_gates.weight], dim=1)
-        gates = StepwiseLinear(weight, self.word_gates(self.dropout(vectors).transpose(0, 1)))
-        state, features = self.start(memory), []
-        for _ in range(vectors.size(1)):
-            feed_and_hidden = torch.cat(state.per_hypothesis[:2], dim=1)
-            output, state, _ = self._cell_and_attention(gates(feed_and_hidden), state)
-            features.append(output)
-        return torch.stack(features, dim=1)
-
-    def _cell_and_attention(self, gates: Tensor, state: State) -> Step:
-        """Finish a step, given the LSTM's gates [hypotheses, 4 * dim] before their activations."""
         dim = gates.size(1) // 4
         gates, candidate = gates.split([3 * dim, dim], dim=1)
         forget_gate, input_gate, output_gate = gates.sigmoid().chunk(3, dim=1)
-        cell = torch.addcmul(forget_gate * state.per_hypothesis[2], input_gate, candidate.tanh())
+        cell = torch.addcmul(forget_gate * cell, input_gate, candidate.tanh())
         hidden = output_gate * cell.tanh()
         context, weights = attend(hidden, *state.per_sentence)
         output = self.dropout((context + self.combine(hidden)).tanh())
         return Step(output, state.advanced(output, hidden, cell), weights)
+
+    def forward(self, vectors: Tensor, memory: Memory) -> Tensor:
+        state, (sentences, positions, _) = self.start(memory), vectors.shape
+        gate_weight = torch.cat([self.feed_gates.weight, self.hidden_gates.weight], dim=1)
+        inputs = (
+            self.word_gates(self.dropout(vectors).transpose(0, 1)),
+            self.dropout(gate_weight.new_ones(positions, sentences, self.combine.out_features)),
+            *state.per_hypothesis[1:],
+            *state.per_sentence,
+            gate_weight,
+            self.combine.weight,
+        )
+        with full_precision(vectors.device):
+            outputs = InputFeeding.apply(*(x.to(gate_weight.dtype) for x in inputs))
+        return outputs.transpose(0, 1).contiguous()

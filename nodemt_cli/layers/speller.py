@@ -8,7 +8,7 @@ from nodemt_cli.data.language import Language
 from nodemt_cli.data.tokens import WORD_POSITIONS, spell_vocabulary
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD, UNK
 from nodemt_cli.layers.output import OutputLayer
-from nodemt_cli.layers.recurrence import packing, run_fused
+from nodemt_cli.layers.recurrence import packing, run_packed
 
 
 class Speller(nn.Module):
@@ -36,7 +36,7 @@ class Speller(nn.Module):
         indices = packing((to_host(spellings) != PAD).sum(dim=1) - 1, spellings.size(1), features.device)
         inputs, labels = spellings.flatten()[indices.data], spellings.flatten()[indices.data + 1]
         start = features[None]
-        states, _ = run_fused(self.lstm, indices._replace(data=self.embedding(inputs)), (start, start))
+        states, _ = run_packed(self.lstm, indices._replace(data=self.embedding(inputs)), (start, start))
         return states.data, labels
 
     def spell(self, features: Tensor) -> Tensor:

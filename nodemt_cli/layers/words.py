@@ -1,11 +1,13 @@
 """Word encoders. Any module that maps `Tokens` of any shape to vectors [..., dim] is one."""
 
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag, max_pool2d
 
+from nodemt_cli.core.products import FastLinear
 from nodemt_cli.core.transfer import take_rows, to_device, to_host, true_rows
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.tokens import WORD_POSITIONS, Tokens, spell_vocabulary
@@ -37,8 +39,7 @@ class WordTable(nn.Module):
 class CharacterCnn(nn.Module):
     """Maps spellings [words, positions] to vectors [words, dim]: convolution, ReLU, max pooling.
 
-    Windows of pure padding are skipped. They would be most of the work, and would give every word's features
-    the same lower bound.
+    Windows of pure padding do not count. They would give every word's features the same lower bound.
     """
 
     def __init__(self, characters: int, character_dim: int, dim: int, width: int = 5) -> None:
@@ -53,14 +54,48 @@ class CharacterCnn(nn.Module):
             self.convolution.bias.fill_(-0.6)
 
     def forward(self, spellings: Tensor) -> Tensor:
+        if spellings.is_cpu and not torch.compiler.is_exporting() and len(spellings):
+            return self._by_lookup(spellings)
         windows = spellings.unfold(1, self.width, 1)
-        if not spellings.is_cpu:  # picking the windows out would wait for the device
-            features = self.convolution(self.embedding(windows).flatten(2)).relu()
-            return features.masked_fill(windows[:, :, :1] == PAD, 0).amax(dim=1)
-        words, starts = (windows[:, :, 0] != PAD).nonzero(as_tuple=True)
-        features = self.convolution(self.embedding(windows[words, starts]).flatten(1))
-        floor = features.new_zeros(len(spellings), features.size(1))  # the max with 0 is the ReLU
-        return floor.scatter_reduce(0, words[:, None].expand_as(features), features, "amax")
+        features = self.convolution(self.embedding(windows).flatten(2)).relu()
+        return features.masked_fill(windows[:, :, :1] == PAD, 0).amax(dim=1)
+
+    def _by_lookup(self, spellings: Tensor) -> Tensor:
+        """Convolve each distinct character once at each offset. A window is then a sum of such rows."""
+        characters, ids = spellings.unique(return_inverse=True)
+        filters = self.convolution.weight.view(-1, self.embedding.embedding_dim)
+        table = (
+            (self.embedding(characters) @ filters.T).view(len(characters), -1, self.width).permute(2, 0, 1)
+        )
+        table = table.contiguous()  # [offsets, characters, dim]
+        table[0].masked_fill_(characters[:, None] == PAD, -torch.inf)
+        windows = ids.unfold(1, self.width, 1) + len(characters) * torch.arange(self.width)
+        return (_MaxOfSums.apply(table.flatten(0, 1), windows) + self.convolution.bias).relu()
+
+
+class _MaxOfSums(torch.autograd.Function):
+    """Sums the rows of a table for each of the windows [words, windows, width], and pools them by maximum.
+
+    The gradient goes only to the window that won each feature.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, windows: Tensor) -> Tensor:
+        words, count, _ = windows.shape
+        sums = embedding_bag(windows.flatten(0, 1), table.detach(), mode="sum")
+        # With the features last in memory, this finds the winners ten times as fast as `max` does.
+        image = sums.view(words, count, 1, -1).permute(0, 3, 1, 2)
+        maxima, winners = max_pool2d(image, (count, 1), return_indices=True)
+        ctx.save_for_backward(windows, winners.flatten(1))
+        ctx.shape = table.shape
+        return maxima.flatten(1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (windows, winners), table_gradient = ctx.saved_tensors, gradient.new_zeros(ctx.shape)
+        for rows in windows.unbind(2):
+            table_gradient.scatter_add_(0, rows.gather(1, winners), gradient)
+        return table_gradient, None
 
 
 class Highway(nn.Module):
@@ -68,8 +103,8 @@ class Highway(nn.Module):
 
     def __init__(self, dim: int) -> None:
         super().__init__()
-        self.projection = nn.Linear(dim, dim)
-        self.gate = nn.Linear(dim, dim)
+        self.projection = FastLinear(dim, dim)
+        self.gate = FastLinear(dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
         gate = self.gate(x).sigmoid()
