@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from nodemt_cli.architectures import register_architecture, register_preset
     from nodemt_cli.metrics import score
     from nodemt_cli.ode.fields import register_field
+    from nodemt_cli.ode.solvers import register_solver
     from nodemt_cli.training.status import TrainingStatus
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "register_architecture",
     "register_field",
     "register_preset",
+    "register_solver",
     "score",
     "train",
 ]
@@ -60,6 +62,7 @@ _MODULES = {
     "register_architecture": "architectures",
     "register_field": "ode.fields",
     "register_preset": "architectures",
+    "register_solver": "ode.solvers",
     "score": "metrics",
     "train": "api.training",
 }

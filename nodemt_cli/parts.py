@@ -1,4 +1,4 @@
-"""The public building blocks for architectures of your own. Importing this loads torch."""
+"""The public building blocks for plug-ins. Importing this loads torch."""
 
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.tokens import Tokens, spell_vocabulary
@@ -15,8 +15,10 @@ from nodemt_cli.layers.sublayers import CrossAttention, FeedForward, SelfAttenti
 from nodemt_cli.layers.transformer import EncoderLayer, TransformerDecoder, TransformerEncoder
 from nodemt_cli.layers.words import CharacterCnn, CharacterWords, Highway, WordTable
 from nodemt_cli.ode.block import OdeBlock
+from nodemt_cli.ode.fields import TimeConcatenated
 from nodemt_cli.ode.options import OdeOptions
-from nodemt_cli.ode.solution import Solution
+from nodemt_cli.ode.solution import Solution, add_loss
+from nodemt_cli.ode.solvers import RungeKutta
 
 __all__ = [
     "CharacterCnn",
@@ -37,17 +39,20 @@ __all__ = [
     "Pointer",
     "RnnDecoder",
     "RnnEncoder",
+    "RungeKutta",
     "SelfAttention",
     "Seq2Seq",
     "Solution",
     "Speller",
     "State",
     "Step",
+    "TimeConcatenated",
     "Tokens",
     "TransformerDecoder",
     "TransformerEncoder",
     "TransformerShape",
     "WordTable",
+    "add_loss",
     "add_positions",
     "attend",
     "attention_bias",

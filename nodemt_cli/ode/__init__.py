@@ -1,1 +1,1 @@
-"""Vector fields and the block that solves them. The only user of torchdiffeq."""
+"""Vector fields, solvers and the block that joins them. The only user of torchdiffeq."""

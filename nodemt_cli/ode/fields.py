@@ -15,6 +15,7 @@ from torch import Tensor, nn, relu
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import ModelOptions, Options
+from nodemt_cli.core.products import FastLinear
 from nodemt_cli.core.registry import Registry
 from nodemt_cli.ode.options import OdeOptions
 
@@ -65,8 +66,8 @@ class TwoLayers(nn.Module):
 
     def __init__(self, dim: int, options: OdeOptions) -> None:
         super().__init__()
-        self.first = nn.Linear(dim + self.extra_inputs, dim)
-        self.second = nn.Linear(dim + self.extra_inputs, dim)
+        self.first = FastLinear(dim + self.extra_inputs, dim)
+        self.second = FastLinear(dim + self.extra_inputs, dim)
 
 
 @register_field("vanilla")

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from nodemt_cli.core.options import ModelOptions, Options, option
+from nodemt_cli.ode.solvers import SOLVERS, Solver, tableau_of
 
-Solver = Literal["euler", "midpoint", "heun3", "rk4", "adaptive_heun", "bosh3", "dopri5"]
-FIXED_STEP_SOLVERS = ("euler", "midpoint", "heun3", "rk4")
-MAX_STEPS = 2**31 - 1  # torchdiffeq counts them in 32 bits
+SOLVER_HELP = "euler, midpoint, heun3 or rk4 (fixed steps); adaptive_heun, bosh3 or dopri5; or your own."
+MAX_STEPS = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class OdeOptions(ModelOptions):
     adjoint: bool = option(
         False, "Take gradients by the adjoint method, in constant memory.", adjustable=True
     )
-    ode_solver: Solver = option("rk4", "The first four take fixed steps; the others adapt.", adjustable=True)
+    ode_solver: str = option("rk4", SOLVER_HELP, adjustable=True)
     ode_steps: int = option(2, "Steps of a fixed-step solver.", minimum=1, maximum=1024, adjustable=True)
     ode_rtol: float = option(1e-3, "Relative tolerance of an adaptive solver.", minimum=1e-7, adjustable=True)
     ode_atol: float = option(1e-3, "Absolute tolerance of an adaptive solver.", minimum=1e-9, adjustable=True)
@@ -33,16 +33,25 @@ class OdeOptions(ModelOptions):
         "fixed", "Whether the deep field's layers fade in, or out, as t goes from 0 to 1."
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        SOLVERS.get(self.ode_solver)
+
+    @property
+    def solver(self) -> Solver:
+        return SOLVERS.get(self.ode_solver)
+
     @property
     def adaptive(self) -> bool:
-        return self.ode_solver not in FIXED_STEP_SOLVERS
+        tableau = tableau_of(self.solver)
+        return bool(tableau and tableau.error)
 
 
 @dataclass(frozen=True)
 class SolverOverrides(Options):
     """ODE solver (default: the one that the model was trained with)"""
 
-    ode_solver: Solver | None = option(None, "The first four take fixed steps; the others adapt.")
+    ode_solver: str | None = option(None, SOLVER_HELP)
     ode_steps: int | None = option(None, "Steps of a fixed-step solver.", minimum=1, maximum=1024)
     ode_rtol: float | None = option(None, "Relative tolerance of an adaptive solver.", minimum=1e-7)
     ode_atol: float | None = option(None, "Absolute tolerance of an adaptive solver.", minimum=1e-9)

@@ -1,4 +1,4 @@
-"""The result of a solve, and its collection for the loss from anywhere inside a network."""
+"""The result of a solve, and the collection of solves and loss terms from anywhere inside a network."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,63 +6,77 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
+from nodemt_cli.core.errors import UsageError
 
-class Times:
-    """A growing list of times. Those on a GPU stay there until they are read, since a copy waits for it."""
 
-    def __init__(self) -> None:
-        self._times: list = []
-
-    def append(self, t: Tensor | float) -> None:
-        if isinstance(t, Tensor):
-            t = t.item() if t.is_cpu else t.detach()  # kept CPU tensors would fragment the heap
-        self._times.append(t)
-
+class Times(list[float]):
     def tolist(self) -> list[float]:
-        on_device = self._times and isinstance(self._times[0], Tensor)
-        return torch.stack(self._times).tolist() if on_device else list(self._times)
-
-    def __len__(self) -> int:
-        return len(self._times)
+        return list(self)
 
 
 @dataclass(frozen=True)
 class Statistics:
     """The times at which one solve evaluated the field and took its steps."""
 
-    forward: Times = field(default_factory=Times)  # at which the field was evaluated
-    backward: Times = field(default_factory=Times)  # the same for the adjoint, once backward() has run
-    accepted: Times = field(default_factory=Times)  # at which an adaptive solver's accepted steps began
-    rejected: Times = field(default_factory=Times)  # and its rejected ones
+    forward: list[float] = field(default_factory=Times)  # at which the field was evaluated
+    backward: list[float] = field(default_factory=list)  # the same for the adjoint, once backward() has run
+    accepted: list[float] = field(default_factory=list)  # at which an adaptive solver's accepted steps began
+    rejected: list[float] = field(default_factory=list)  # and its rejected ones
 
     def evaluation_times(self) -> list[float]:
-        return self.forward.tolist() + self.backward.tolist()
+        return self.forward + self.backward
 
 
 class Solution(NamedTuple):
     end: Tensor  # h(1), shaped as h(0)
     statistics: Statistics
-    penalty: Tensor | None  # the weighted kinetic energy, if training asks for it
+    penalty: (
+        Tensor | None
+    )  # in training, the weighted sum of the loss terms along the paths, if there are any
 
 
-_collected: ContextVar[list[Solution] | None] = ContextVar("collected", default=None)
+class LossTerm(NamedTuple):
+    name: str
+    value: Tensor  # a scalar
+    weight: float
+
+
+class Collection(NamedTuple):
+    terms: list[LossTerm]
+    solves: list[Statistics]
+
+
+_collection: ContextVar[Collection | None] = ContextVar("collection", default=None)
 
 
 @contextmanager
-def collect_solutions() -> Iterator[list[Solution]]:
-    """Gather the solutions of the ODE blocks that are called inside, wherever they lie in a network."""
-    solutions: list[Solution] = []
-    token = _collected.set(solutions)
+def collect() -> Iterator[Collection]:
+    """Gather the loss terms and the solves of the modules that are called inside."""
+    token = _collection.set(collection := Collection([], []))
     try:
-        yield solutions
+        yield collection
     finally:
-        _collected.reset(token)
+        _collection.reset(token)
 
 
-def record_solution(solution: Solution) -> None:
-    """Add a solution to the innermost `collect_solutions`, if there is one."""
-    if (solutions := _collected.get()) is not None:
-        solutions.append(solution)
+def add_loss(name: str, value: Tensor, weight: float = 1.0) -> None:
+    """Add `weight` times the mean of `value` to each target token's loss, and log that mean as `loss_NAME`.
+
+    Call it in any module's `forward`. In a vector field, the term is the integral of that mean over t.
+    Outside training it does nothing.
+    """
+    if not (isinstance(name, str) and name.isidentifier()):
+        raise UsageError(f"A loss term's name must be letters, digits and underscores, not {name!r}.")
+    if not (isinstance(value, Tensor) and value.is_floating_point()):
+        raise UsageError(f"The loss term '{name}' must be a floating-point tensor, or it has no gradient.")
+    if isinstance(weight, Tensor):
+        raise UsageError(f"The weight of the loss term '{name}' must be a number. Put a tensor in its value.")
+    if (collection := _collection.get()) is not None:
+        collection.terms.append(LossTerm(name, value.mean() if value.numel() else value.sum(), weight))
+
+
+def record_solve(statistics: Statistics) -> None:
+    if (collection := _collection.get()) is not None:
+        collection.solves.append(statistics)

@@ -1,6 +1,6 @@
-"""The training loss: cross-entropy, with the terms of the pointer, the character decoder and the ODEs."""
+"""The training loss: cross-entropy, with the terms of the pointer, the character decoder and `add_loss`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from nodemt_cli.data.vocabulary import EOS, SPECIALS
 from nodemt_cli.layers.interfaces import Memory
 from nodemt_cli.layers.seq2seq import EncodedSource, Seq2Seq
 from nodemt_cli.layers.speller import Speller
-from nodemt_cli.ode.solution import Statistics, collect_solutions
+from nodemt_cli.ode.solution import Statistics, collect
 
 TINY = 1e-30  # keeps the logarithm of a probability finite
 
@@ -22,10 +22,11 @@ TINY = 1e-30  # keeps the logarithm of a probability finite
 class Loss(NamedTuple):
     """Sums over a batch."""
 
-    total: Tensor  # the words' cross-entropy, the character decoder's, and the ODEs' kinetic penalty
+    total: Tensor  # the words' cross-entropy, the character decoder's, and the added terms
     nll: Tensor  # the words' negative log-likelihood alone
     tokens: int
     solves: Sequence[Statistics] = ()  # one for each call of an ODE block
+    terms: Mapping[str, Tensor] = {}  # the added terms by name: means, without their weights
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Criterion:
         inputs = batch.target.with_ids(to_device(target.ids[:, :-1], device))
         labels = target.with_ids(target.ids[:, 1:])
         scored = labels.mask
-        with collect_solutions() as solutions:
+        with collect() as collected:
             source = network.read_source(batch.source, batch.copy_ids)
             if self.teacher_forcing < 1:
                 inputs, scored = _run_free(network, inputs, scored, source.memory, self.teacher_forcing)
@@ -66,11 +67,11 @@ class Criterion:
             total, nll = self._mixture_loss(network, scored_features, words, generate, copy, in_source)
         else:
             total, nll = self._generation_loss(network, scored_features, words)
-        for solution in solutions:
-            if solution.penalty is not None:
-                total = total + solution.penalty * len(positions)
-        solves = [solution.statistics for solution in solutions]
-        return Loss(total / passes, nll / passes, len(positions) // passes, solves)
+        terms: dict[str, Tensor] = {}
+        for name, value, weight in collected.terms if network.training else ():
+            total = total + value.float() * (weight * len(positions))
+            terms[name] = terms.get(name, 0) + value.detach().float()
+        return Loss(total / passes, nll / passes, len(positions) // passes, collected.solves, terms)
 
     def _generation_loss(
         self, network: Seq2Seq, features: Tensor, words: Tokens, log_extra: Tensor | None = None
@@ -126,7 +127,7 @@ def spelling_loss(speller: Speller, features: Tensor, words: Tokens) -> Tensor:
 
 
 @torch.no_grad()
-@collect_solutions()  # these solves are no part of the loss
+@collect()  # these solves and terms are no part of the loss
 def _run_free(
     network: Seq2Seq, inputs: Tokens, scored: Tensor, memory: Memory, teacher_forcing: float
 ) -> tuple[Tokens, Tensor]:

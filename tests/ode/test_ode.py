@@ -1,5 +1,4 @@
 import math
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,7 +10,8 @@ from nodemt_cli.core.errors import SolverDiverged
 from nodemt_cli.ode.adjoint import FIRST_STEP
 from nodemt_cli.ode.block import OdeBlock
 from nodemt_cli.ode.fields import FIELDS
-from nodemt_cli.ode.options import OdeOptions, Solver
+from nodemt_cli.ode.options import OdeOptions
+from nodemt_cli.ode.solvers import SOLVERS
 
 DIM = 6
 FIELD_NAMES = ["vanilla", "t-baseline", "t-concat", "deep"]
@@ -25,6 +25,12 @@ def make_block(name, **settings):
 
 def states(count=5):
     return torch.randn(count, DIM, dtype=torch.float64, generator=torch.Generator().manual_seed(1))
+
+
+def adaptive_settings(options):
+    """torchdiffeq's arguments for a solve that tries one step first, and stays between 0 and 1."""
+    control = {"first_step": 1.0, "step_t": torch.tensor([0.0, 1.0])}
+    return {"rtol": options.ode_rtol, "atol": options.ode_atol, "options": control}
 
 
 def relu(x):
@@ -139,14 +145,16 @@ def test_adjoint_agrees_with_direct_gradients_for_every_parameter(name, solver):
 
 
 @pytest.mark.parametrize("name", FIELD_NAMES)
-@pytest.mark.parametrize("solver", get_args(Solver))
+@pytest.mark.parametrize("solver", list(SOLVERS.all()))
 def test_the_backward_solve_gives_torchdiffeqs_gradients(name, solver, device):
     limits = {"ode_steps": 4, "ode_rtol": 3e-4, "ode_atol": 1e-4, "ode_max_steps": 500}
     block = make_block(name, ode_solver=solver, adjoint=True, **limits).to(device)
     start, span = states().to(device).requires_grad_(), torch.tensor([0, 1], device=device).double()
     # Otherwise torchdiffeq also controls the error of a gradient to t, which nothing uses.
     block.field.register_forward_pre_hook(lambda _, inputs: (inputs[0].detach(), inputs[1]))
-    settings = block._settings(device) if block.options.adaptive else {"options": {"step_size": 1 / 4}}
+    settings = (
+        adaptive_settings(block.options) if block.options.adaptive else {"options": {"step_size": 1 / 4}}
+    )
     if block.options.adaptive:
         settings["adjoint_options"] = settings["options"] | {"norm": "seminorm", "first_step": FIRST_STEP}
     ends = block(start), odeint_adjoint(block.field, start, span, method=solver, **settings)[-1]
