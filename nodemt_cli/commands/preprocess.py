@@ -23,6 +23,7 @@ COMMON_OPTIONS = (
     "validpref",
     "testpref",
     "corpus",
+    "lexicon",
     "columns",
     "encoding",
     "tokenizer",
@@ -72,7 +73,8 @@ def _summary(report: dict[str, Any], destdir: Path) -> Iterator[str]:
             locations = _locations(split["dropped_lines"][reason], count)
             yield f"  dropped {count:,}, {reason.replace('_', ' ')}: {locations}"
         for number, corpus in enumerate(split.get("corpora", []), 1):
-            yield f"  corpus {number}: {corpus['kept']:,} from {corpus['name']}"
+            unit = " entries" if corpus.get("lexicon") else ""
+            yield f"  corpus {number}: {corpus['kept']:,}{unit} from {corpus['name']}"
         if "mended" in split:
             yield f"  fixed mojibake in {split['mended']:,}"
         if "overlap" in split:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from nodemt_cli.core.transfer import to_device, to_host
 from nodemt_cli.data.corpus import Corpus, Pair
+from nodemt_cli.data.cutting import cut_batches
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.tokens import OpenVocabulary, Tokens, padded
 from nodemt_cli.data.vocabulary import EOS
@@ -39,21 +40,6 @@ class Batch:
     def to(self, device: torch.device) -> "Batch":
         copy_ids = None if self.copy_ids is None else to_device(self.copy_ids, device)
         return Batch(self.source.to(device), self.target.to(device), copy_ids)
-
-
-def cut_batches(lengths: np.ndarray, max_tokens: int | None, max_sentences: int | None) -> list[slice]:
-    """Cut a sequence of sentences into slices that stay within both limits, padding included.
-
-    A sentence over the token limit gets a batch of its own.
-    """
-    batches, start, longest = [], 0, 0
-    for index, length in enumerate(map(int, lengths)):
-        longest = max(longest, length)
-        count = index - start + 1
-        if count > 1 and (count > (max_sentences or count) or (max_tokens and count * longest > max_tokens)):
-            batches.append(slice(start, index))
-            start, longest = index, length
-    return [*batches, slice(start, len(lengths))] if len(lengths) else []
 
 
 class Batches:

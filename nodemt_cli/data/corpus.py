@@ -40,6 +40,7 @@ class Part(NamedTuple):
     pairs: int
     lexicon: bool = False  # whether its pairs are the entries of a word list
     weight: float = 1.0  # how often an epoch reads it, without --corpus-weights
+    checksums: tuple[str, ...] = ()  # the SHA-256 of each file that it was read from, if that is known
 
 
 class Corpus:
@@ -73,7 +74,7 @@ class Corpus:
                 name: Split(self._sequences(name, self.source), self._sequences(name, self.target))
                 for name in manifest["splits"]
             }
-            self.parts = self._parts()
+            self.parts = self._parts(manifest)
             self.held_out_text = {
                 name: [self._read(f"{name}.{side.code}.txt") for side in (self.source, self.target)]
                 for name in self.splits
@@ -168,9 +169,13 @@ class Corpus:
         corpus.parts, corpus.folders = self.own_parts, self.folders[:1]
         return corpus
 
-    def _parts(self) -> list[Part]:
+    def _parts(self, manifest: Mapping[str, Any]) -> list[Part]:
         entries = (line.split(" ", 1) for line in _lines(self._read(CORPORA)))
-        return [Part(name, int(pairs)) for pairs, name in entries]
+        inputs = dict(enumerate(manifest["inputs"]))
+        return [
+            Part(name, int(pairs), number in manifest["lexicons"], checksums=tuple(inputs.get(number, ())))
+            for number, (pairs, name) in enumerate(entries)
+        ]
 
     def _types(self, language: Language) -> list[str]:
         return [*language.words.tokens, *_lines(self._read(f"rare.{language.code}.txt"))]
@@ -209,6 +214,8 @@ def fingerprint_of(manifest: Mapping[str, Any]) -> str:
     content, checksums = {key: manifest[key] for key in ("source", "target", "splits")}, manifest["checksums"]
     names = [f"rare.{content[side]['code']}.txt" for side in ("source", "target")]
     names += sorted(name for name in checksums if name.endswith((".ids", ".offsets")))
+    if manifest["lexicons"]:
+        content["lexicons"] = manifest["lexicons"]
     hashed = json.dumps([content, [checksums[name] for name in names]], sort_keys=True)
     return hashlib.sha256(hashed.encode()).hexdigest()
 

@@ -78,6 +78,11 @@ def _data_1_to_2(manifest: Record, path: Path) -> None:
     manifest["supplied_files"] = {"corpora.txt": f"{pairs} {path.parent}\n".encode(errors="backslashreplace")}
 
 
+def _data_2_to_3(manifest: Record, path: Path) -> None:
+    """Version 3 says which corpora are word lists, and has the checksums of the files that were read."""
+    manifest |= {"lexicons": [], "inputs": []}
+
+
 def _run_1_to_2(description: Record, path: Path) -> None:
     description["fingerprint"] = None
 
@@ -111,7 +116,7 @@ def _translations_1_to_2(record: Record, path: Path) -> None:
 
 MIGRATIONS: dict[str, list[Migration]] = {
     CHECKPOINT_FORMAT: [_checkpoint_1_to_2, _checkpoint_2_to_3, _checkpoint_3_to_4, _checkpoint_4_to_5],
-    DATA.format: [_data_1_to_2],
+    DATA.format: [_data_1_to_2, _data_2_to_3],
     RUN.format: [_run_1_to_2, _run_2_to_3],
     RESULTS.format: [_origin_1_to_2, _origin_2_to_3],
     SCORES_FORMAT: [],

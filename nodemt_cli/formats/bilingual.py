@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -31,9 +32,10 @@ from nodemt_cli.formats.tables.parquet import is_parquet, parquet_records
 from nodemt_cli.formats.tables.rows import table_pairs
 from nodemt_cli.formats.tables.workbooks import workbook_pairs
 from nodemt_cli.formats.tmx import tmx_units
+from nodemt_cli.formats.word_lists import word_list_pairs
 from nodemt_cli.formats.xliff import xliff_units
 from nodemt_cli.formats.xml_stream import root_tag
-from nodemt_cli.text.languages import Direction
+from nodemt_cli.text.languages import Direction, LanguagesNotFoundError
 
 logger = logging.getLogger(__name__)
 
@@ -56,10 +58,12 @@ def read_bilingual(
     encoding: str | None = None,
     extra: Collection[str] = (),
     as_memory: bool = False,
+    as_word_list: bool = False,
 ) -> Iterator[Pair]:
     """Yield a file's pairs. With `extra` headings, a table's pairs are `AnnotatedPair`s.
 
     `as_memory` keeps the inline codes of TMX and XLIFF as tokens, and allows PO msgids in any language.
+    `as_word_list` accepts a table without a header, and the separators of dictionaries.
     """
     name = display_name(path)
     if is_zip(path):
@@ -99,6 +103,8 @@ def read_bilingual(
     if re.match(PO_START, head.replace("\r", "\n")):
         _warn_if_given(name, "gettext PO", delimiter=delimiter)
         return po_pairs(lines, direction, columns, name, as_memory)
+    if as_word_list:
+        return word_list_pairs(lines, direction, name, extra)
     return table_pairs(
         delimited_rows(lines, delimiter, direction, columns, name), direction, columns, name, extra
     )
@@ -128,10 +134,37 @@ def read_side_table(
     except WrongKindError as error:
         raise WrongKindError(error.name, error.kind, remedy) from error
     except InputError as error:
-        cause, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
-        usable = [sentence for sentence in advice if not _PREPROCESS_FLAG.search(sentence)]
-        message = " ".join([cause, *usable, *[remedy] * (usable != advice)])
+        message = _without_advice(error, _PREPROCESS_FLAG, remedy)
         raise InputError(message.replace("--columns", columns_flag)) from error
+
+
+def read_word_list(path: Path, direction: Direction, encoding: str | None) -> Iterator[Pair]:
+    """Read a word list of any format. Terms whose status forbids them are dropped."""
+    read = partial(read_bilingual, path, direction, encoding=encoding, extra=["status"], as_word_list=True)
+    remedy = f"Give a table with the header {direction.source},{direction.target}."
+    try:
+        try:
+            pairs = list(read())
+        except LanguagesNotFoundError:
+            if not is_zip(path):
+                raise
+            pairs = list(read(columns=[direction.source, direction.target]))  # a workbook without a header
+    except WrongKindError as error:
+        raise WrongKindError(error.name, error.kind, remedy) from error
+    except InputError as error:
+        raise InputError(
+            _without_advice(error, re.compile(r"--(columns|delimiter|\w+pref)"), remedy)
+        ) from error
+    for pair in pairs:
+        is_forbidden = isinstance(pair, AnnotatedPair) and tbx.FORBIDDEN.match(pair.note)
+        yield (pair[0], "", "", "marked") if is_forbidden else pair
+
+
+def _without_advice(error: InputError, flags: re.Pattern[str], remedy: str) -> str:
+    """Return a message in which `remedy` replaces the sentences that offer these flags."""
+    cause, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+    usable = [sentence for sentence in advice if not flags.search(sentence)]
+    return " ".join([cause, *usable, *[remedy] * (usable != advice)])
 
 
 def _xml_pairs(

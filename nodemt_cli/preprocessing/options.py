@@ -22,6 +22,9 @@ class InputOptions(Options):
         (),
         "A TSV, CSV, xlsx, JSON Lines, Parquet, TMX, XLIFF, PO or WMT XML file. Repeat it to join corpora.",
     )
+    lexicon: tuple[Path, ...] = option(
+        (), "A bilingual word list, whose entries are learned and never held out. Repeat it for more."
+    )
     valid_corpus: Path | None = option(None, "A file with both languages, for validation.")
     test_corpus: Path | None = option(None, "A file with both languages, for testing.")
     columns: str | None = option(

@@ -16,6 +16,7 @@ from nodemt_cli.preprocessing import (
     cleaning,
     dictionaries,
     filters,
+    lexicons,
     report,
     splits,
     tokenizers,
@@ -43,10 +44,11 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
     direction = find_direction(recipe.inputs)
     sources = find_sources(recipe.inputs, direction)
     required = tokenizers.required_tokenizer(recipe.text.tokenizer, reused)
-    inputs = [path for source in sources for path in source.files]
+    inputs = [path for source in sources for path in source.files] + list(recipe.inputs.lexicon)
     inputs += filter(None, (recipe.vocabulary.srcdict, recipe.vocabulary.tgtdict, recipe.text.like))
     destination = Destination(output.destdir, output.force, direction, inputs)
     text_files = output.write_text and TextFiles(output.write_text, output.force, direction, inputs)
+    word_lists = lexicons.read_all(recipe.inputs.lexicon, direction, recipe.inputs.encoding)
 
     # Scratch files go beside the result, because the system's temporary folder may be in memory.
     with destination.staging() as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -61,6 +63,7 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
             cleaning.clean(spool, show)
         else:
             cleaning.warn_if_dirty(spool)
+        lexicons.add_to(spool, word_lists, direction)
         show("Tokenising")
         sides, rows, vocabulary_rows = _filter_and_tokenize(spool, pipelines, recipe, reused, output.workers)
         read = {source.split for source in sources} - {"train"}
@@ -81,10 +84,10 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
         for side, language, side_counts in zip(sides, languages, counts, strict=True):
             writer.write_side(folder, side, language, side_counts, rows)
         writer.write_lines(folder / report.DROPPED_FILE, report.dropped_lines(spool))
-        writer.write_corpora(folder, spool, rows["train"])
-        destination.confirm(writer.write_manifest(folder, languages, list(rows), destination.origin))
+        corpora = writer.write_corpora(folder, spool, rows["train"])
+        destination.confirm(writer.write_manifest(folder, languages, list(rows), corpora, destination.origin))
         if text_files:
-            text_files.write(spool, rows)
+            text_files.write(spool, {split: own[own < spool.first_entry] for split, own in rows.items()})
         return report.build_report(spool, sides, languages, rows)
 
 
@@ -131,7 +134,7 @@ def _filter_and_tokenize(
     Subwords are learned from the training split, so the filters that run before it exists count words.
     """
     learns_subwords = pipelines[0].subwords
-    pool = spool.rows("train")
+    pool, entries = np.split(train := spool.rows("train"), [np.searchsorted(train, spool.first_entry)])
     if learns_subwords:
         lengths = [filters.word_lengths(side, pool) for side in spool.sides]
     else:
@@ -141,14 +144,17 @@ def _filter_and_tokenize(
     if recipe.filters.dedupe:
         pool = filters.drop_duplicates(spool, pool)
     rows = _split(spool, _require_pairs(spool, pool), recipe)
-    vocabulary_rows = pool if recipe.vocabulary.vocab_before_split else rows["train"]
+    entries = lexicons.drop_held_out(spool, entries, [rows[split] for split in rows if split != "train"])
+    rows["train"] = np.append(rows["train"], entries)
+    vocabulary_rows = np.append(pool, entries) if recipe.vocabulary.vocab_before_split else rows["train"]
     if learns_subwords:
         pipelines = dictionaries.learn_subwords(spool.sides, pipelines, vocabulary_rows, recipe, reused)
         sides = [TokenizedSide(*pair, workers) for pair in zip(spool.sides, pipelines, strict=True)]
-        longer = np.maximum(*(side.lengths(rows["train"]) for side in sides))
-        rows["train"] = _require_pairs(
-            spool, spool.drop(rows["train"], longer > recipe.filters.max_len, "too_long")
-        )
+    unchecked = rows["train"] if learns_subwords else entries
+    longer = np.maximum(*(side.lengths(unchecked) for side in sides))
+    spool.drop(unchecked, longer > recipe.filters.max_len, "too_long")
+    rows["train"] = rows["train"][spool.reason_ids[rows["train"]] == 0]
+    _require_pairs(spool, rows["train"][rows["train"] < spool.first_entry])
     return sides, rows, vocabulary_rows[spool.reason_ids[vocabulary_rows] == 0]
 
 

@@ -30,7 +30,10 @@ def build_report(
         if fixed := int(np.isin(spool.fixed, rows).sum()):
             entry["mended"] = fixed
         if split == "train" and (corpora := spool.corpora(rows))[1:]:
-            entry["corpora"] = [{"name": name, "kept": pairs} for name, pairs in corpora]
+            entry["corpora"] = [
+                {"name": source.label, "kept": pairs} | ({"lexicon": True} if source.lexicon else {})
+                for source, pairs in corpora
+            ]
         if split != "train":
             entry["overlap"] = {
                 part: int(hit.sum()) for part, hit in overlap(spool, rows, splits["train"]).items()

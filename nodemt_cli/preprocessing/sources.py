@@ -15,7 +15,7 @@ from nodemt_cli.core.files import check_path
 from nodemt_cli.formats.bilingual import read_bilingual
 from nodemt_cli.formats.files.archives import files_in
 from nodemt_cli.formats.files.kinds import MARKDOWN, SUBTITLES, Kind, WrongKindError
-from nodemt_cli.formats.files.lines import read_lines
+from nodemt_cli.formats.files.lines import one_line, read_lines
 from nodemt_cli.formats.pairs import Pair
 from nodemt_cli.formats.parallel import read_parallel
 from nodemt_cli.formats.wmt_xml import is_wmt_xml
@@ -43,10 +43,16 @@ class Source:
     split: str
     files: tuple[Path, ...]
     read: Callable[[], Iterator[Pair]]
+    lexicon: bool = False  # whether it is a word list
 
     @property
     def name(self) -> str:
         return " and ".join(map(str, self.files))
+
+    @property
+    def label(self) -> str:
+        """The name of the corpus in a data folder."""
+        return one_line(str(self.files[0]))
 
 
 def find_direction(options: InputOptions) -> Direction:

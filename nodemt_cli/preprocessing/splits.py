@@ -97,7 +97,7 @@ def connected_groups(keys: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
 
 
 def _repeats_of_earlier_corpora(spool: Spool, rows: Rows) -> Mask:
-    if sum(span.source.split == "train" for span in spool.spans) < 2:
+    if sum(span.source.split == "train" and not span.source.lexicon for span in spool.spans) < 2:
         return np.zeros(len(rows), bool)
     corpora = np.searchsorted([span.stop for span in spool.spans], rows, side="right")
     _, first, inverse = np.unique(pair_hashes(spool)[rows], return_index=True, return_inverse=True)

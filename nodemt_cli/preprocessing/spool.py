@@ -137,7 +137,9 @@ class Spool:
     def __len__(self) -> int:
         return len(self.line_numbers)
 
-    def read(self, source: Source, target_prefixes: tuple[str, ...], advance: Callable[[int], None]) -> None:
+    def read(
+        self, source: Source, target_prefixes: tuple[str, ...] = (), advance: Callable[[int], object] = int
+    ) -> None:
         start, pairs = len(self), source.read()
         while batch := list(islice(pairs, _BATCH_PAIRS)):
             numbers, sources, targets, problems = zip(*batch, strict=True)
@@ -166,13 +168,16 @@ class Spool:
     def raw_pairs(self, rows: Rows) -> Iterator[tuple[str, str]]:
         return zip(self.source.text(rows), self.target.text(rows), strict=True)
 
-    def corpora(self, rows: Rows) -> list[tuple[str, int]]:
-        """Return each training corpus's name, and how many of these rows came from it."""
+    def corpora(self, rows: Rows) -> list[tuple[Source, int]]:
+        """Return each training corpus, and how many of these rows came from it."""
         spans = [span for span in self.spans if span.source.split == "train"]
         counts = np.diff(np.searchsorted(rows, [0, *(span.stop for span in spans)])).tolist()
-        return [
-            (one_line(str(span.source.files[0])), count) for span, count in zip(spans, counts, strict=True)
-        ]
+        return [(span.source, count) for span, count in zip(spans, counts, strict=True)]
+
+    @property
+    def first_entry(self) -> int:
+        """The row from which on the pairs are entries of word lists, which are read last."""
+        return next((span.start for span in self.spans if span.source.lexicon), len(self))
 
     def origin(self, row: int, span: Span) -> tuple[Path, int]:
         """Return the file and the line that a pair came from."""

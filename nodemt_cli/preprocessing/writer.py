@@ -13,6 +13,7 @@ from nodemt_cli.data.language import Language
 from nodemt_cli.data.migrations import header
 from nodemt_cli.data.vocabulary import SPECIALS
 from nodemt_cli.preprocessing.dictionaries import by_frequency
+from nodemt_cli.preprocessing.sources import Source
 from nodemt_cli.preprocessing.spool import Rows, Spool, TokenizedSide
 
 
@@ -42,20 +43,30 @@ def write_side(
                 raw_file.writelines(side.side.raw(rows))
 
 
-def write_corpora(folder: Path, spool: Spool, train: Rows) -> None:
-    """Write each corpus's number of training pairs. The pairs are stored in corpus order."""
-    write_lines(folder / CORPORA, (f"{pairs} {name}" for name, pairs in spool.corpora(train)))
+def write_corpora(folder: Path, spool: Spool, train: Rows) -> list[Source]:
+    """Write each corpus's number of training pairs, and return the corpora. Their pairs are in this order."""
+    corpora = spool.corpora(train)
+    write_lines(folder / CORPORA, (f"{pairs} {source.label}" for source, pairs in corpora))
+    return [source for source, _ in corpora]
 
 
-def write_manifest(folder: Path, languages: Sequence[Language], splits: list[str], origin: str) -> str:
+def write_manifest(
+    folder: Path, languages: Sequence[Language], splits: list[str], corpora: Sequence[Source], origin: str
+) -> str:
     """Write the manifest, and return the folder's fingerprint."""
-    content = {"source": languages[0].to_dict(), "target": languages[1].to_dict(), "splits": splits}
+    content = {
+        "lexicons": [number for number, source in enumerate(corpora) if source.lexicon],
+        "source": languages[0].to_dict(),
+        "target": languages[1].to_dict(),
+        "splits": splits,
+    }
     model_input = [f"rare.{language.code}.txt" for language in languages]
     model_input += sorted(path.name for path in folder.iterdir() if path.suffix in (".ids", ".offsets"))
     raw = sorted(path.name for split in splits for path in folder.glob(f"{split}.*.txt"))
     checksums = {name: checksum(folder / name) for name in [*model_input, *raw, CORPORA]}
     fingerprint = fingerprint_of({**content, "checksums": checksums})
-    provenance = {"fingerprint": fingerprint, "origin": origin, "checksums": checksums}
+    inputs = [[checksum(path) for path in source.files if path.is_file()] for source in corpora]
+    provenance = {"fingerprint": fingerprint, "origin": origin, "checksums": checksums, "inputs": inputs}
     write_json(folder / MANIFEST, header(DATA.format) | provenance | content)
     return fingerprint
 

@@ -1,8 +1,9 @@
 import numpy as np
 
 import nodemt_cli
-from nodemt_cli.data.batching import Batches, cut_batches
+from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.cutting import cut_batches
 
 
 def test_a_long_sentence_does_not_shrink_the_batches_after_it():

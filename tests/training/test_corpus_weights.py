@@ -7,7 +7,7 @@ import toy
 from running import succeed
 
 from nodemt_cli.data.batching import Batches
-from nodemt_cli.data.corpus import Corpus, Part
+from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.training.batches.weights import weighted
 from nodemt_cli.training.options import TrainOptions
 
@@ -32,7 +32,7 @@ def batches_of(corpus, weights, max_tokens, max_sentences):
 
 
 def test_the_folder_remembers_each_pairs_corpus(two_corpora):
-    assert two_corpora.parts == [Part("large.es", 40), Part("small.es", 5)]
+    assert [(part.name, part.pairs) for part in two_corpora.parts] == [("large.es", 40), ("small.es", 5)]
     assert [two_corpora.pair("train", row)[0][0] for row in (39, 40)] == ["a", "b"]
 
 

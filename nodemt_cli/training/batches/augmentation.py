@@ -2,7 +2,8 @@
 
 Two kinds of change are made. A swap puts the same thing on both sides: another name or number, a
 placeholder, or a term whose translation is given in the source. It needs a model that can copy. Noise changes
-how the source is typed, and leaves the target as it is.
+how the source is typed, and leaves the target as it is. Before both, substitution.py puts in the entries of
+any word list.
 """
 
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from nodemt_cli.text.placeholders import PLACEHOLDER, TermToken, encode_with_pla
 from nodemt_cli.text.words import WORD, WORD_CHARACTER
 from nodemt_cli.training.batches import noise
 from nodemt_cli.training.batches.lexicon import learn_lexicon
+from nodemt_cli.training.batches.substitution import Substituter
 
 # A changed pair may be longer, and then its whole batch is padded. So most batches are left alone.
 BATCH_PROBABILITY = 0.4
@@ -55,10 +57,14 @@ class Augmenter:
             self.random_words = noise.RandomWords(
                 list(map(self.source.decode, sources)), list(map(self.target.decode, targets))
             )
-            self.lexicon = learn_lexicon(corpus)
+        has_entries = any(part.lexicon and part.pairs for part in corpus.parts)
+        self.lexicon = learn_lexicon(corpus) if swaps or has_entries else {}
+        self.substituter = Substituter(corpus, self.lexicon) if has_entries else None
 
     def __call__(self, pairs: list[Pair], random: Random) -> list[Pair]:
         """Return a batch's pairs, some of them changed."""
+        if self.substituter:
+            pairs = self.substituter(pairs, random)
         if random.random() >= BATCH_PROBABILITY:
             return pairs
         extra = random.choice(EXTRA_TOKENS)

@@ -12,10 +12,12 @@ from nodemt_cli.training.options import TrainOptions
 
 logger = logging.getLogger(__name__)
 
+MAX_LEXICON_RATIO = 0.1  # of an epoch's tokens in the entries of word lists to those in sentences
+
 
 def weighted(batches: Batches, options: TrainOptions) -> Batches:
     corpus = batches.corpus
-    if not (options.corpus_weights or corpus.folders[1:] or any(part.weight != 1 for part in corpus.parts)):
+    if not (options.corpus_weights or corpus.folders[1:] or set(_default_weights(corpus)) != {1}):
         return batches
     return WeightedBatches(batches, _weights(corpus, options))
 
@@ -44,7 +46,7 @@ class WeightedBatches(Batches):
 
 
 def given_weights(corpus: Corpus, parts: list[Part], options: TrainOptions) -> list[float]:
-    weights = options.weights or [part.weight for part in parts]
+    weights = options.weights or _default_weights(corpus)[: len(parts)]
     if len(weights) != len(parts):
         raise UsageError(
             f"--corpus-weights needs a weight for each of the {len(parts)} corpora of {corpus.path}: "
@@ -56,6 +58,15 @@ def given_weights(corpus: Corpus, parts: list[Part], options: TrainOptions) -> l
 def tokens_by_part(corpus: Corpus, side: Sequences) -> np.ndarray:
     ends = np.cumsum([0, *(part.pairs for part in corpus.parts)])
     return np.diff(side.offsets[ends] + ends)
+
+
+def _default_weights(corpus: Corpus) -> list[float]:
+    """Return each corpus's own weight, lowered for word lists that would outweigh the sentences."""
+    weights = np.array([part.weight for part in corpus.parts], float)
+    is_lexicon = np.array([part.lexicon for part in corpus.parts])
+    tokens = weights * tokens_by_part(corpus, corpus.splits["train"].target)
+    weights[is_lexicon] *= min(1, MAX_LEXICON_RATIO * tokens[~is_lexicon].sum() / max(1, tokens @ is_lexicon))
+    return list(weights.tolist())
 
 
 def _weights(corpus: Corpus, options: TrainOptions) -> list[float]:
