@@ -14,12 +14,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, kl_div, linear, normalize
+from torch.nn.functional import embedding, kl_div, linear, normalize, pad
 
+from nodemt_cli.core.devices import mkl_is_slow
+from nodemt_cli.core.products import Multiplier, in_bf16, round_size
 from nodemt_cli.core.transfer import to_device, to_host
-from nodemt_cli.layers.matmul import matmul_with
 
-CHUNK_ROWS = 256
+CHUNK_ROWS, WORD_STEP = 256, 16
+NEVER = -1e4  # a logit whose probability is 0
 
 
 def cross_entropy(
@@ -56,6 +58,7 @@ def sampled_cross_entropy(
     count: int,
     log_extra: Tensor | None = None,
     consistency: float = 0.0,
+    sparse: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Estimate the loss from a softmax over the targets and about `count` sampled words.
 
@@ -67,9 +70,8 @@ def sampled_cross_entropy(
     correction, prior = -probabilities.log(), normalize(1 / probabilities, p=1, dim=0)
     bias = correction if bias is None else bias[words] + correction
     targets = torch.searchsorted(words, targets)
-    loss, nll = cross_entropy(
-        features, embedding(words, weight), bias, targets, smoothing, prior, log_extra, consistency
-    )
+    rows = embedding(words, weight, sparse=sparse)
+    loss, nll = cross_entropy(features, rows, bias, targets, smoothing, prior, log_extra, consistency)
     # The smoothing term counted the corrections as probability. They are constants, so take them out again.
     return loss + smoothing * len(targets) * (prior * correction).sum(), nll
 
@@ -103,13 +105,19 @@ class _FusedCrossEntropy(torch.autograd.Function):
         prior: Tensor,
         consistency: float,
     ) -> tuple[Tensor, Tensor]:
-        features_gradient, matmul = torch.empty_like(features), matmul_with(weight)
-        bias_gradient = None if bias is None else torch.zeros_like(bias)
+        # oneDNN compiles kernels for each size, so words that never win pad the layer to one of a few.
+        words = len(weight)
+        extra = round_size(words, WORD_STEP) - words if in_bf16.get() or mkl_is_slow() else 0
+        padded_bias = pad(weight.new_zeros(words) if bias is None else bias, (0, extra), value=NEVER)
+        multiplier, prior = Multiplier(pad(weight, (0, 0, 0, extra))), pad(prior, (0, extra))
+        features_gradient, bias_gradient = torch.empty_like(features), torch.zeros_like(padded_bias)
+        weight_gradient = torch.zeros_like(multiplier.weight, dtype=weight.dtype)
         extra_gradient = None if log_extra is None else torch.empty_like(log_extra)
         nll, prior_loss, divergence = (features.new_zeros(()) for _ in range(3))
         for start in range(0, len(features), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
-            log_probs, gold = matmul.forward(features[rows], bias), targets[rows, None]
+            gold = targets[rows, None]
+            log_probs = multiplier.forward(features[rows], padded_bias).to(features.dtype)
             torch.log_softmax(log_probs, dim=1, out=log_probs)
             if smoothing:
                 prior_loss -= (log_probs @ prior).sum()
@@ -133,10 +141,17 @@ class _FusedCrossEntropy(torch.autograd.Function):
                 gradient[::2].add_(difference, alpha=consistency)
                 gradient[1::2].sub_(difference, alpha=consistency)
             gradient.scatter_add_(1, gold, -gold_weight)
-            features_gradient[rows] = matmul.backward(gradient)
-            if bias_gradient is not None:
+            if bias is not None:
                 bias_gradient += gradient.sum(dim=0)
-        ctx.gradients = (features_gradient, matmul.weight_gradient, bias_gradient, extra_gradient)
+            gradient = multiplier.operand(gradient)
+            features_gradient[rows] = multiplier.backward(gradient)[: len(gold)]
+            weight_gradient += multiplier.weight_gradient(gradient, features[rows])
+        ctx.gradients = (
+            features_gradient,
+            weight_gradient[:words],
+            None if bias is None else bias_gradient[:words],
+            extra_gradient,
+        )
         ctx.mark_non_differentiable(nll)
         return (1 - smoothing) * nll + smoothing * prior_loss + consistency * divergence, nll
 

@@ -34,7 +34,11 @@ class NgramWords(nn.Module):
         distinct, rows = tokens.on_host().known_ids(len(self.ngrams)).unique(return_inverse=True)
         ngrams = take_rows(self.ngrams, distinct)
         weights = normalize((ngrams != PAD).to(self.bag.weight.dtype), dim=1) * self.words.scale
-        sums = embedding_bag(ngrams, self.bag.weight, mode="sum", per_sample_weights=weights)
+        table = self.bag.weight
+        if self.bag.sparse:  # the gradient then has one row for each distinct n-gram
+            used, ngrams = ngrams.unique(return_inverse=True)
+            table = self.bag(used)
+        sums = embedding_bag(ngrams, table, mode="sum", per_sample_weights=weights)
         return self.words(tokens) + embedding(to_device(rows, sums.device), sums)
 
 

@@ -12,6 +12,8 @@ from nodemt_cli.layers.matmul import fast_linear
 class OutputLayer(nn.Linear):
     """Maps features [..., dim] to logits [..., words]. Muon finds it by this class, and skips it."""
 
+    sparse = False  # as for nn.Embedding: whether a sampled softmax gives the weight a sparse gradient
+
     def forward(self, features: Tensor) -> Tensor:
         return fast_linear(features, self.weight, self.bias)
 
@@ -37,7 +39,15 @@ class OutputLayer(nn.Linear):
         """
         if 0 < 2 * sample < self.out_features:
             return sampled_cross_entropy(
-                features, self.weight, self.bias, targets, smoothing, sample, log_extra, consistency
+                features,
+                self.weight,
+                self.bias,
+                targets,
+                smoothing,
+                sample,
+                log_extra,
+                consistency,
+                self.sparse,
             )
         uniform = self.weight.new_full((self.out_features,), 1 / self.out_features)
         return cross_entropy(

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from nodemt_cli.core.products import FastLinear
 from nodemt_cli.data.vocabulary import EOS, PAD
 from nodemt_cli.layers.interfaces import Memory, State
 from nodemt_cli.text.factors import END, FACTORS, INSIDE, ORDINARY
@@ -53,9 +54,9 @@ class Pointer(nn.Module):
         super().__init__()
         self.source_factors = nn.Embedding(len(FACTORS), word_dim, padding_idx=ORDINARY)
         self.copied_factors = nn.Embedding(len(FACTORS), word_dim, padding_idx=ORDINARY)
-        self.keys = nn.Linear(memory_dim, KEY_SIZE + HINTS)
-        self.values = nn.Linear(KEY_SIZE + HINTS, word_dim, bias=False)
-        self.queries = nn.Linear(dim, KEY_SIZE + HINTS + 1)
+        self.keys = FastLinear(memory_dim, KEY_SIZE + HINTS)
+        self.values = FastLinear(KEY_SIZE + HINTS, word_dim, bias=False)
+        self.queries = FastLinear(dim, KEY_SIZE + HINTS + 1)
         with torch.no_grad():
             for table in (self.source_factors, self.copied_factors, self.values):
                 table.weight.zero_()

@@ -8,7 +8,7 @@ from torch.nn.functional import pad, scaled_dot_product_attention, silu
 
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.interfaces import Memory
-from nodemt_cli.layers.matmul import Linear
+from nodemt_cli.layers.matmul import Linear, attention, rowwise
 from nodemt_cli.layers.positions import rotate
 
 Cache = tuple[Tensor, ...]  # each [hypotheses, ...]
@@ -66,11 +66,14 @@ class FeedForward(Sublayer):
         self.gated = shape.gated
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = self.project_in(x)
+        return x + self.dropout(rowwise(self._transform, self.norm(x)))
+
+    def _transform(self, normed: Tensor) -> Tensor:
+        hidden = self.into(normed)
         if not self.gated:
-            return self.add_residual(x, hidden.relu())
+            return self.out(hidden.relu_())
         gate, value = hidden.chunk(2, dim=-1)
-        return self.add_residual(x, silu(gate) * value)
+        return self.out(silu(gate) * value)
 
 
 class DepthwiseConv(nn.Module):
@@ -109,7 +112,7 @@ class SelfAttention(Sublayer):
         elif self.neighbours and bias is not None:
             normed = self.neighbours.centred(normed, bias[:, 0].mT == 0)
         queries, keys, values = map(self.split_heads, self._project(normed, 0))
-        attended = scaled_dot_product_attention(queries, keys, values, bias, is_causal=bias is None)
+        attended = attention(queries, keys, values, bias)
         return self.add_residual(x, self.join_heads(attended))
 
     def start(self, like: Tensor) -> Cache:
@@ -157,7 +160,7 @@ class CrossAttention(Sublayer):
         return [self.split_heads(keys), self.split_heads(values)]
 
     def forward(self, x: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-        attended = scaled_dot_product_attention(self.split_heads(self.project_in(x)), keys, values, bias)
+        attended = attention(self.split_heads(self.project_in(x)), keys, values, bias)
         return self.add_residual(x, self.join_heads(attended))
 
     def step(self, x: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:

@@ -34,15 +34,16 @@ class Slot(NamedTuple):
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Push the singular values of [count, rows, columns] towards 1, by one step of Halley's iteration.
 
-    It flattens them as far as three of Muon's usual Newton-Schulz steps do, for under half the work.
+    It flattens them as far as three of Muon's usual Newton-Schulz steps do, for under half the work. The
+    matrices may be in bfloat16, whose rounding HALLEY_C outweighs.
     """
     wide = matrices.size(1) <= matrices.size(2)
-    gram = matrices @ matrices.mT if wide else matrices.mT @ matrices
+    gram = (matrices @ matrices.mT if wide else matrices.mT @ matrices).float()
     bound = gram.norm(dim=(1, 2), keepdim=True) + 1e-20  # no less than the top singular value, squared
     gram.div_(bound).diagonal(dim1=1, dim2=2).add_(HALLEY_C)
     factor = _inverse(gram).mul_(HALLEY_B)
     factor.diagonal(dim1=1, dim2=2).add_(HALLEY_A)
-    factor.mul_(bound.rsqrt())
+    factor = factor.mul_(bound.rsqrt()).to(matrices.dtype)
     return factor @ matrices if wide else matrices @ factor
 
 
@@ -72,8 +73,9 @@ def hidden_matrices(network: nn.Module) -> set[Tensor]:
 
 
 class Optimizer:
-    def __init__(self, network: Seq2Seq, options: OptimizerOptions) -> None:
-        self.options = options
+    def __init__(self, network: Seq2Seq, options: OptimizerOptions, bf16: bool = False) -> None:
+        self.options, self.product_dtype = options, torch.bfloat16 if bf16 else torch.float32
+        self.kept_gradients: dict[Tensor, Tensor] = {}
         self.parameters = dict(network.named_parameters())
         self.matrices = hidden_matrices(network) if options.optimizer == "muon" else set()
         self.tables = word_tables(network) if options.optimizer == "muon" else set()
@@ -92,9 +94,20 @@ class Optimizer:
             for key in moments.keys() & saved[name].keys():  # SGD's momentum may be new to the run
                 moments[key].copy_(saved[name][key])
 
+    def keep_table_gradients(self, network: Seq2Seq) -> None:
+        """Make each lookup add its rows to a gradient that is kept between updates.
+
+        Otherwise it allocates and adds a gradient of the whole table, which is slow on a CPU.
+        """
+        tables = word_tables(network)
+        self.kept_gradients = {table: torch.zeros_like(table) for table in tables if table.requires_grad}
+        for module in network.modules():
+            if isinstance(module, nn.Embedding | OutputLayer) and module.weight in tables:
+                module.sparse = True
+
     def zero_grad(self) -> None:
         for weight in self.parameters.values():
-            weight.grad = None
+            weight.grad = self.kept_gradients[weight].zero_() if weight in self.kept_gradients else None
 
     def step(self, lr: float) -> bool:
         """Clip and apply the gradients. If they are not finite, change nothing and return False."""
@@ -164,5 +177,5 @@ class Optimizer:
             directions = group[0].weight.new_empty(len(group), *shape)
             for (_, gradient, moments), direction in zip(group, directions, strict=True):
                 torch.lerp(gradient, moments["mean"].lerp_(gradient, 1 - momentum), momentum, out=direction)
-            for slot, direction in zip(group, orthogonalise(directions), strict=True):
+            for slot, direction in zip(group, orthogonalise(directions.to(self.product_dtype)), strict=True):
                 self._descend(slot.weight, direction, lr, scale=0.2 * math.sqrt(max(shape)))

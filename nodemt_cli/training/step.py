@@ -13,9 +13,9 @@ import torch
 
 from nodemt_cli.core.devices import mixed_precision, release_freed_memory, tf32_products
 from nodemt_cli.core.errors import SolverDiverged
+from nodemt_cli.core.products import bf16_matmuls
 from nodemt_cli.data.batching import Batch
 from nodemt_cli.layers.dropout import Dropout
-from nodemt_cli.layers.matmul import bf16_matmuls
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.ode.solution import Statistics
 from nodemt_cli.training.batches.source import BatchSource
@@ -60,7 +60,10 @@ class TrainStep:
         self.distillation = distillation
         self.network, self.source, self.options, self.replicas = network, source, options, replicas
         self.criterion = Criterion(options.label_smoothing, options.teacher_forcing, options.softmax_sample)
-        self.optimizer = Optimizer(network, options)
+        on_cpu = network.device.type == "cpu"
+        self.optimizer = Optimizer(network, options, bf16=options.bf16 and on_cpu)
+        if on_cpu and replicas.size == 1 and options.optimizer != "sgd":
+            self.optimizer.keep_table_gradients(network)
         self.dropouts = [module for module in network.modules() if isinstance(module, Dropout)]
         self._compiles = options.compile and can_compile(network)
         self._strength = torch.ones((), device=network.device)  # of compiled dropout
