@@ -1,7 +1,7 @@
 """Preparing text for each scoring protocol."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, cast
 
 from nodemt_cli.text.normalize import normalize_ascii, normalize_unicode
 
@@ -30,6 +30,12 @@ def prepare_hypotheses(lines: Sequence[str], protocol: Protocol) -> list[str]:
 def scale_name(protocol: Protocol, tokenize: str | None) -> str:
     """Return a label that two scores share only if they are comparable."""
     return protocol if tokenize in (None, "13a") else f"{protocol}, tok:{tokenize}"
+
+
+def parse_scale(scale: str) -> tuple[Protocol, str | None]:
+    """Return the protocol and the tokenizer behind a `scale_name`."""
+    protocol, _, tokenize = scale.partition(", tok:")
+    return cast(Protocol, protocol), tokenize or None
 
 
 def _prepare(lines: Sequence[str], protocol: Protocol) -> list[str]:

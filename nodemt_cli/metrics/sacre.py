@@ -66,14 +66,16 @@ def _standard_bleu(tokenize: str | None) -> BLEU:
 def corpus_score(
     metric: Metric, hypotheses: Sequence[str], references: References, protocol: Protocol
 ) -> dict[str, Any]:
-    value = _score_of_sum(metric, _statistics(metric, hypotheses, references).sum(axis=0))
+    value = score_of_sum(metric, sentence_statistics(metric, hypotheses, references).sum(axis=0))
     return {"score": _rounded(value), "signature": _signed(metric.get_signature(), protocol)}
 
 
 def sentence_scores(metric: Metric, hypotheses: Sequence[str], references: References) -> list[float]:
     if isinstance(metric, BLEU):
         metric.effective_order = True  # or every line of under four words would score 0
-    return [_rounded(_score_of_sum(metric, row)) for row in _statistics(metric, hypotheses, references)]
+    return [
+        _rounded(score_of_sum(metric, row)) for row in sentence_statistics(metric, hypotheses, references)
+    ]
 
 
 def paired_scores(
@@ -84,8 +86,8 @@ def paired_scores(
     resamples: int,
 ) -> list[dict[str, Any]]:
     """Return each system's score, its 95% interval, and its p-value against the first system."""
-    statistics = [_statistics(metric, lines, references) for lines in systems]
-    score, signature = partial(_score_of_sum, metric), metric.get_signature()
+    statistics = [sentence_statistics(metric, lines, references) for lines in systems]
+    score, signature = partial(score_of_sum, metric), metric.get_signature()
     signature.update("bs", resamples)
     signature.update("ar", resamples if len(systems) > 1 else None)
     signature.update("seed", significance.SEED)
@@ -96,11 +98,13 @@ def paired_scores(
     ]
 
 
-def _statistics(metric: Metric, hypotheses: Sequence[str], references: Any) -> significance.Statistics:
+def sentence_statistics(
+    metric: Metric, hypotheses: Sequence[str], references: Any
+) -> significance.Statistics:
     return np.array(metric._extract_corpus_statistics(hypotheses, references), np.float64)
 
 
-def _score_of_sum(metric: Metric, statistics: NDArray[np.float64]) -> float:
+def score_of_sum(metric: Metric, statistics: NDArray[np.float64]) -> float:
     return float(metric._compute_score_from_stats(statistics.tolist()).score)
 
 

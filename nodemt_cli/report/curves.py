@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from nodemt_cli.report.plotting import Plot, add_legend, line_style, new_panel, to_plot
 from nodemt_cli.report.runs import Run
+from nodemt_cli.report.text import label
 from nodemt_cli.runs.logs import Record, is_number
 
 Array = NDArray[np.float64]
 
 MAX_POINTS = 300
-_VALIDATION = {"loss": "loss", "bleu": "BLEU", "chrf": "chrF", "rouge1": "ROUGE-1 F", "rouge2": "ROUGE-2 F"}
+_VALIDATION = {"loss": "loss", "bleu": "BLEU", "chrf": "chrF", "chrf++": "chrF++"}
+_VALIDATION |= {"rouge1": "ROUGE-1 F", "rouge2": "ROUGE-2 F"}
 
 
 def series(records: Sequence[Record], x: str, y: str) -> tuple[Array, Array]:
@@ -47,15 +49,37 @@ def training_plot(runs: Sequence[Run]) -> Plot:
 
 
 def validation_plot(runs: Sequence[Run]) -> Plot:
+    return to_plot(_validation_panels(runs, None), "validation", "The result of each validation.")
+
+
+def directions_plot(runs: Sequence[Run]) -> Plot:
+    names = dict.fromkeys(
+        name for run in runs for record in run.valid for name in record.get("directions", {})
+    )
+    panels = [panel for name in names for panel in _validation_panels(runs, name)]
+    caption = "Validation in each direction of the runs that have several. The figure above shows their mean."
+    return to_plot(panels, "directions", caption)
+
+
+def _validation_panels(runs: Sequence[Run], direction: str | None) -> list[Axes]:
     """Plot against epochs, or against updates if the length of some run's epoch is not known yet."""
+
+    def records(run: Run) -> list[Record]:
+        if direction is None:
+            return run.valid
+        return [
+            {"update": one["update"], **one.get("directions", {}).get(direction, {})} for one in run.valid
+        ]
+
     in_epochs = all(len(_epoch_ends(run)) > 1 for run in runs if run.valid)
     panels = []
     for metric, name in _VALIDATION.items():
-        curves = [(run, *series(run.valid, "update", metric)) for run in runs if run.valid]
+        curves = [(run, *series(records(run), "update", metric)) for run in runs if run.valid]
         if in_epochs:
             curves = [(run, epochs_at(run, updates), values) for run, updates, values in curves]
-        panels += _panel(curves, "Epochs" if in_epochs else "Updates", f"Validation {name}")
-    return to_plot(panels, "validation", "The result of each validation.")
+        title = f"Validation {name}" + (f", {label(direction, 24)}" if direction else "")
+        panels += _panel(curves, "Epochs" if in_epochs else "Updates", title)
+    return panels
 
 
 def solver_plot(runs: Sequence[Run]) -> Plot:

@@ -1,26 +1,23 @@
-"""Reads runs from their folders, names their results, and groups them for comparison."""
+"""Reads runs and results folders, and names their results."""
 
-import json
 import logging
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from nodemt_cli.core.errors import FormatError, InputError
+from nodemt_cli.core.files import real_path
+from nodemt_cli.core.folders import RUN
 from nodemt_cli.metrics import Scores, score
 from nodemt_cli.metrics.protocols import scale_name
 from nodemt_cli.metrics.tokenizers import tokenizer_for
-from nodemt_cli.runs.folder import RunFolder
+from nodemt_cli.runs.folder import SWEEP_LOG, SWEEP_ORDER, RunFolder
 from nodemt_cli.runs.logs import Record, is_number, read_log
-from nodemt_cli.runs.results import Translations, load_translations
+from nodemt_cli.runs.results import HYPOTHESES, Translations, load_results, load_translations
 
 logger = logging.getLogger(__name__)
-
-_STANDARD_METRICS = {"bleu": "bleu", "chrf": "chrf", "rouge": "rouge1"}  # metric -> a key in its scores
-# Options in which two runs may differ and still repeat one experiment.
-_IGNORED_OPTIONS = {"seed", "save_dir", "force", "device", "threads", "log_interval", "tensorboard_logdir"}
 
 
 @dataclass(frozen=True)
@@ -67,12 +64,35 @@ class System:
 
 
 def load_runs(folders: Sequence[Path]) -> list[Run]:
-    """Read each folder once, and name it by the shortest unique end of its path."""
-    distinct: dict[str, Path] = {}
-    for folder in folders:
-        distinct.setdefault(os.path.realpath(folder), folder)
-    paths = list(distinct.values())
-    return list(map(_load_run, paths, _short_names(paths), range(len(paths))))
+    """Read runs, results folders and folders of them. The shortest unique end of its path names each.
+
+    A results folder that lies inside its run stands for that run, with only this result.
+    """
+    distinct: dict[Path, Path] = {}
+    for path in (path for folder in folders for path in _expanded(folder)):
+        distinct.setdefault(real_path(path), path)
+    if not distinct:
+        raise InputError(f"No run in {folders[0]} has trained yet. Run the sweep again.")
+    found: dict[
+        Path, tuple[Path | None, list[Translations]]
+    ] = {}  # by the folder that names it: run, results
+    for real, path in distinct.items():
+        if not _is_results(path):
+            found[path] = path, _results_of(path)
+            continue
+        result, run = load_results(path)
+        if run not in distinct:  # or the run itself has this result
+            found.setdefault(run if run and run in real.parents else path, (run, []))[1].append(result)
+    names = _short_names(list(found))
+    return [
+        _load_run(name, position, *parts)
+        for position, (name, parts) in enumerate(zip(names, found.values(), strict=True))
+    ]
+
+
+def with_scores(run: Run, metrics: Sequence[str]) -> Run:
+    """Add these standard scores to each result, where `score` has not recorded them."""
+    return replace(run, results=[_with_scores(result, metrics, run.name) for result in run.results])
 
 
 def systems_of(runs: Sequence[Run]) -> list[System]:
@@ -92,30 +112,21 @@ def by_test_set(systems: Sequence[System]) -> list[list[tuple[System, Translatio
     return list(groups.values())
 
 
-def seed_groups(systems: Sequence[System]) -> list[list[System]]:
-    """Group the current results of runs that differ only in seed, and decoded one test set in one way."""
-    groups: dict[str, dict[object, System]] = {}
-    for test_set, results in enumerate(by_test_set([system for system in systems if not system.is_outdated])):
-        for system, result in results:
-            run, made = system.run, result.decoding.provenance
-            options = {name: value for name, value in run.options.items() if name not in _IGNORED_OPTIONS}
-            training = [run.description.get(key) for key in ("arch", "fingerprint", "changes", "code")]
-            decoding = [_settings(result), list(made.files.values()), made.nodemt]
-            key = json.dumps([test_set, options, training, decoding], sort_keys=True)
-            # A seed counts once: a second run of it would only narrow the spread.
-            groups.setdefault(key, {}).setdefault(run.options.get("seed"), system)
-    return [list(group.values()) for group in groups.values() if len(group) > 1]
-
-
-def _settings(result: Translations) -> list[str]:
+def decoding_settings(result: Translations) -> list[str]:
     decoding = result.decoding
     checkpoint = " ".join(PurePath(path).name for path in decoding.provenance.checkpoints)
-    return [checkpoint or "checkpoint unknown", decoding.subset, f"--beam {decoding.beam}", decoding.flags]
+    return [
+        checkpoint or "checkpoint unknown",
+        decoding.provenance.direction,
+        decoding.subset,
+        f"--beam {decoding.beam}",
+        decoding.flags,
+    ]
 
 
 def _labels(results: Sequence[Translations]) -> list[str]:
     """Name a run's results by what differs between them. Those that would share a name are numbered."""
-    facts = [[*_settings(result), f"update {result.updates:,}"] for result in results]
+    facts = [[*decoding_settings(result), f"update {result.updates:,}"] for result in results]
     differing = [values for values in zip(*facts, strict=True) if len(set(values)) > 1]
     parts = [tuple(values[row] for values in differing if values[row]) for row in range(len(results))]
     counts = Counter(parts)
@@ -133,33 +144,60 @@ def _short_names(folders: Sequence[Path]) -> list[str]:
     return names
 
 
-def _load_run(folder: Path, name: str, position: int) -> Run:
-    files = RunFolder(folder)
+def _is_run(folder: Path) -> bool:
+    return any((folder / name).exists() for name in RUN.needed if not name.endswith(".pt"))
+
+
+def _is_results(folder: Path) -> bool:
+    return not _is_run(folder) and (folder / HYPOTHESES).exists()
+
+
+def _expanded(folder: Path) -> Iterator[Path]:
+    """Yield a run or a results folder itself, or else those inside it. A sweep's come in its grid's order."""
+    inside = [path for path in sorted(folder.glob("[!.]*")) if path.is_dir()]
+    if _is_run(folder) or _is_results(folder):
+        yield folder
+    elif (folder / SWEEP_LOG).exists():
+        logger.warning(f"{folder} has not trained, and is left out. See {folder / SWEEP_LOG}.")
+    elif inside := [p for p in inside if _is_run(p) or _is_results(p) or (p / SWEEP_LOG).exists()]:
+        order = (folder / SWEEP_ORDER).read_text("utf-8").split() if (folder / SWEEP_ORDER).is_file() else []
+        for path in sorted(inside, key=lambda path: [*order, path.name].index(path.name)):
+            yield from _expanded(path)
+    else:
+        problem = f"holds no run.json or {HYPOTHESES}" if folder.is_dir() else "is not a folder"
+        raise InputError(
+            f"{folder} {problem}. Name the --save-dir of train or sweep, or the --results-path of generate."
+        )
+
+
+def _results_of(run: Path) -> list[Translations]:
     try:
-        results = [_with_scores(result, folder) for result in load_translations(folder) if result.hypotheses]
+        return load_translations(run)
     except FormatError as error:
-        logger.warning(f"The report leaves out the translations of {folder}: {error}")
-        results = []
+        logger.warning(f"The report leaves out the translations of {run}: {error}")
+        return []
+
+
+def _load_run(name: str, position: int, folder: Path | None, results: list[Translations]) -> Run:
+    results = [result for result in results if result.hypotheses]
+    if folder is None:
+        return Run(name, position, {}, [], [], results)
+    files = RunFolder(folder)
     logs = read_log(files.train_log), read_log(files.valid_log)
-    run = Run(name, position, files.read_description(), *logs, results)
-    if not (run.description or run.train or run.valid or run.results):
-        problem = "holds no run.json or training log" if folder.is_dir() else "is not a folder"
-        raise InputError(f"{folder} {problem}. Name the --save-dir of `nodemt train`, such as checkpoints.")
-    return run
+    return Run(name, position, files.read_description(), *logs, results)
 
 
-def _with_scores(result: Translations, folder: Path) -> Translations:
-    """Add the standard scores that `score` has not recorded."""
+def _with_scores(result: Translations, metrics: Sequence[str], name: str) -> Translations:
     own = tokenizer_for(result.references)
     scales: dict[str, Scores] = {scale_name("standard", own): {}, "standard": {}, **result.scores}
-    for metric, key in _STANDARD_METRICS.items():
+    for metric in metrics:
         tokenize = own if metric == "bleu" else None
         scale = scale_name("standard", tokenize)
-        if key not in (known := scales[scale]):
+        if ("rouge1" if metric == "rouge" else metric) not in (known := scales[scale]):
             try:
                 scales[scale] = known | score(
                     result.hypotheses, result.references, [metric], tokenize=tokenize
                 )
             except InputError as error:
-                logger.warning(f"The report leaves out {metric} for {folder}: {error}")
+                logger.warning(f"The report leaves out {metric} for {name}: {error}")
     return replace(result, scores=scales)

@@ -10,8 +10,9 @@ from sacrebleu.metrics import CHRF
 
 from nodemt_cli.metrics.checks import KINDS, Check, check
 from nodemt_cli.metrics.sentences import ScoredLine, worst_lines
+from nodemt_cli.report.formats import MISSING, Column, Table
 from nodemt_cli.report.runs import System
-from nodemt_cli.report.tables import MISSING, Column, Table, table
+from nodemt_cli.report.tables import table
 from nodemt_cli.runs.results import Translations
 from nodemt_cli.text.normalize import normalize_unicode
 

@@ -1,35 +1,19 @@
-"""The report's tables and notes, as plain text that the page and the terminal both show."""
+"""The report's tables, as plain text that the page and the terminal both show."""
 
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 from statistics import mean, stdev
 from typing import Any
 
 from nodemt_cli.core.options import flag
 from nodemt_cli.metrics.scoring import LABELS
-from nodemt_cli.report.runs import Run, System, by_test_set, seed_groups
-from nodemt_cli.report.text import display_width, printable
+from nodemt_cli.report.formats import MISSING, Column, Table
+from nodemt_cli.report.runs import Run, System, by_test_set
+from nodemt_cli.report.seeds import seed_groups
 from nodemt_cli.runs.logs import is_number
-from nodemt_cli.runs.results import Decoding
+from nodemt_cli.runs.results import Decoding, Translations
 
-MISSING = "–"
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
 _ROUGE = ("rouge1", "rouge2", "rougeL")
-
-
-@dataclass(frozen=True)
-class Column:
-    """`best` holds the rows with the best score on their test set."""
-
-    title: str
-    cells: list[str]
-    numeric: bool = True
-    best: frozenset[int] = frozenset()
-
-
-Table = list[Column]  # the first column names the rows
 
 
 def summary_table(systems: Sequence[System]) -> Table:
@@ -41,9 +25,9 @@ def quality_table(systems: Sequence[System]) -> Table:
     return table(
         systems,
         Column("Architecture", [str(own.get("arch", MISSING)) for own in descriptions], numeric=False),
-        *_test_sets(systems),
-        _numbers("Parameters", [own.get("parameters") for own in descriptions], _count),
-        *[_score_column(systems, scale, metric) for scale, metric in _scores_to_show(systems)],
+        *test_set_column(systems),
+        numbers("Parameters", [own.get("parameters") for own in descriptions], parameter_count),
+        *[_score_column(systems, scale, metric) for scale, metric in scores_to_show(systems)],
     )
 
 
@@ -51,11 +35,11 @@ def cost_table(systems: Sequence[System]) -> Table:
     speeds = [_rate(system.trained("tokens"), system.trained("seconds")) for system in systems]
     return table(
         systems,
-        _numbers("Training time", [system.trained("seconds") for system in systems], _duration),
-        _numbers("Training tokens/s", speeds, "{:,.0f}".format),
-        _numbers("Beam", _of_decodings(systems, lambda decoding: decoding.beam), str),
-        _numbers("Decoding time", _of_decodings(systems, lambda decoding: decoding.seconds), _duration),
-        _numbers(
+        numbers("Training time", [system.trained("seconds") for system in systems], duration),
+        numbers("Training tokens/s", speeds, "{:,.0f}".format),
+        numbers("Beam", _of_decodings(systems, lambda decoding: decoding.beam or None), str),
+        numbers("Decoding time", _of_decodings(systems, lambda decoding: decoding.seconds or None), duration),
+        numbers(
             "Decoding words/s",
             _of_decodings(systems, lambda decoding: _rate(decoding.words, decoding.seconds)),
             "{:,.0f}".format,
@@ -65,19 +49,19 @@ def cost_table(systems: Sequence[System]) -> Table:
 
 def seeds_table(systems: Sequence[System]) -> Table:
     """Give the mean and standard deviation of the scores of runs that differ only in seed."""
-    groups = seed_groups(systems)
+    groups = [group.systems for group in seed_groups(systems) if len(group.systems) > 1]
 
     def spread(group: list[System], scale: str, metric: str) -> str:
-        values = [_score(system, scale, metric) for system in group]
-        form = _score_format(metric).format
+        values = [score_of(system, scale, metric) for system in group]
+        form = score_format(metric).format
         return f"{form(mean(values))} ± {form(stdev(values))}" if all(map(is_number, values)) else MISSING
 
     columns = [
         Column("Runs", [", ".join(system.name for system in group) for group in groups], numeric=False),
         Column("Seeds", [str(len(group)) for group in groups]),
         *(
-            Column(_title(scale, metric, ""), [spread(group, scale, metric) for group in groups])
-            for scale, metric in _scores_to_show(systems)
+            Column(score_title(scale, metric), [spread(group, scale, metric) for group in groups])
+            for scale, metric in scores_to_show(systems)
         ),
     ]
     return [column for column in columns if set(column.cells) - {MISSING}]
@@ -88,7 +72,7 @@ def rouge_tables(systems: Sequence[System]) -> list[Table]:
     parts = ("precision", "recall", "fmeasure")
     return [
         table(systems, *[_score_column(systems, scale, kind, part) for kind in _ROUGE for part in parts])
-        for scale, metric in _scores_to_show(systems)
+        for scale, metric in scores_to_show(systems)
         if metric == "rouge1"
     ]
 
@@ -110,7 +94,7 @@ def provenance_table(systems: Sequence[System]) -> Table:
         "Other files": lambda decoding: files(decoding.provenance.files),
         "nodemt": lambda decoding: decoding.provenance.nodemt,
     }
-    translated = [system for system in systems if system.result]
+    translated = [system for system in systems if system.result and system.result.decoding.beam]
     columns = [
         Column(title, [text or MISSING for text in _of_decodings(translated, cell)], numeric=False)
         for title, cell in cells.items()
@@ -136,55 +120,12 @@ def options_table(runs: Sequence[Run]) -> Table:
 def signatures(systems: Sequence[System]) -> list[str]:
     """List the signatures of the scores in the summary."""
     found = [
-        f"{_title(scale, metric, '')}: {entry['signature']}"
-        for scale, metric in _scores_to_show(systems)
+        f"{score_title(scale, metric)}: {entry['signature']}"
+        for scale, metric in scores_to_show(systems)
         for system in systems
         if "signature" in (entry := system.scores.get(scale, {}).get(metric, {}))
     ]
     return list(dict.fromkeys(found))
-
-
-def differences(runs: Sequence[Run], systems: Sequence[System]) -> list[str]:
-    """Say what makes the scores hard to compare. The reader sees this before any score."""
-    notes, names = [], dict[tuple[str, ...], list[Run]]()
-    for run in runs:
-        names.setdefault(_training_data(run), []).append(run)
-    if len(names) > 1:
-        groups = (
-            f"{', '.join(run.name for run in group)} on {_describe_data(group[0])}"
-            for group in names.values()
-        )
-        known = all(run.description.get("fingerprint") for run in runs)
-        notes.append(
-            f"The runs {'had' if known else 'may have had'} different training data: {'; '.join(groups)}."
-        )
-    if len(by_test_set(systems)) > 1:
-        notes.append("The runs translated different test sets. Compare scores only within one set.")
-    if len({str(run.description["code"]) for run in runs if run.description.get("code")}) > 1:
-        notes.append(
-            "The runs were trained with different versions of nodemt, torch or a plug-in: see Details."
-        )
-    for run in runs:
-        for change in run.description.get("changes", []):
-            options = ", ".join(
-                _describe_change(run, name, *both) for name, both in change["changed"].items()
-            )
-            notes.append(f"{run.name} was resumed at update {change['update']:,} with changes: {options}.")
-    return notes
-
-
-def caveats(systems: Sequence[System]) -> list[str]:
-    notes = []
-    if any(scale != "standard" for scale, _ in _scores_to_show(systems)):
-        notes.append("A column with a label in brackets is on another scale than the columns without one.")
-    for system in systems:
-        if system.result is None:
-            notes.append(f"{system.name} has no translations yet: run nodemt generate with its checkpoint.")
-        elif (flags := system.result.decoding.flags) and flags not in system.name:
-            notes.append(f"{system.name} was decoded with {flags}.")
-        if system.is_outdated:
-            notes.append(f"{system.name} has trained further since it made the translations scored here.")
-    return notes
 
 
 def table(systems: Sequence[System], *columns: Column) -> Table:
@@ -193,52 +134,25 @@ def table(systems: Sequence[System], *columns: Column) -> Table:
     return [names, *(column for column in columns if set(column.cells) != {MISSING})]
 
 
-def as_markdown(columns: Table) -> str:
-    padded = []
-    for column in columns:
-        cells = [_MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(cell)) for cell in (column.title, *column.cells)]
-        width = max(3, *map(display_width, cells))
-        gaps = [" " * (width - display_width(cell)) for cell in cells]
-        title, *body = [
-            gap + cell if column.numeric else cell + gap for cell, gap in zip(cells, gaps, strict=True)
-        ]
-        padded.append([title, "-" * (width - 1) + (":" if column.numeric else "-"), *body])
-    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*padded, strict=True))
-
-
 def _settings(run: Run) -> dict[str, str]:
     code = dict(run.description.get("code") or {})
     plugins = {name: checksum[:8] for name, checksum in code.pop("plugins", {}).items()}
-    return {flag(name): _option_text(value) for name, value in run.options.items()} | code | plugins
-
-
-def _training_data(run: Run) -> tuple[str, ...]:
-    """Identify what a run learned from: the content of its data, and the model that it started from."""
-    content = run.description.get("fingerprint") or run.options.get("data")
-    return str(content), str(run.options.get("finetune_from_model"))
-
-
-def _describe_data(run: Run) -> str:
-    folders = " and ".join(str(run.options[name]) for name in ("data", "mix_data") if run.options.get(name))
-    fingerprint, parent = run.description.get("fingerprint"), run.options.get("finetune_from_model")
-    content = f"fingerprint {fingerprint[:8]}" if fingerprint else "content not recorded"
-    return f"{folders or 'data'} ({content})" + (f", fine-tuned from {parent}" if parent else "")
-
-
-def _describe_change(run: Run, name: str, old: object, new: object) -> str:
-    if not name.isidentifier():  # a plug-in's code, whose checksums would tell the reader nothing
-        return f"the {name}"
-    return f"{flag(name) if name in run.options else name} from {_option_text(old)} to {_option_text(new)}"
+    return {flag(name): option_text(value) for name, value in run.options.items()} | code | plugins
 
 
 def _of_decodings(systems: Sequence[System], value: Callable[[Decoding], Any]) -> list[Any]:
     return [value(system.result.decoding) if system.result else None for system in systems]
 
 
-def _test_sets(systems: Sequence[System]) -> list[Column]:
+def test_set_column(systems: Sequence[System]) -> list[Column]:
     groups = by_test_set(systems)
+    directions = {result.decoding.provenance.direction for group in groups for _, result in group} - {""}
+
+    def direction(result: Translations) -> str:
+        return f"{result.decoding.provenance.direction} ".lstrip() if len(directions) > 1 else ""
+
     labels = {
-        system.name: f"{number}: {result.decoding.subset} ({len(result.sources):,})"
+        system.name: f"{number}: {direction(result)}{result.decoding.subset} ({len(result.sources):,})"
         for number, group in enumerate(groups, 1)
         for system, result in group
     }
@@ -246,7 +160,7 @@ def _test_sets(systems: Sequence[System]) -> list[Column]:
     return [Column("Test set", cells, numeric=False)] if len(groups) > 1 else []
 
 
-def _scores_to_show(systems: Sequence[System]) -> list[tuple[str, str]]:
+def scores_to_show(systems: Sequence[System]) -> list[tuple[str, str]]:
     """List the (scale, metric) pairs of any system, except those that repeat the standard scale."""
     scales = dict.fromkeys(scale for system in systems for scale in system.scores)
     return [
@@ -259,7 +173,7 @@ def _scores_to_show(systems: Sequence[System]) -> list[tuple[str, str]]:
 
 
 def _score_column(systems: Sequence[System], scale: str, metric: str, part: str | None = None) -> Column:
-    values = [_score(system, scale, metric, part) for system in systems]
+    values = [score_of(system, scale, metric, part) for system in systems]
     leaders = set()
     for group in by_test_set(systems):
         names = {system.name for system, _ in group}
@@ -267,34 +181,34 @@ def _score_column(systems: Sequence[System], scale: str, metric: str, part: str 
         if len(rivals := {values[row] for row in rows}) > 1:
             leaders |= {row for row in rows if values[row] == (min if metric == "ter" else max)(rivals)}
     return Column(
-        _title(scale, metric, f" {part[0].upper()}" if part else ""),
-        [_score_format(metric).format(value) if is_number(value) else MISSING for value in values],
+        score_title(scale, metric, f" {part[0].upper()}" if part else ""),
+        [score_format(metric).format(value) if is_number(value) else MISSING for value in values],
         best=frozenset(leaders),
     )
 
 
-def _score(system: System, scale: str, metric: str, part: str | None = None) -> Any:
+def score_of(system: System, scale: str, metric: str, part: str | None = None) -> Any:
     entry = system.scores.get(scale, {}).get(metric, {})
     return entry.get(part or ("fmeasure" if metric in _ROUGE else "score"))
 
 
-def _score_format(metric: str) -> str:
+def score_format(metric: str) -> str:
     return "{:.3f}" if metric in _ROUGE else "{:.2f}"
 
 
-def _title(scale: str, metric: str, suffix: str) -> str:
+def score_title(scale: str, metric: str, suffix: str = "") -> str:
     return LABELS[metric] + suffix + ("" if scale == "standard" else f" ({scale})")
 
 
-def _numbers(title: str, values: Sequence[float | None], form: Callable[[float], str]) -> Column:
+def numbers(title: str, values: Sequence[float | None], form: Callable[[float], str]) -> Column:
     return Column(title, [form(value) if value is not None else MISSING for value in values])
 
 
-def _count(parameters: float) -> str:
+def parameter_count(parameters: float) -> str:
     return f"{parameters / 1e6:.3f} M" if parameters >= 100_000 else f"{parameters:,}"
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds >= 2 * 3600:
         return f"{seconds / 3600:.1f} h"
     return f"{seconds / 60:.1f} min" if seconds >= 120 else f"{seconds:.1f} s"
@@ -304,7 +218,7 @@ def _rate(amount: float | None, seconds: float | None) -> float | None:
     return amount / seconds if amount is not None and seconds else None
 
 
-def _option_text(value: object) -> str:
+def option_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return MISSING if value is None else str(value)

@@ -11,6 +11,8 @@ from nodemt_cli.data.migrations import header, read_record
 
 LAST, AVERAGE = "checkpoint_last.pt", "checkpoint_average.pt"
 RUN_TRANSLATIONS = "translations.json"
+SWEEP_LOG = "sweep.log"  # in each run of a sweep: its commands and their messages
+SWEEP_ORDER = ".nodemt-order"  # in a sweep's folder: the names of its runs, in the grid's order
 
 
 def find_checkpoint(path: Path) -> Path:

@@ -7,18 +7,19 @@ of decoding options. Scores carry the digest of the text that they were computed
 import hashlib
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from nodemt_cli.core.errors import FormatError, InputError, NodemtError, UsageError
-from nodemt_cli.core.files import checksum, path_from, write_json
+from nodemt_cli.core.files import checksum, path_from, real_path, write_json
 from nodemt_cli.core.folders import RESULTS, is_signed
 from nodemt_cli.core.locks import Lock
 from nodemt_cli.core.replacing import Claim
 from nodemt_cli.data.migrations import SCORES_FORMAT, TRANSLATIONS_FORMAT, header, read_record
 from nodemt_cli.metrics import Scores
+from nodemt_cli.metrics.inputs import read_aligned
 from nodemt_cli.runs.folder import RUN_TRANSLATIONS, RunFolder
 from nodemt_cli.runs.logs import read_log
 
@@ -48,6 +49,7 @@ class Provenance:
     fingerprint: str = ""  # of its content
     options: dict[str, Any] = field(default_factory=dict)  # every decoding option
     nodemt: str = ""  # the version
+    direction: str = ""  # such as es-en
 
 
 @dataclass(frozen=True)
@@ -168,13 +170,38 @@ def folder_digest(folder: Path) -> str:
     return _digest((folder / REFERENCES).read_bytes(), (folder / HYPOTHESES).read_bytes())
 
 
+def recorded_scores(folder: Path) -> dict[str, Scores]:
+    """Return the scores, on each scale, of the text that a results folder now holds."""
+    record = read_record(folder / SCORES, SCORES_FORMAT) if is_signed(folder / SCORES) else {}
+    return record.get("scales", {}) if record.get("digest") == folder_digest(folder) else {}
+
+
+def load_results(folder: Path) -> tuple[Translations, Path | None]:
+    """Read a results folder, and find the run that made it, if that still has the same result.
+
+    The three text files are enough, so the folder may come from another toolkit.
+    """
+    paths = [folder / SOURCES, *reversed(files_to_score(folder))]
+    sources, references, hypotheses = read_aligned(paths, {}).values()
+    origin = {"subset": "test", "beam": 0, "seconds": 0, "words": 0, "flags": ""} | read_origin(folder)
+    facts = {key: origin[key] for key in ("subset", "beam", "seconds", "words", "flags")}
+    provenance = Provenance(**origin.get("provenance", {}))
+    decoding = Decoding(attention=[], word_paths={}, provenance=provenance, **facts)
+    result = Translations(sources, references, hypotheses, decoding, 0, recorded_scores(folder))
+    with suppress(NodemtError):
+        run = real_path(folder / origin["run"]) if origin.get("run") else None
+        for kept in load_translations(run) if run else []:
+            if kept.digest == result.digest and kept.repeats(result):
+                return replace(kept, scores=kept.scores | result.scores), run
+    return result, None
+
+
 def record_scores(folder: Path, digest: str, scale: str, scores: Scores) -> None:
     """Save scores in the results folder, and in the run that made the text with this digest."""
     try:
         if folder_digest(folder) == digest:
             with _replacing_record(path := folder / SCORES):
-                earlier = read_record(path, SCORES_FORMAT) if path.exists() else {}
-                scales = earlier.get("scales", {}) if earlier.get("digest") == digest else {}
+                scales = recorded_scores(folder)
                 scales.setdefault(scale, {}).update(scores)
                 _write(path, SCORES_FORMAT, {"digest": digest, "scales": scales})
     except (OSError, NodemtError) as error:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from nodemt_cli.metrics import compare, rouge, sacre, significance
-from nodemt_cli.metrics.significance import p_value
+from nodemt_cli.metrics.significance import p_value, pooled_p_value, t_tails
 
 WORDS = [f"w{number}" for number in range(30)]
 ALL = ("bleu", "chrf", "ter", "rouge")
@@ -65,3 +65,37 @@ def test_the_signature_names_both_methods():
     (alone,), (_, second) = (compare([["a b"]] * count, ["a b"], ["bleu"], resamples=9) for count in (1, 2))
     assert "|bs:9|seed:12345|" in alone["bleu"]["signature"]
     assert "|bs:9|ar:9|seed:12345|" in second["bleu"]["signature"]
+
+
+def starred_over_seeds(seeds, luck, taste, lead=0.0, trials=600):
+    """The share of stars. A sentence's score has noise of size 1, a seed's `luck`, and a system's `taste`."""
+    rng = np.random.default_rng(0)
+
+    def system(count, mean):
+        scores = rng.normal(mean, luck, (count, 1)) + rng.normal(0, taste, 40) + rng.normal(size=(count, 40))
+        return list(scores[:, :, None])
+
+    pairs = ((system(seeds[0], 0), system(seeds[1], lead)) for _ in range(trials))
+    return np.mean([pooled_p_value(*pair, lambda total: total[0], 0) < 0.05 for pair in pairs])
+
+
+@pytest.mark.parametrize(
+    ("seeds", "luck", "taste"),
+    [((3, 3), 0, 0), ((3, 3), 1, 0), ((3, 3), 0, 1), ((3, 3), 0.3, 1), ((1, 3), 1, 0), ((5, 2), 0.3, 1)],
+)
+def test_equal_systems_are_starred_about_one_time_in_twenty_however_their_seeds_vary(seeds, luck, taste):
+    assert 0.025 <= starred_over_seeds(seeds, luck, taste) <= 0.08
+
+
+def test_a_real_lead_is_found_through_the_seeds_noise():
+    assert starred_over_seeds((3, 3), 0.1, 0.1, lead=0.8, trials=50) > 0.85
+
+
+def test_identical_outputs_and_a_few_lines_prove_nothing_over_seeds():
+    same, better = [np.ones((3, 1))] * 3, [np.full((3, 1), 2.0)] * 3
+    assert [pooled_p_value(same, other, sum, 0) for other in (same, better)] == [1, 1 / 4]
+
+
+@pytest.mark.parametrize(("t", "freedom"), [(12.706, 1), (4.303, 2), (2.776, 4), (1.962, 1000)])
+def test_students_tails_match_the_tables(t, freedom):
+    assert t_tails(t, freedom) == pytest.approx(0.05, abs=1e-4)

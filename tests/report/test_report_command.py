@@ -161,7 +161,8 @@ def test_different_test_sets_and_stale_translations_are_pointed_out(nodemt, tmp_
     ("arguments", "message"),
     [
         ((), "checkpoints is not a folder"),
-        (("results",), "results holds no run.json"),
+        (("empty",), "empty holds no run.json"),
+        (("run", "--table", "table.xlsx"), "must end in one of"),
         (("newer",), "Upgrade nodemt"),
         (("run", "--output", "results"), "is a folder"),
         (("run", "--output", "results/references.txt"), "--force"),
@@ -170,6 +171,7 @@ def test_different_test_sets_and_stale_translations_are_pointed_out(nodemt, tmp_
 )
 def test_mistakes_are_refused_and_nothing_is_written(nodemt, tmp_path, arguments, message):
     write_run(tmp_path / "run")
+    (tmp_path / "empty").mkdir()
     (tmp_path / "newer").mkdir()
     (tmp_path / "newer/run.json").write_text('{"format": "nodemt-run", "version": 99}')
 

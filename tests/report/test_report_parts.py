@@ -3,10 +3,11 @@ import pytest
 from synthetic_runs import REFERENCES, WEAKER, write_log, write_run
 
 from nodemt_cli.report.curves import MAX_POINTS, epochs_at, series, validation_plot
+from nodemt_cli.report.formats import Column, as_markdown
 from nodemt_cli.report.model_plots import project
-from nodemt_cli.report.runs import by_test_set, load_runs, systems_of
+from nodemt_cli.report.runs import by_test_set, load_runs, systems_of, with_scores
 from nodemt_cli.report.sentences import pick_examples
-from nodemt_cli.report.tables import Column, as_markdown, summary_table
+from nodemt_cli.report.tables import summary_table
 from nodemt_cli.runs import results
 
 
@@ -73,7 +74,12 @@ def test_recorded_scores_are_shown_and_the_lowest_ter_is_best(tmp_path):
     for name, hypotheses, ter in (("weak", WEAKER, 30), ("strong", REFERENCES, 1)):
         runs.append(write_run(tmp_path / name, hypotheses=hypotheses))
         results.record_scores(folder, results.folder_digest(folder), "standard", {"ter": {"score": ter}})
-    columns = {column.title: column for column in summary_table(systems_of(load_runs(runs)))}
+    columns = {
+        column.title: column
+        for column in summary_table(
+            systems_of([with_scores(run, ["bleu", "chrf"]) for run in load_runs(runs)])
+        )
+    }
     assert columns["TER"].cells == ["30.00", "1.00"]
     assert columns["TER"].best == columns["BLEU"].best == {1}
 
