@@ -53,7 +53,7 @@ def _training(run: Run) -> list[object]:
 
 def _without_seed(system: System) -> str:
     """Remove `seed-2`, `seed2`, `s2` or a bare `2` that stands apart in a name."""
-    seed = system.run.options["seed"]
+    seed = system.run.options.get("seed")
     for pattern in (rf"seed[-_=]?{seed}", rf"(?<![^\W_])s?{seed}"):
         if matches := list(re.finditer(rf"[-_,./ ]?{pattern}(?![^\W_])", system.run.name)):
             start, end = matches[-1].span()
