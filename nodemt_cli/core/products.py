@@ -17,7 +17,7 @@ from torch.nn.functional import linear
 from nodemt_cli.core.devices import has_fast_bf16, mkl_is_slow
 
 MIN_ONEDNN_SIZE = 1 << 21  # multiplications; a smaller float32 product does not repay oneDNN's overhead
-ROW_STEP = 4
+UNPADDED_ROWS = 48  # so few counts of rows can each have a kernel
 
 in_bf16 = ContextVar("in_bf16", default=False)
 
@@ -66,8 +66,8 @@ class Multiplier:
     def operand(self, x: Tensor) -> Tensor:
         """Convert x [rows, columns], and pad it with zero rows. Do it once for a matrix used twice."""
         rows, columns = x.shape
-        if rows < self._min_onednn_rows or (size := round_size(rows, ROW_STEP)) == rows:
-            return x.to(self.dtype)
+        if rows <= UNPADDED_ROWS or rows < self._min_onednn_rows or (size := round_size(rows, 1)) == rows:
+            return x.to(dtype=self.dtype)
         padded = x.new_empty((size, columns), dtype=self.dtype)
         filled, padding = padded.split_with_sizes((rows, size - rows))
         filled.copy_(x)

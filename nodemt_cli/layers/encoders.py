@@ -9,6 +9,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from nodemt_cli.core.products import in_bf16
 from nodemt_cli.core.transfer import to_host
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.interfaces import Memory
@@ -31,7 +32,8 @@ class RnnEncoder(nn.Module):
 
     def forward(self, vectors: Tensor, mask: Tensor) -> Memory:
         vectors, lengths = self.dropout(vectors), to_host(mask).sum(dim=1)
-        if has_own_loop(self.rnn) or lengths.min() < mask.size(1):  # torch's kernels prefer unpacked input
+        # Most training batches have no padding. In float32, torch's kernel for those is the fastest.
+        if lengths.min() < mask.size(1) or (in_bf16.get() and has_own_loop(self.rnn)):
             indices = packing(lengths, mask.size(1), vectors.device)
             inputs = indices._replace(data=vectors.flatten(0, 1).index_select(0, indices.data))
             (outputs, *_), final = run_packed(self.rnn, inputs)

@@ -66,7 +66,7 @@ def run_packed(rnn: nn.RNNBase, inputs: PackedSequence, start: RnnState = ()) ->
 
 
 def has_own_loop(rnn: nn.RNNBase) -> bool:
-    """Return whether `run_packed` uses `PackedLstm`, which trains faster on a CPU than torch's kernels."""
+    """Return whether `run_packed` uses `PackedLstm`, which on a CPU trains faster than torch's loop."""
     is_cpu_lstm = isinstance(rnn, nn.LSTM) and rnn.all_weights[0][0].is_cpu
     return rnn.training and is_cpu_lstm and not torch.is_autocast_enabled("cpu")
 
