@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from nodemt_cli.runs.logs import read_log
 from nodemt_cli.training import train as loop
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.status import Callback
+
+PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -34,19 +37,20 @@ class Run:
 
 
 def train(
-    data: str | os.PathLike[str] | None = None,
-    *,
+    data: PathLike | Sequence[PathLike] | None = None,
+    *more: PathLike,
     callback: Callback | None = None,
-    config: str | os.PathLike[str] | None = None,
+    config: PathLike | None = None,
     **options: Any,
 ) -> Run:
-    """Train a model on a data folder, or resume the run in `save_dir`.
+    """Train a model on one or more data folders, or resume the run in `save_dir`.
 
     `options` are the command's flags, with underscores. They come before those of `config`, which is
     nodemt.toml if that exists, and those before the architecture's preset. `callback` is given a
     `TrainingStatus` after each update.
     """
-    recipe = Recipe.resolve(only_given({"data": data, **options}), Path(config) if config else None)
+    folders = [*(data if isinstance(data, list | tuple) else [data]), *more] if more else data
+    recipe = Recipe.resolve(only_given({"data": folders, **options}), Path(config) if config else None)
     if callback:  # it may look at the gradients or change the network, which workers would keep from it
         recipe = replace(recipe, given=recipe.given | {"workers"})
     with (

@@ -3,7 +3,6 @@
 import argparse
 import logging
 import os
-import signal
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -28,6 +27,8 @@ COMMON_OPTIONS = (
     "force",
     "seed",
     "finetune_from_model",
+    "two_way",
+    "monolingual",
     "mix_share",
     "max_minutes",
     "max_update",
@@ -68,7 +69,7 @@ def run(recipe: Recipe) -> None:
     if outcome.signal and "TORCHELASTIC_RUN_ID" in os.environ:
         logger.info("torchrun may now report the signal with a traceback of its own. Nothing is lost.")
     if not outcome.finished:
-        sys.exit(128 + (outcome.signal or signal.SIGTERM))  # so that make and scripts do not go on
+        sys.exit(outcome.exit_status)  # so that make and scripts do not go on
 
 
 class _Display:

@@ -19,7 +19,7 @@ Record = dict[str, Any]
 Migration = Callable[[Record, Path], None]  # changes a record in place, given the file that it was read from
 
 SCORES_FORMAT, TRANSLATIONS_FORMAT = "nodemt-scores", "nodemt-translations"
-DRAFT_FORMAT = "nodemt-draft"
+DRAFT_FORMAT, ONNX_FORMAT = "nodemt-draft", "nodemt-onnx"
 
 
 def _checkpoint_1_to_2(record: Record, path: Path) -> None:
@@ -61,8 +61,10 @@ def _checkpoint_3_to_4(record: Record, path: Path) -> None:
 
 
 def _checkpoint_4_to_5(record: Record, path: Path) -> None:
-    """Version 5 lists the directions of a multilingual model."""
+    """Version 5 lists the directions of a multilingual model, and says if a model began as a transfer."""
     record["routes"] = []
+    if record["provenance"]:
+        record["provenance"]["transfer"] = False
     _add_training_options(record, two_way=False, monolingual=[])
 
 
@@ -121,6 +123,7 @@ MIGRATIONS: dict[str, list[Migration]] = {
     RESULTS.format: [_origin_1_to_2, _origin_2_to_3],
     SCORES_FORMAT: [],
     DRAFT_FORMAT: [],
+    ONNX_FORMAT: [],
     TRANSLATIONS_FORMAT: [_translations_1_to_2],
 }
 

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.profile import LanguageProfile
+from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.text.languages import Direction, best_matches
 
 # A tag has a space in it, so no text is ever tokenised into one.
@@ -20,6 +21,11 @@ BACK_TRANSLATED = "<back translated>"
 
 def language_tag(code: str) -> str:
     return f"<to {code}>"
+
+
+def tags_for(source: Language, target_code: str) -> list[str]:
+    """Return the tokens that ask a model with this source side for a target language."""
+    return [tag] if (tag := language_tag(target_code)) in source.words else []
 
 
 def is_tag(token: str) -> bool:
@@ -34,6 +40,7 @@ class Route:
     tags: tuple[str, ...]  # none if the model writes only one language
     source_profile: LanguageProfile
     target_profile: LanguageProfile
+    data: tuple[str, ...] = ()  # the fingerprints of the data folders that taught it
 
     def languages(self, source: Language, target: Language) -> tuple[Language, Language]:
         """Return this direction's languages, given the model's own."""
@@ -44,12 +51,20 @@ class Route:
 
     def to_dict(self) -> dict[str, Any]:
         profiles = {"source": self.source_profile.to_dict(), "target": self.target_profile.to_dict()}
-        return {**vars(self.direction), "tags": list(self.tags), "profiles": profiles}
+        return {
+            **vars(self.direction),
+            "tags": list(self.tags),
+            "profiles": profiles,
+            "data": list(self.data),
+        }
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Route":
-        profiles = (LanguageProfile.from_dict(record["profiles"][side]) for side in ("source", "target"))
-        return cls(Direction(record["source"], record["target"]), tuple(record["tags"]), *profiles)
+        source, target = (
+            LanguageProfile.from_dict(record["profiles"][side]) for side in ("source", "target")
+        )
+        direction = Direction(record["source"], record["target"])
+        return cls(direction, tuple(record["tags"]), source, target, tuple(record["data"]))
 
 
 class Routed(Protocol):
@@ -61,6 +76,15 @@ class Routed(Protocol):
     def target(self) -> Language: ...
     @property
     def routes(self) -> Sequence[Route]: ...
+
+
+class StoredModel(Routed, Protocol):
+    """What a checkpoint and an ONNX file both say of their model."""
+
+    @property
+    def copies_placeholders(self) -> bool: ...
+    @property
+    def seen_pairs(self) -> SeenPairs | None: ...
 
 
 def as_language(language: Language, code: str) -> Language:

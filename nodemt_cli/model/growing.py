@@ -1,4 +1,4 @@
-"""Adding tokens to a trained model's vocabularies, and rows for them to its tables."""
+"""Giving a trained model other vocabularies: it keeps the rows of shared tokens, and grows the rest."""
 
 import logging
 import unicodedata
@@ -7,74 +7,104 @@ from dataclasses import replace
 
 import torch
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.routes import is_tag
 from nodemt_cli.data.shortlist import Shortlist
-from nodemt_cli.data.vocabulary import PAD, UNK, Vocabulary
-from nodemt_cli.layers.ngrams import NgramWords, ngram_ids
-from nodemt_cli.layers.words import WordTable
+from nodemt_cli.data.vocabulary import PAD, SPECIALS, UNK, Vocabulary
+from nodemt_cli.layers.ngrams import NgramTable, ngram_ids
+from nodemt_cli.layers.output import OutputLayer
 from nodemt_cli.model.translation_model import TranslationModel
 
 logger = logging.getLogger(__name__)
 
 RANDOM_SHARE = 0.3  # of a new row; it tells new tokens apart from the first update
 SHOWN = 40
+TOKEN_PARTS = (
+    "source_words.",
+    "target_words.",
+    "output.",
+    "speller.",
+)  # whose tables have a row for each token
 JOINERS = "\u200c\u200d"  # Persian and Indic scripts spell with these
 
 
 def with_letters(
     model: TranslationModel, source_lines: Iterable[str], target_lines: Iterable[str]
 ) -> TranslationModel:
-    """Return a model whose subwords can spell all of this raw text, or `model` itself if they already can.
+    """Return a model whose subwords can spell all of this raw text, or `model` itself if they already can."""
+    source, target = spelling(model.source, model.target, source_lines, target_lines)
+    return model if (source, target) == (model.source, model.target) else grown(model, source, target)
+
+
+def spelling(
+    source: Language, target: Language, source_lines: Iterable[str], target_lines: Iterable[str]
+) -> tuple[Language, Language]:
+    """Add to a model's languages what they need to spell this raw text.
 
     Only imported subwords can lack characters, since nodemt's own have byte fallback.
     """
-    source, source_tokens = _with_missing_pieces(model.source, source_lines)
-    target, target_tokens = _with_missing_pieces(model.target, target_lines)
-    if model.source.words == model.target.words:  # they may share one table
+    source, source_tokens = _with_missing_pieces(source, source_lines)
+    target, target_tokens = _with_missing_pieces(target, target_lines)
+    if source.words == target.words:  # they may share one table
         source_tokens = target_tokens = source_tokens | target_tokens
-    source, target = _with_tokens(source, source_tokens), _with_tokens(target, target_tokens)
-    if (source, target) == (model.source, model.target):
-        return model
     if added := sorted(source_tokens | target_tokens):
         shown = " ".join(token if token.isprintable() else ascii(token) for token in added[:SHOWN])
         more = f" and {len(added) - SHOWN:,} more" if len(added) > SHOWN else ""
         logger.info("Added to the model's vocabulary, which lacked them: %s%s.", shown, more)
-    return grown(model, source, target)
+    return with_tokens(source, source_tokens), with_tokens(target, target_tokens)
+
+
+def with_tokens(language: Language, tokens: set[str]) -> Language:
+    words = Vocabulary([*language.words.ordinary, *sorted(tokens)])
+    characters = Vocabulary([*language.characters.ordinary, *sorted(set("".join(tokens)))])
+    return replace(language, words=words, characters=characters)
 
 
 @torch.no_grad()
 def grown(model: TranslationModel, source: Language, target: Language) -> TranslationModel:
-    """Return a copy of a model of any architecture, for languages whose vocabularies extend its own.
+    """Return a copy of a model of any architecture for these languages.
 
-    Old tokens and characters must keep their ids. The result is on the CPU, and is the same on every call.
+    The result is on the CPU, and is the same on every call. Its shortlist stays if the old ids do.
     """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         network = TranslationModel.build(model.arch, model.options, source, target).network
-        weights, old_weights = network.state_dict(), model.network.state_dict()
-        for name, weight in old_weights.items():
-            weights[name][tuple(map(slice, weight.shape))] = weight.cpu()
+    weights = network.state_dict()
+    for name, old_weight in model.network.state_dict().items():
+        old_weight, path = old_weight.cpu(), name.rpartition(".")[0]
+        module, weight = network.get_submodule(path), weights[name]
+        old, new = (model.source, source) if name.startswith("source_words.") else (model.target, target)
+        has_rows = name.startswith(TOKEN_PARTS) and isinstance(module, nn.Embedding | OutputLayer)
+        sizes = (len(old_weight), len(weight)) if has_rows else None
+        if isinstance(module, NgramTable):
+            _copy_ngrams(weight, old_weight, old.words, new.words)
+        elif sizes == (len(old.words), len(new.words)) and not path.startswith("speller"):
+            _copy_words(weight, old_weight, old, new)
+        elif sizes == (len(old.characters), len(new.characters)):
+            new_ids, old_ids = _shared_ids(new.characters, old.characters)
+            weight[new_ids] = old_weight[old_ids]
+        else:
+            common = tuple(map(slice, map(min, weight.shape, old_weight.shape)))
+            weight[common] = old_weight[common]
+    shortlist = _grown_shortlist(model, source, target)
+    return replace(model, source=source, target=target, network=network, shortlist=shortlist)
 
-        for words, old, new in (
-            (network.source_words, model.source, source),
-            (network.target_words, model.target, target),
-        ):
-            for module in words.modules():
-                if isinstance(module, WordTable):
-                    _initialise_rows(module.table.weight, len(old.words), new.words)
-                elif isinstance(module, NgramWords):
-                    _reorder_ngrams(module.bag.weight, old.words, new.words)
-        for parameter in network.output.parameters():
-            _initialise_rows(parameter, len(model.target.words), target.words)
 
-    shortlist = model.shortlist and Shortlist(
+def extends(new: Language, old: Language) -> bool:
+    """Whether all the old tokens keep their ids."""
+    return new.words.tokens[: len(old.words)] == old.words.tokens
+
+
+def _grown_shortlist(model: TranslationModel, source: Language, target: Language) -> Shortlist | None:
+    if not (model.shortlist and extends(source, model.source) and extends(target, model.target)):
+        return None
+    return Shortlist(
         torch.cat([model.shortlist.common, torch.arange(len(model.target.words), len(target.words)).int()]),
         pad(model.shortlist.companions, (0, 0, 0, len(source.words) - len(model.source.words)), value=PAD),
     )
-    return replace(model, source=source, target=target, network=network, shortlist=shortlist)
 
 
 def _with_missing_pieces(language: Language, lines: Iterable[str]) -> tuple[Language, set[str]]:
@@ -98,26 +128,39 @@ def _with_missing_pieces(language: Language, lines: Iterable[str]) -> tuple[Lang
     return replace(language, pipeline=pipeline), tokens
 
 
-def _with_tokens(language: Language, tokens: set[str]) -> Language:
-    words = Vocabulary([*language.words.ordinary, *sorted(tokens)])
-    characters = Vocabulary([*language.characters.ordinary, *sorted(set("".join(tokens)))])
-    return replace(language, words=words, characters=characters)
+def _shared_ids(new: Vocabulary, old: Vocabulary) -> tuple[list[int], list[int]]:
+    """Return the new and the old ids of the specials, and of the tokens that both vocabularies have."""
+    shared, specials = [token for token in new.ordinary if token in old], range(len(SPECIALS))
+    return [*specials, *map(new.index, shared)], [*specials, *map(old.index, shared)]
 
 
-def _initialise_rows(weight: Tensor, old_size: int, words: Vocabulary) -> None:
-    """Start each new token between <unk>, its form without accents, and a random old token.
+def _copy_words(weight: Tensor, old_weight: Tensor, old: Language, new: Language) -> None:
+    """Start each new token between the old tokens that spell it, and a random old token.
 
     The logit of such a mean never exceeds those of its parts, so the model's translations stay as they were.
     """
-    plain = [words.index(unicodedata.normalize("NFKD", token)[:1]) for token in words.tokens[old_size:]]
-    shuffled = torch.randperm(old_size - UNK - 1, generator=torch.Generator().manual_seed(0)) + UNK + 1
-    others = shuffled[torch.arange(len(plain)) % len(shuffled)]  # distinct, or two new rows could be equal
-    mean = (weight[UNK] + weight[[id_ if id_ < old_size else UNK for id_ in plain]]) / 2
-    weight[old_size:] = mean.lerp(weight[others], RANDOM_SHARE)
+    new_ids, old_ids = _shared_ids(new.words, old.words)
+    weight[new_ids] = old_weight[old_ids]
+    if not (added := [token for token in new.words.ordinary if token not in old.words]):
+        return
+    means = torch.stack([old_weight[_parts(token, old)].mean(dim=0) for token in added])
+    generator = torch.Generator().manual_seed(0)
+    shuffled = torch.randperm(len(old.words) - len(SPECIALS), generator=generator) + len(SPECIALS)
+    others = shuffled[torch.arange(len(added)) % len(shuffled)]  # distinct, or two new rows could be equal
+    weight[list(map(new.words.index, added))] = means.lerp(old_weight[others], RANDOM_SHARE)
 
 
-def _reorder_ngrams(weight: Tensor, old: Vocabulary, new: Vocabulary) -> None:
-    """New tokens renumber the shared n-grams. Move each old row to its new id, and zero the others."""
+def _parts(token: str, old: Language) -> list[int]:
+    """Return the ids of the longest old subwords that spell a token; else <unk>, and its first letter."""
+    parts, rest = [], token if old.pipeline.subwords and len(token) > 1 and not is_tag(token) else ""
+    while rest:
+        end = next((n for n in range(len(rest), 0, -1) if rest[:n] in old.words), 1)
+        parts, rest = [*parts, old.words.index(rest[:end])], rest[end:]
+    return parts or [UNK, old.words.index(unicodedata.normalize("NFKD", token)[:1])]
+
+
+def _copy_ngrams(weight: Tensor, old_weight: Tensor, old: Vocabulary, new: Vocabulary) -> None:
+    """Other tokens renumber the shared n-grams. Move each old row to its new id, and zero the others."""
     old_ids, new_ids = ngram_ids(old.ordinary), ngram_ids(new.ordinary)
-    rows = weight[list(old_ids.values())]
-    weight.zero_()[[new_ids[ngram] for ngram in old_ids]] = rows
+    shared = list(old_ids.keys() & new_ids.keys())
+    weight.zero_()[[new_ids[ngram] for ngram in shared]] = old_weight[[old_ids[ngram] for ngram in shared]]

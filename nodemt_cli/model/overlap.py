@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.model.translation_model import TranslationModel
+from nodemt_cli.data.routes import StoredModel, as_language
 
 logger = logging.getLogger(__name__)
 
@@ -12,12 +12,15 @@ TOLERATED_SHARE = 0.05  # any corpus repeats a few short sentences
 _REMEDY = "Test on the split that was held out from its training, or train again on this data folder."
 
 
-def warn_if_trained_on(models: Sequence[TranslationModel], corpus: Corpus, split: str) -> None:
+def warn_if_trained_on(models: Sequence[StoredModel], corpus: Corpus, split: str) -> None:
     """Warn if the models were trained on much of this split. They must share their tokenizers."""
     first, (sources, references) = models[0], corpus.raw(split)
+    source, target = first.source, first.target
+    if first.routes:
+        source, target = as_language(source, corpus.source.code), as_language(target, corpus.target.code)
     pairs = (
-        list(map(first.source.pipeline.encode, sources)),
-        list(map(first.target.pipeline.encode, references)),
+        list(map(source.pipeline.encode, sources)),
+        list(map(target.pipeline.encode, references)),
     )
     counts = [model.seen_pairs.count(*pairs) for model in models if model.seen_pairs]
     seen, checked = max(counts, default=(0, 0))

@@ -128,7 +128,10 @@ class TranslationModel:
     @property
     def plugin_code(self) -> dict[str, str]:
         """Checksums of the user's source files that define this model."""
-        return code_digests([ARCHITECTURES.get(self.arch).build, *map(type, self.network.modules())])
+        solvers = [block.options.solver for block in self.network.ode_blocks]
+        return code_digests(
+            [ARCHITECTURES.get(self.arch).build, *map(type, self.network.modules()), *solvers]
+        )
 
     @property
     def parameter_count(self) -> int:

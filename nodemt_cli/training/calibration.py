@@ -4,7 +4,7 @@ A trained pointer copies too readily: augmentation adds names to copy, and label
 generated words. A corpus may also leave more untranslated than the text that the model is meant for.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from nodemt_cli.data.batching import Batches
@@ -19,21 +19,22 @@ LARGEST_SHIFT, CLEAR_GAIN = 2.5, 0.005
 
 @contextmanager
 def calibrated(
-    network: Seq2Seq, batches: Batches, metric: Callable[[], float] | None = None
+    network: Seq2Seq, directions: Sequence[Batches], metric: Callable[[], float] | None = None
 ) -> Iterator[None]:
     """Temporarily shift the bias to minimise the loss, and further if that clearly lowers `metric`."""
     assert network.pointer
     pointer = network.pointer
     with (
-        pointer.generating_more(_by_loss(network, pointer, batches)),
+        pointer.generating_more(_by_loss(network, pointer, directions)),
         pointer.generating_more(_by_score(pointer, metric) if metric else 0),
     ):
         yield
 
 
-def _by_loss(network: Seq2Seq, pointer: Pointer, batches: Batches) -> float:
+def _by_loss(network: Seq2Seq, pointer: Pointer, directions: Sequence[Batches]) -> float:
     """Return the shift at the minimum of a parabola through three losses."""
-    sample, losses = list(map(batches.load, bounded_plan(batches)[:MAX_BATCHES])), []
+    count, losses = -(-MAX_BATCHES // len(directions)), []
+    sample = [batches.load(rows) for batches in directions for rows in bounded_plan(batches)[:count]]
     for shift in SHIFTS:
         with pointer.generating_more(shift):
             losses.append(mean_nll(network, sample))

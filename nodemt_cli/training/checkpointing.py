@@ -206,7 +206,7 @@ class Checkpointer:
             "changes": provenance["changes"],
             "code": {key: provenance[key] for key in ("nodemt", "torch", "plugins")},
             "device": self.device,
-            "data_paths": [str(path.resolve()) for path in self.corpus.folders],
+            "data_paths": [str(path.resolve()) for path in (*self.options.data, *self.corpus.folders[1:])],
         }
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from nodemt_cli.core.config import Unused
 from nodemt_cli.core.errors import UsageError
@@ -22,7 +22,11 @@ _SHALLOW_FIELDS = ("vanilla", "t-baseline", "t-concat")
 class RunOptions(Options):
     """Run"""
 
-    data: Path = option(Path("data-bin"), "The folder that preprocess wrote.", positional=True)
+    data: tuple[Path, ...] = option(
+        (Path("data-bin"),),
+        "The folder that preprocess wrote. Several give one model for all their directions.",
+        positional=True,
+    )
     arch: str | None = option(
         None,
         "See 'nodemt archs'. With --help-all, shows its own options too. Default: that of the run or of the "
@@ -40,6 +44,18 @@ class RunOptions(Options):
         maximum=64,
     )
     compile: bool = option(False, "Compile a Transformer's layers, on a GPU into CUDA graphs.")
+    job_minutes: float | None = option(
+        None, "Save and exit with status 75 within this much time; the same command resumes.", minimum=0
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.data:
+            raise UsageError("Name at least one data folder.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """A single data folder is stored as a string, as a config file gives it."""
+        return super().to_dict() | ({} if self.data[1:] else {"data": str(self.data[0])})
 
     @property
     def how_to_resume(self) -> str:
@@ -48,10 +64,15 @@ class RunOptions(Options):
 
 @dataclass(frozen=True)
 class DomainOptions(Options):
-    """Fine-tuning and several corpora"""
+    """Fine-tuning, transfer and more data"""
 
     finetune_from_model: Path | None = option(
-        None, "Fine-tune this checkpoint or run, keeping its architecture and tokenizers."
+        None, "Start from this checkpoint or run: fine-tune it, or transfer it to other languages."
+    )
+    two_way: bool = option(False, "Also train each data folder's reverse direction.")
+    monolingual: tuple[Path, ...] = option(
+        (),
+        "Back-translate this text in a target language, named FILE.LANG, and train on it. May be repeated.",
     )
     mix_data: Path | None = option(
         None, "That model's old data folder, to mix in. Default: found if it is still there."
@@ -203,8 +224,8 @@ class LossOptions(Options):
 class RecordOptions(Options):
     """Validation, checkpoints and logs"""
 
-    best_checkpoint_metric: Literal["loss", "bleu", "chrf", "rouge"] = option(
-        "loss", "What picks checkpoint_best.pt. BLEU, chrF and ROUGE-1 F are of greedy translations."
+    best_checkpoint_metric: Literal["loss", "bleu", "chrf", "chrf++", "rouge"] = option(
+        "loss", "What picks checkpoint_best.pt. All but the loss score greedy translations."
     )
     valid_protocol: Literal["standard", "hw5", "fra-eng"] = option(
         "standard", "The scoring protocol, as in score."
@@ -261,20 +282,17 @@ def unused_options(training: TrainOptions, model: ModelOptions) -> Unused:
     if training.lr_scheduler == "linear" and training.patience and not training.has_limit:
         yield ["lr_scheduler"], "linear needs --max-epoch, --max-update or --max-minutes to fall towards"
     if training.best_checkpoint_metric == "loss":
-        yield ["valid_protocol"], "is only for --best-checkpoint-metric bleu, chrf and rouge"
+        yield ["valid_protocol"], "is only for --best-checkpoint-metric bleu, chrf, chrf++ and rouge"
     if training.finetune_from_model:
         yield ["param_init", "torch_init", "corpus_init"], "draws weights that --finetune-from-model replaces"
-        yield (
-            ["own_subwords", "vocab_size"],
-            "is for a new model, and --finetune-from-model brings its own subwords",
-        )
+        yield ["own_subwords"], "is for a new model, and --finetune-from-model brings its own subwords"
     elif training.param_init is not None:
         yield ["torch_init"], "draws weights that --param-init replaces"
     if not training.finetune_from_model:
         yield ["mix_share"], "is only for --finetune-from-model"
     if training.augment is False:
         yield ["join_pairs"], "is only for --augment"
-    if not training.own_subwords:
+    if not (training.own_subwords or training.finetune_from_model or training.data[1:]):
         yield ["vocab_size"], "is only for --own-subwords"
     if training.dropout_ramp and not any(value for name, value in vars(model).items() if "dropout" in name):
         yield ["dropout_ramp"], "needs a --dropout above 0"

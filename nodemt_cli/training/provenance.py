@@ -12,13 +12,14 @@ from nodemt_cli.core.files import checksum
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.core.user_dir import edited_code
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.joining import folder_fingerprints
 from nodemt_cli.model.card import card_of, library_versions, without_paths
 from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import find_checkpoint
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.recipe import Recipe
-from nodemt_cli.training.start import Finetune, Fresh, Resume, Start
+from nodemt_cli.training.start import Finetune, Fresh, Resume, Start, Transfer
 
 logger = logging.getLogger(__name__)
 
@@ -47,17 +48,18 @@ def provenance_of(model: TranslationModel, recipe: Recipe, start: Start, corpus:
         "plugins": model.plugin_code,
         "options": {name: value for name, value in options.to_dict().items() if name not in NOT_RECORDED},
         "given": sorted(recipe.given - NOT_RECORDED),
-        "data": list(dict.fromkeys([*corpus.fingerprint.split("+"), *learned])),
+        "data": list(dict.fromkeys([*folder_fingerprints(corpus.fingerprint), *learned])),
         "corpora": [{"name": without_paths(part.name), "pairs": part.pairs} for part in corpus.parts],
         "parent": checksum(start.path) if isinstance(start, Finetune) else None,
         "parent_card": card_of(start.record, start.path) if isinstance(start, Finetune) else None,
+        "transfer": isinstance(start, Transfer),
         "changes": [],
     }
     if not isinstance(start, Resume):
         return record
     changed = _changes(start, record | {"options": record["options"] | model.options.to_dict()})
     if before := start.record["provenance"]:
-        record |= {key: before.get(key) for key in ("data", "parent", "parent_card", "changes")}
+        record |= {key: before.get(key) for key in ("data", "parent", "parent_card", "transfer", "changes")}
     if changed:
         update = start.record["training"]["progress"]["update"]
         record["changes"] = [*record["changes"], {"update": update, "changed": changed}]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nodemt_cli.core.errors import NodemtError, UsageError
+from nodemt_cli.data.joining import folder_fingerprints
 from nodemt_cli.data.migrations import Record
 from nodemt_cli.runs.folder import LAST, RunFolder, find_checkpoint
 
@@ -12,6 +13,8 @@ from nodemt_cli.runs.folder import LAST, RunFolder, find_checkpoint
 @dataclass(frozen=True)
 class Fresh:
     """Train a new model."""
+
+    fine_tunes = False
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class _FromCheckpoint:
         if provenance := self.record["provenance"]:
             return provenance["data"]
         fingerprint = self.description().get("fingerprint")
-        return fingerprint.split("+") if fingerprint else [None]
+        return [*folder_fingerprints(fingerprint)] if fingerprint else [None]
 
     def description(self) -> Record:
         """Return the run.json beside the checkpoint. It is empty if there is none that can be read."""
@@ -37,9 +40,29 @@ class _FromCheckpoint:
 class Finetune(_FromCheckpoint):
     """Start a new run from the weights of the checkpoint at `path`."""
 
+    fine_tunes = True
+
+
+class Transfer(Finetune):
+    """Start a model for other directions from those weights. Nothing of the parent's data is kept."""
+
+    fine_tunes = False
+
+    @property
+    def data(self) -> list[str | None]:
+        return []
+
 
 class Resume(_FromCheckpoint):
-    """Continue the run whose last checkpoint is at `path`. It may be a fine-tuning run."""
+    """Continue the run whose last checkpoint is at `path`. It may be a fine-tuning or a transfer."""
+
+    @property
+    def transfers(self) -> bool:
+        return bool(self.record["provenance"] and self.record["provenance"]["transfer"])
+
+    @property
+    def fine_tunes(self) -> bool:
+        return bool(self.options["finetune_from_model"]) and not self.transfers
 
     @property
     def options(self) -> Record:

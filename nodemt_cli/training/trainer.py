@@ -98,7 +98,7 @@ class Trainer:
         model, progress = self.model, self.progress
         self._started = time.monotonic() - progress.seconds
         self._cpu_started = self.step.cpu_seconds() - progress.cpu_seconds
-        starts_finetuning = self.options.finetune_from_model and not self.checkpointer.resumed
+        starts_finetuning = self.checkpointer.original and not self.checkpointer.resumed
         validation = self.validator.validate_original(progress) if starts_finetuning else None
         count = f"{model.parameter_count:,}"
         logger.info("Training %s: %s parameters, on %s.", model.arch, count, model.network.device)
@@ -154,7 +154,7 @@ class Trainer:
         else:
             message = "Done after %d updates and %d target tokens: %s."
             logger.info(message, progress.update, progress.tokens, self._reason_to_end())
-            if self.replicas.is_main and self.options.finetune_from_model:
+            if self.replicas.is_main and self.checkpointer.original:
                 self.validator.report_finetuning()
 
     def _reason_to_end(self) -> str | None:

@@ -2,7 +2,9 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +12,9 @@ import torch
 
 from nodemt_cli.core.errors import NodemtError, SolverDiverged
 from nodemt_cli.data.batching import Batch, Batches
+from nodemt_cli.data.corpus import Pair
+from nodemt_cli.data.joining import direction_of
+from nodemt_cli.data.routes import tags_for
 from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.layers.words import CharacterWords
@@ -17,6 +22,7 @@ from nodemt_cli.metrics import score
 from nodemt_cli.metrics.tokenizers import tokenizer_for
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.ode.block import OdeBlock
+from nodemt_cli.text.languages import Direction
 from nodemt_cli.training.criterion import Criterion
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.status import perplexity
@@ -28,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 LARGE_SOLVER_ERROR = 0.05
 LONGEST_PAIR = 1024
+SCORES = ("loss", "ppl", "bleu", "chrf", "chrf++", "rouge1", "rouge2")
 WINDOW = 512  # lines translated between two checks for a stop request
 
 T = TypeVar("T")
@@ -35,6 +42,14 @@ T = TypeVar("T")
 
 class Interrupted(NodemtError):
     """A stop was requested before the validation had ended."""
+
+
+class TaggedBatches(Batches):
+    """Pairs of one direction, with any tag that asks a multilingual model for it."""
+
+    def words(self, pairs: np.ndarray) -> list[Pair]:
+        tags = tags_for(self.source, self.corpus.target.code)
+        return [(tags + source, target) for source, target in super().words(pairs)]
 
 
 @torch.no_grad()
@@ -90,6 +105,30 @@ def _unless_stopped(items: Iterable[T], stop_requested: Callable[[], bool]) -> I
         yield item
 
 
+def validate_directions(
+    model: TranslationModel,
+    directions: Sequence[Batches],
+    options: TrainOptions,
+    stop_requested: Callable[[], bool] = lambda: False,
+) -> dict[str, Any] | None:
+    """Validate each direction. Of several, the record has the means, and each one's own scores."""
+    records = {}
+    for batches in directions:
+        if (record := validate(model, batches, options, stop_requested)) is None:
+            return None
+        records[f"{batches.corpus.source.code}-{batches.corpus.target.code}"] = record
+    first = next(iter(records.values()))
+    if len(model.routes) < 2:
+        return first
+    means = {key: fmean(record[key] for record in records.values()) for key in scores_in(first)}
+    each = {name: scores_in(record) for name, record in records.items()}
+    return first | means | {"ppl": perplexity(means["loss"]), "directions": each}
+
+
+def scores_in(record: dict[str, Any], prefix: str = "") -> dict[str, float]:
+    return {key: record[prefix + key] for key in SCORES if prefix + key in record}
+
+
 def validate(
     model: TranslationModel,
     batches: Batches,
@@ -107,7 +146,8 @@ def validate(
         if metric == "loss":
             return record
         sources, references = batches.corpus.raw(batches.name)
-        translations = translate_greedily(model, sources, not options.augment, stop_requested)
+        direction = direction_of(batches.corpus) if model.routes else None
+        translations = translate_greedily(model, sources, not options.augment, stop_requested, direction)
     except SolverDiverged:
         return None
     hypotheses, lines, protocol = (
@@ -115,17 +155,24 @@ def validate(
         list(references),
         options.valid_protocol,
     )
-    metrics = [metric, "bleu"] if options.finetune_from_model and metric == "chrf" else [metric]
-    scores = score(hypotheses, lines, metrics, protocol, tokenizer_for(lines, protocol))
+    metrics = [metric, "bleu"] if options.finetune_from_model and metric.startswith("chrf") else [metric]
+    names, tokenizer = [name.rstrip("+") for name in metrics], tokenizer_for(lines, protocol)
+    scores = score(hypotheses, lines, names, protocol, tokenizer, chrf_word_order=metric.count("+"))
     if metric != "rouge":
-        return record | {name: scores[name]["score"] for name in metrics}
+        return record | {key: scores[name]["score"] for key, name in zip(metrics, names, strict=True)}
     return record | {name: scores[name]["fmeasure"] for name in ("rouge1", "rouge2")}
 
 
 def translate_greedily(
-    model: TranslationModel, sources: Iterable[str], as_is: bool, stop_requested: Callable[[], bool] = bool
+    model: TranslationModel,
+    sources: Iterable[str],
+    as_is: bool,
+    stop_requested: Callable[[], bool] = bool,
+    direction: Direction | None = None,
 ) -> list[Translation]:
     greedy = TranslationOptions(beam=1, batch_size=128, as_is=as_is)
+    if direction:
+        greedy = replace(greedy, source_lang=direction.source, target_lang=direction.target)
     translator = Translator(TorchBackend([model], greedy), greedy)
     return list(translator.translate(map(Request, _unless_stopped(sources, stop_requested)), WINDOW))
 

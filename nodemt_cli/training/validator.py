@@ -5,8 +5,8 @@ import math
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
-from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import MIXED, Corpus
+from nodemt_cli.data.joining import offered_directions
 from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.logs import read_log
@@ -14,7 +14,13 @@ from nodemt_cli.training.calibration import calibrated
 from nodemt_cli.training.checkpointing import Checkpointer
 from nodemt_cli.training.forgetting.anchor import Anchor, Stop
 from nodemt_cli.training.schedule import Progress, Schedule
-from nodemt_cli.training.validation import Interrupted, metric_to_minimise, validate
+from nodemt_cli.training.validation import (
+    Interrupted,
+    TaggedBatches,
+    metric_to_minimise,
+    scores_in,
+    validate_directions,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +37,11 @@ class Validator:
         limits = options.max_tokens and -(-options.max_tokens // options.workers), options.batch_size
         copying = model.network.pointer is not None
         self.batches = {
-            split: Batches(corpus, split, model.source, model.target, *limits, copying)
+            split: [
+                TaggedBatches(one, split, model.source, model.target, *limits, copying)
+                for one in offered_directions(corpus)
+                if split in one.splits
+            ]
             for split in ("valid", MIXED)
             if split in corpus.splits
         }
@@ -54,7 +64,7 @@ class Validator:
 
     def validate(self, progress: Progress, epoch: int, stop: Stop) -> Record | None:
         """Validate, and return the logged record. If `stop` says so, give up and leave it due."""
-        if self.replicas.any(stop()) and ("valid" in self.batches or self.options.finetune_from_model):
+        if self.replicas.any(stop()) and ("valid" in self.batches or self.checkpointer.original):
             return None
         try:
             record, updated = self.replicas.on_main(lambda: self._validate(replace(progress), epoch, stop))
@@ -76,7 +86,7 @@ class Validator:
             )
             return
         for title, prefix in (("new", ""), ("old", MIXED_PREFIX)):
-            first, best = _scores(before, prefix), _scores(after, prefix)
+            first, best = scores_in(before, prefix), scores_in(after, prefix)
             if changes := [f"{key} from {first[key]:.4g} to {best[key]:.4g}" for key in first if key in best]:
                 logger.info("On the %s data's validation pairs: %s.", title, ", ".join(changes))
         if "estimated_bleu_lost" in after:
@@ -110,16 +120,18 @@ class Validator:
             logger.info(
                 "Validation at update %d: %s%s", progress.update, _format_scores(record), " (best)" * is_best
             )
+            for name, scores in record.get("directions", {}).items():
+                logger.info("  %s: %s", name, _format_scores(scores))
             if is_best:
                 with self._calibrated(is_final=self.schedule.reason_to_end(progress) is not None):
                     self.checkpointer.save_best(progress)
         return record, progress
 
     def _measure(self, model: TranslationModel, stop: Stop) -> Record | None:
-        result = validate(model, self.batches["valid"], self.options, stop)
+        result = validate_directions(model, self.batches["valid"], self.options, stop)
         if result and MIXED in self.batches:
-            old = validate(model, self.batches[MIXED], self.options, stop) or {}
-            result |= {MIXED_PREFIX + key: value for key, value in _scores(old).items()}
+            old = validate_directions(model, self.batches[MIXED], self.options, stop) or {}
+            result |= {MIXED_PREFIX + key: value for key, value in scores_in(old).items()}
         return result
 
     def _calibrated(self, is_final: bool) -> AbstractContextManager[None]:
@@ -129,21 +141,16 @@ class Validator:
             return nullcontext()
 
         def measure() -> float:
-            result = validate(self.model, batches, options)
+            result = validate_directions(self.model, batches, options)
             return metric_to_minimise(result) if result else math.inf
 
         is_scored = is_final and options.best_checkpoint_metric != "loss"
         return calibrated(network, batches, measure if is_scored else None)
 
 
-def _scores(record: Record, prefix: str = "") -> dict[str, float]:
-    keys = ("loss", "ppl", "bleu", "chrf", "rouge1", "rouge2")
-    return {key: record[prefix + key] for key in keys if prefix + key in record}
-
-
 def _format_scores(record: Record) -> str:
     new, old = (
-        ", ".join(f"{key} {value:.4g}" for key, value in _scores(record, prefix).items())
+        ", ".join(f"{key} {value:.4g}" for key, value in scores_in(record, prefix).items())
         for prefix in ("", MIXED_PREFIX)
     )
     blend = f"; {record['tuned_share']:.0%} of the change is kept" if record.get("tuned_share", 1) < 1 else ""

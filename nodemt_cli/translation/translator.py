@@ -54,14 +54,16 @@ class Translator:
         localise = partial(localise_numbers, source=self.source, target=self.target)
         return read_memory(self.options.memory, self.direction, self.options.memory_columns, localise)
 
-    def translate(self, requests: Iterable[Request], window: int = WINDOW) -> Iterator[Translation]:
-        """Yield one translation for each request, in order, reading `window` requests ahead."""
+    def translate(
+        self, requests: Iterable[Request], window: int = WINDOW, first: int = 0
+    ) -> Iterator[Translation]:
+        """Yield each request's translation, in order, reading `window` ahead. Lines count from `first`."""
         self._glossaries, self._memory = self._read_glossaries(), self.memory
-        return chain.from_iterable(map(self._translate_window, _windows(requests, window)))
+        return chain.from_iterable(map(self._translate_window, _windows(requests, window, first)))
 
-    def score_references(self, requests: Iterable[Request]) -> Iterator[Translation]:
+    def score_references(self, requests: Iterable[Request], first: int = 0) -> Iterator[Translation]:
         """Yield translations whose one hypothesis is the request's reference, with the model's scores."""
-        return chain.from_iterable(map(self._score, _windows(requests, WINDOW)))
+        return chain.from_iterable(map(self._score, _windows(requests, WINDOW, first)))
 
     def _read_glossaries(self) -> list[Glossary]:
         path = self.options.glossary
@@ -117,7 +119,7 @@ class Translator:
         ]
 
 
-def _windows(requests: Iterable[Request], size: int) -> Iterator[Window]:
-    numbered = enumerate(requests)
+def _windows(requests: Iterable[Request], size: int, first: int) -> Iterator[Window]:
+    numbered = enumerate(requests, first)
     while window := list(islice(numbered, size)):
         yield window

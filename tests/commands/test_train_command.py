@@ -34,7 +34,7 @@ def train_only(nodemt, toy_text):
 
 def validation_losses(*losses):
     results = [{"loss": loss, "ppl": math.exp(loss), "metric": "loss"} for loss in losses]
-    return mock.patch.object(validator, "validate", side_effect=results)
+    return mock.patch.object(validator, "validate_directions", side_effect=results)
 
 
 def test_the_log_holds_the_contracts_fields_and_the_last_update(train):

@@ -30,7 +30,9 @@ def test_the_shift_is_where_the_loss_is_lowest(toy_data, loss, expected):
     before = bias.clone()
     with (
         mock.patch.object(calibration, "mean_nll", lambda *_: loss(float(bias[-1] - before[-1]))),
-        calibration.calibrated(network, Batches(corpus, "valid", corpus.source, corpus.target, 99, 9, True)),
+        calibration.calibrated(
+            network, [Batches(corpus, "valid", corpus.source, corpus.target, 99, 9, True)]
+        ),
     ):
         assert float((bias - before).sum()) == pytest.approx(expected, abs=1e-5)
     assert torch.equal(bias, before)

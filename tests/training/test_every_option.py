@@ -75,6 +75,12 @@ TEST_OF = {
     ),
     "mix_share": ("training/test_finetuning.py", "test_the_old_data_gets_its_share_of_the_tokens"),
     "corpus_weights": ("training/test_corpus_weights.py", "test_an_epoch_draws_each_corpus_by_its_weight"),
+    "two_way": ("training/test_several_directions.py", "test_one_model_translates_every_direction"),
+    "monolingual": (
+        "training/test_monolingual.py",
+        "test_the_model_trains_on_its_own_tagged_back_translations",
+    ),
+    "job_minutes": ("training/test_stops_and_limits.py", "test_a_job_saves_in_time_and_resumes"),
     "tensorboard_logdir": ("commands/test_train_command.py", "test_tensorboard"),
     "user_dir": ("api/test_user_dir.py", "test_the_user_dir_example_trains_and_translates"),
 }

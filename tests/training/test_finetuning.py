@@ -234,7 +234,6 @@ def test_a_word_model_takes_a_folder_of_subwords(nodemt, toy_run, toy_data, toy_
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["-s", "en", "-t", "es"], "translates es to en, but other is en to es"),
         (["-s", "es", "-t", "en", "--lowercase"], "was made with --lowercase"),
         (["-s", "es", "-t", "en", "--normalize", "ascii"], "was made with --normalize ascii"),
         (["-s", "es", "-t", "en", "--symbols", "<bt>"], "was made with other --symbols"),
@@ -247,6 +246,14 @@ def test_data_that_cannot_fit_is_refused(colours, nodemt, original, flags, messa
         assert outcome.code == 2
         assert message in outcome.err
         assert not toy.RUN.exists()
+
+
+def test_old_data_of_another_direction_is_refused(colours, nodemt, original):
+    succeed("preprocess", "-s", "en", "-t", "es", "--destdir", "other")
+    outcome = nodemt("train", "--mix-data", "other", "--finetune-from-model", original)
+    assert outcome.code == 2
+    assert "translates es to en, but other is en to es" in outcome.err
+    assert not toy.RUN.exists()
 
 
 def test_mixing_needs_a_model(nodemt):

@@ -41,7 +41,7 @@ def test_resuming_with_fewer_batches_than_were_done_begins_the_next_epoch(fit):
 def test_halving_goes_back_to_the_best_checkpoints_moments_too(fit):
     results = [{"loss": loss, "metric": "loss"} for loss in (2, 3, 4)]
     halving = {"lr_scheduler": "reload-halve", "patience": 2, "max_halvings": 1}
-    with mock.patch.object(validator, "validate", side_effect=results):
+    with mock.patch.object(validator, "validate_directions", side_effect=results):
         run = fit(optimizer="adam", validate_interval_updates=1, **halving)
     state = torch.load(run.last_checkpoint, weights_only=True)["training"]
     assert state["progress"]["update"] == 3

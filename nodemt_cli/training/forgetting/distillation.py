@@ -14,6 +14,7 @@ from torch import Tensor
 from nodemt_cli.core.transfer import take_rows, true_rows
 from nodemt_cli.data.batching import Batch, cut_batches
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.routes import tags_for
 from nodemt_cli.decoding.backend import Segment
 from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.layers.seq2seq import Seq2Seq
@@ -36,7 +37,8 @@ class Distillation:
         self.original, self.seed, self.weight = original, options.seed, options.mix_odds
         count = min(MAX_SENTENCES, SENTENCES_PER_PAIR * sum(part.pairs for part in corpus.own_parts))
         lines = synthetic_sentences(corpus, original.source, count, options.seed)
-        segments = [Segment(0, 0, original.source.pipeline.encode(line)) for line in lines]
+        tags = tags_for(original.source, original.target.code)
+        segments = [Segment(0, 0, tags + original.source.pipeline.encode(line)) for line in lines]
         logger.info("Translating %s synthetic sentences with the original model.", f"{len(segments):,}")
         found = TorchBackend([original], SearchOptions(beam=1, batch_size=128)).search(segments, warn=False)
         pairs = [(segment.tokens, best.tokens) for segment, (best, *_) in zip(segments, found, strict=True)]

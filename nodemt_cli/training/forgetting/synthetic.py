@@ -8,6 +8,7 @@ from itertools import accumulate, chain
 from random import Random
 
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.joining import folder_fingerprints
 from nodemt_cli.data.language import Language
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.text.words import is_unspaced
@@ -21,7 +22,9 @@ MAX_REPLACED_SHARE, QUESTION_SHARE = 0.3, 0.15
 def lacks_old_data(model: TranslationModel, corpus: Corpus, options: TrainOptions) -> bool:
     """Return whether a model has learned from data that `corpus` does not mix in."""
     assert model.provenance
-    return not (options.mix_data or set(model.provenance["data"]) <= set(corpus.fingerprint.split("+")))
+    return not (
+        options.mix_data or set(model.provenance["data"]) <= set(folder_fingerprints(corpus.fingerprint))
+    )
 
 
 def synthetic_sentences(corpus: Corpus, language: Language, count: int, seed: int) -> Iterator[str]:

@@ -9,20 +9,19 @@ from functools import partial
 import torch
 
 from nodemt_cli.core.devices import explaining_memory, pick_device
-from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.model.checkpoint import stored_languages
-from nodemt_cli.preprocessing.own_subwords import in_new_subwords, in_stored_subwords
 from nodemt_cli.training.checkpointing import RunWriter
-from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.parallel.replicas import Replicas
 from nodemt_cli.training.provenance import check_changes, provenance_of
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.setup import checks
-from nodemt_cli.training.setup.finetuning import in_model_tokens, with_new_letters
+from nodemt_cli.training.setup.finetuning import with_new_letters
+from nodemt_cli.training.setup.folders import open_data
 from nodemt_cli.training.setup.model import build_model, load_original
 from nodemt_cli.training.setup.old_data import find_old_data, with_old_data
 from nodemt_cli.training.setup.resolve import describe_choices, resolve
 from nodemt_cli.training.setup.resources import measure_resources
+from nodemt_cli.training.setup.transfer import fine_tune_or_transfer
+from nodemt_cli.training.setup.vocabulary import in_run_tokens
 from nodemt_cli.training.start import Finetune, Fresh, Resume, Start, find_start
 from nodemt_cli.training.trainer import Trainer
 
@@ -34,8 +33,7 @@ LESS_MEMORY = "Lower --max-tokens or --batch-size; raising --update-freq keeps t
 @contextmanager
 def open_trainer(asked: Recipe) -> Iterator[Trainer]:
     """Lock the run's folder, and yield a trainer that is ready to run."""
-    data = Corpus(asked.training.data)
-    checks.check_splits(data, asked.training)
+    data = open_data(asked.training)
     with (
         Replicas(pick_device(asked.training.device)) as replicas,
         RunWriter(asked.training.save_dir) as writer,
@@ -44,11 +42,12 @@ def open_trainer(asked: Recipe) -> Iterator[Trainer]:
         if not replicas.is_main:
             logging.getLogger("nodemt_cli").setLevel(logging.ERROR)
         start = _lock_and_find_start(asked, writer, replicas)
-        checks.check_same_data(data, replicas)
         if isinstance(start, Finetune):
-            start = with_new_letters(start, data)
+            start = fine_tune_or_transfer(start, data, asked.training)
+            start = with_new_letters(start, data.corpora) if start.fine_tunes else start
         torch.manual_seed(asked.training.seed)
-        corpus = _tokenise(data, asked.training, start)
+        corpus = data.joined(in_run_tokens(data, asked.training, start))
+        checks.check_same_data(corpus, replicas)
         old_folders = replicas.on_main(partial(find_old_data, corpus, asked.training, start))
         resources = replicas.on_main(partial(measure_resources, asked, start, corpus, replicas))
 
@@ -91,13 +90,3 @@ def _lock_and_find_start(recipe: Recipe, writer: RunWriter, replicas: Replicas) 
     if isinstance(start, Resume):
         checks.check_same_origin(recipe, start)
     return start
-
-
-def _tokenise(data: Corpus, options: TrainOptions, start: Start) -> Corpus:
-    """Return the corpus in the tokens that the model reads."""
-    learns_subwords = options.own_subwords and not data.source.pipeline.subwords
-    if isinstance(start, Fresh):
-        return in_new_subwords(data, options.vocab_size) if learns_subwords else data
-    if options.finetune_from_model:
-        return in_model_tokens(data, start)
-    return in_stored_subwords(data, *stored_languages(start.record)) if learns_subwords else data

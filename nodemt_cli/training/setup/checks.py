@@ -7,6 +7,8 @@ from nodemt_cli.core.config import Unused, warn_of_unused
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.joining import trained_directions
+from nodemt_cli.data.routes import tags_for
 from nodemt_cli.model.checkpoint import difference
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.compiling import can_compile
@@ -14,7 +16,9 @@ from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.parallel.replicas import Replicas
 from nodemt_cli.training.parallel.workers import can_fork
 from nodemt_cli.training.recipe import Recipe
-from nodemt_cli.training.start import Resume, Start, cannot_resume
+from nodemt_cli.training.setup.folders import RunData
+from nodemt_cli.training.setup.vocabulary import keeps_subwords
+from nodemt_cli.training.start import Resume, Start, Transfer, cannot_resume
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +27,8 @@ FIXED_FOR_A_RUN = ("seed", "optimizer", "best_checkpoint_metric", "valid_protoco
 
 def check_same_origin(recipe: Recipe, start: Resume) -> None:
     """Refuse to resume a run that began from another model, or with another architecture."""
-    _check_unchanged("finetune_from_model", recipe.training, start)
+    for name in ("finetune_from_model", "two_way"):
+        _check_unchanged(name, recipe.training, start)
     if start.record["arch"] != recipe.arch:
         raise cannot_resume(recipe.training.save_dir, f"--arch {start.record['arch']}, not {recipe.arch}")
 
@@ -35,31 +40,16 @@ def check_resumable(options: TrainOptions, start: Resume, model: TranslationMode
     if cause := difference(start.record, model.to_record()):
         raise cannot_resume(options.save_dir, cause)
     if start.record["training"]["data"] != corpus.fingerprint:
-        raise cannot_resume(options.save_dir, f"other data than {options.data}")
+        raise cannot_resume(
+            options.save_dir, f"other data than {', '.join(map(str, options.data + options.monolingual))}"
+        )
 
 
 def _check_unchanged(name: str, options: TrainOptions, start: Resume) -> None:
     if (before := start.options[name]) != options.to_dict()[name]:
+        value = flag(name) + f" {before}" * (before is not True)
         raise cannot_resume(
-            options.save_dir, f"no {flag(name)}" if before is None else f"{flag(name)} {before}"
-        )
-
-
-def check_splits(corpus: Corpus, options: TrainOptions) -> None:
-    if "train" not in corpus.splits:
-        raise UsageError(
-            f"{options.data} has no training pairs. Run preprocess with --trainpref or --corpus."
-        )
-    metric = options.best_checkpoint_metric
-    needs = {
-        "--patience": options.patience,
-        "--lr-scheduler reload-halve": options.reloads_best,
-        f"--best-checkpoint-metric {metric}": metric != "loss",
-    }
-    if "valid" not in corpus.splits and (flags := [flag for flag, given in needs.items() if given]):
-        raise UsageError(
-            f"{flags[0]} needs a validation split, and {options.data} has none. "
-            "Run preprocess with --validpref or --valid-size."
+            options.save_dir, f"no {flag(name)}" if before is None or before is False else value
         )
 
 
@@ -70,6 +60,10 @@ def check_options(options: TrainOptions, corpus: Corpus, replicas: Replicas) -> 
         raise UsageError(
             f"--subword-dropout needs subwords, and {corpus.path} has words. Give --own-subwords."
         )
+    if options.both_directions and (
+        len(trained_directions(corpus)) > 1 or tags_for(corpus.source, corpus.target.code)
+    ):
+        raise UsageError("--both-directions is for a model of one direction. Give --two-way.")
     if options.both_directions and corpus.source.words != corpus.target.words:
         raise UsageError("--both-directions needs one vocabulary. Run preprocess with --joined-dictionary.")
     if options.consistency and options.teacher_forcing < 1:
@@ -93,17 +87,21 @@ def warn_of_long_sources(model: TranslationModel, corpus: Corpus) -> None:
         )
 
 
-def warn_of_unused_options(recipe: Recipe, start: Start, model: TranslationModel, corpus: Corpus) -> None:
+def warn_of_unused_options(recipe: Recipe, start: Start, model: TranslationModel, data: RunData) -> None:
     """Add to `options.unused_options` the cases that depend on the data, the model or the run."""
-    options = recipe.training
+    options, corpus = recipe.training, data.corpora[0]
 
     def unused() -> Unused:
-        if "valid" not in corpus.splits:
+        if isinstance(start, Transfer):
+            yield ["mix_share"], "is for a new domain, and this run is a transfer to other directions"
+        if start.fine_tunes or (isinstance(start, Transfer) and keeps_subwords(start, data)):
+            yield ["vocab_size"], "is for a new model, and --finetune-from-model brings its own subwords"
+        if not any("valid" in one.splits for one in data.corpora):
             yield (
                 ["validate_interval_updates", "calibrate_copying"],
                 f"needs a validation split, and {corpus.path} has none",
             )
-        if corpus.source.pipeline.subwords:
+        if corpus.source.pipeline.subwords and not data.corpora[1:]:
             yield ["own_subwords", "vocab_size"], f"is for a folder of words, and {corpus.path} has subwords"
         if not model.network.pointer:
             yield ["calibrate_copying"], "is for a pointer, and this model has none"

@@ -1,5 +1,6 @@
 """What fine-tuning changes: the defaults, the new data's tokens, and the model's letters and profile."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -60,13 +61,19 @@ def in_model_tokens(corpus: Corpus, start: Finetune | Resume) -> Corpus:
     return retokenised(corpus, source, target)
 
 
-def with_new_letters(start: Finetune, corpus: Corpus) -> Finetune:
+def with_new_letters(start: Finetune, corpora: Sequence[Corpus]) -> Finetune:
     """Give an imported model the letters of a corpus that its subwords cannot spell."""
     if all(side.has_bytes or not side.pipeline.subwords for side in stored_languages(start.record)):
         return start
     model = TranslationModel.from_record(start.record, start.path)
-    sources, targets = zip(*map(corpus.raw, corpus.splits.keys() - {"test"}), strict=True)
-    return Finetune(start.path, with_letters(model, chain(*sources), chain(*targets)).to_record())
+    return Finetune(start.path, start.record | with_letters(model, *text_to_spell(corpora)).to_record())
+
+
+def text_to_spell(corpora: Sequence[Corpus]) -> tuple[Iterator[str], Iterator[str]]:
+    """Return the source and the target lines of all splits but the test's."""
+    splits = (corpus.raw(split) for corpus in corpora for split in corpus.splits.keys() - {"test"})
+    sources, targets = zip(*splits, strict=True)
+    return chain(*sources), chain(*targets)
 
 
 def with_wider_profile(language: Language, measured: LanguageProfile) -> Language:

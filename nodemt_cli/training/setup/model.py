@@ -2,14 +2,23 @@
 
 import logging
 from dataclasses import replace
+from functools import reduce
 
 from torch import nn
 
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.joining import direction_of, folder_fingerprints, offered_directions
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.routes import Route, tags_for
 from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.data.shortlist import Shortlist
-from nodemt_cli.model.checkpoint import difference, stored_languages, stored_seen_pairs, stored_shortlist
+from nodemt_cli.model.checkpoint import (
+    difference,
+    stored_languages,
+    stored_routes,
+    stored_seen_pairs,
+    stored_shortlist,
+)
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.parallel.replicas import Replicas
 from nodemt_cli.training.recipe import Recipe
@@ -17,7 +26,8 @@ from nodemt_cli.training.setup.checks import check_resumable
 from nodemt_cli.training.setup.finetuning import with_wider_profile
 from nodemt_cli.training.setup.initialisation import initialise_from_counts
 from nodemt_cli.training.setup.size_limit import limiting_model_size
-from nodemt_cli.training.start import Finetune, Fresh, Resume, Start
+from nodemt_cli.training.setup.transfer import child_of
+from nodemt_cli.training.start import Finetune, Fresh, Resume, Start, Transfer
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +38,8 @@ def build_model(recipe: Recipe, start: Start, corpus: Corpus, replicas: Replicas
     match start:
         case Fresh():
             model = _new_model(recipe, corpus)
+        case Transfer():
+            model = _child_model(recipe, start, corpus)
         case Finetune():
             model = _finetuned_model(recipe, start, corpus)
         case Resume():
@@ -44,7 +56,7 @@ def build_model(recipe: Recipe, start: Start, corpus: Corpus, replicas: Replicas
 
 def load_original(start: Start, replicas: Replicas) -> TranslationModel | None:
     """Return the model from which a fine-tuning run began, with the weights that it had then."""
-    if isinstance(start, Fresh):
+    if isinstance(start, Fresh | Transfer):
         return None
     record = start.record if isinstance(start, Finetune) else start.record["training"]["original"]
     if not record:
@@ -61,8 +73,30 @@ def _new_model(recipe: Recipe, corpus: Corpus) -> TranslationModel:
             nn.init.uniform_(parameter, -options.param_init, options.param_init)
     if options.corpus_init:
         initialise_from_counts(model.network, corpus)
-    shortlist = Shortlist.learn(corpus, model.source, model.target)
-    return replace(model, shortlist=shortlist, seen_pairs=SeenPairs.of(corpus))
+    return _describing(model, corpus)
+
+
+def _child_model(recipe: Recipe, start: Transfer, corpus: Corpus) -> TranslationModel:
+    parent = _loaded(_build(recipe, stored_languages(start.record)), start)
+    return _describing(child_of(parent, corpus), corpus)
+
+
+def _describing(model: TranslationModel, corpus: Corpus) -> TranslationModel:
+    """Add what a model records of the corpus that it first learns."""
+    shortlists = (Shortlist.learn(one, model.source, model.target) for one in offered_directions(corpus))
+    shortlist = reduce(Shortlist.joined, shortlists)
+    return replace(model, shortlist=shortlist, seen_pairs=SeenPairs.of(corpus), routes=_routes(corpus))
+
+
+def _routes(corpus: Corpus) -> tuple[Route, ...]:
+    offered, routes = offered_directions(corpus), []
+    if len(offered) == 1 and not tags_for(corpus.source, corpus.target.code):
+        return ()
+    for one in offered:
+        source, target = one.profiled_languages()
+        tags, data = tuple(tags_for(source, target.code)), tuple(folder_fingerprints(one.fingerprint))
+        routes.append(Route(direction_of(one), tags, source.profile, target.profile, data))
+    return tuple(routes)
 
 
 def _finetuned_model(recipe: Recipe, start: Finetune, corpus: Corpus) -> TranslationModel:
@@ -72,10 +106,18 @@ def _finetuned_model(recipe: Recipe, start: Finetune, corpus: Corpus) -> Transla
     # The new data alone would give a poor shortlist, so a model that had none gets none.
     old, seen = model.shortlist, SeenPairs.of(corpus)
     source, target = corpus.unmixed().profiled_languages()
+    source, target = (
+        with_wider_profile(model.source, source.profile),
+        with_wider_profile(model.target, target.profile),
+    )
+    routes = (
+        replace(one, source_profile=source.profile, target_profile=target.profile) for one in model.routes
+    )
     return replace(
         model,
-        source=with_wider_profile(model.source, source.profile),
-        target=with_wider_profile(model.target, target.profile),
+        source=source,
+        target=target,
+        routes=tuple(routes),
         shortlist=old and Shortlist.learn(corpus, model.source, model.target).joined(old),
         seen_pairs=seen.joined(model.seen_pairs) if model.seen_pairs else seen,
     )
@@ -84,7 +126,7 @@ def _finetuned_model(recipe: Recipe, start: Finetune, corpus: Corpus) -> Transla
 def _resumed_model(recipe: Recipe, start: Resume, corpus: Corpus) -> TranslationModel:
     finetunes = recipe.training.finetune_from_model
     model = _build(recipe, stored_languages(start.record) if finetunes else corpus.profiled_languages())
-    check_resumable(recipe.training, start, model, corpus)
+    check_resumable(recipe.training, start, replace(model, routes=stored_routes(start.record)), corpus)
     model = _loaded(model, start)
     if not (model.shortlist or finetunes):
         model = replace(model, shortlist=Shortlist.learn(corpus, model.source, model.target))
@@ -102,6 +144,7 @@ def _loaded(model: TranslationModel, start: Finetune | Resume) -> TranslationMod
         model,
         shortlist=stored_shortlist(start.record, start.path),
         seen_pairs=stored_seen_pairs(start.record),
+        routes=stored_routes(start.record),
         copies_placeholders=start.record["copies_placeholders"],
     )
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from nodemt_cli.core.errors import NodemtError, UsageError
 from nodemt_cli.data.corpus import MANIFEST, Corpus, read_manifest
+from nodemt_cli.data.joining import direction_of, folder_fingerprints, reversed_corpus
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.setup.finetuning import in_model_tokens
 from nodemt_cli.training.start import Finetune, Fresh, Resume, Start
@@ -22,7 +23,7 @@ OLD_TRAIN, OLD_VALID = 200_000, 500  # pairs; larger splits of the old data are 
 
 def find_old_data(corpus: Corpus, options: TrainOptions, start: Start) -> list[Path]:
     """Return the folders to mix in: --mix-data, or those of the model's own that can still be found."""
-    if isinstance(start, Fresh):
+    if isinstance(start, Fresh) or not start.fine_tunes:
         return []
     if options.mix_data:
         return [options.mix_data]
@@ -35,7 +36,8 @@ def find_old_data(corpus: Corpus, options: TrainOptions, start: Start) -> list[P
                 f"beside {corpus.path}, or name it with --mix-data."
             )
         return found
-    wanted = [fingerprint for fingerprint in start.data if fingerprint != corpus.fingerprint]
+    own = folder_fingerprints(corpus.fingerprint)
+    wanted = [fingerprint for fingerprint in start.data if fingerprint not in own]
     found = _search(wanted, corpus, start)
     if len(found) < len(wanted) and options.mix_share:
         logger.info(
@@ -49,6 +51,8 @@ def find_old_data(corpus: Corpus, options: TrainOptions, start: Start) -> list[P
 def with_old_data(corpus: Corpus, folders: list[Path], start: Finetune | Resume) -> Corpus:
     for folder in folders:
         old = Corpus(folder).thinned(OLD_TRAIN // len(folders), OLD_VALID // len(folders))
+        if start.record["routes"] and direction_of(reversed_corpus(old)).matches(direction_of(corpus)):
+            old = reversed_corpus(old)  # the model has learned it both ways
         corpus = corpus.mixed_with(in_model_tokens(old, start))
     return corpus
 

@@ -13,6 +13,7 @@ from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.training.options import JOINED_SHARE, TrainOptions
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.setup.finetuning import finetuning_defaults
+from nodemt_cli.training.setup.transfer import transfer_defaults
 from nodemt_cli.training.start import Fresh, Resume, Start
 
 Values = dict[str, Any]
@@ -21,6 +22,7 @@ MACHINE_OPTIONS = ("workers", "bf16")  # the planned choices that hold for fine-
 LIMITS = {"max_minutes", "max_update", "max_epoch"}
 METRIC = "best_checkpoint_metric"
 WIDEST_FOR_WORKERS = 256  # a wider model's matrix products are large enough for threads
+NARROWEST_FOR_BF16 = 128  # on a CPU, smaller products do not repay the conversions
 
 
 def resolve(
@@ -35,9 +37,12 @@ def resolve(
     options, validates = recipe.training, "valid" in corpus.splits
     shape = _stored_shape(recipe, start)
     chosen = _plan(recipe, shape, resources, validates)
+    if options.finetune_from_model and not start.fine_tunes:
+        defaults = transfer_defaults(chosen.get("lr", options.lr))
+        chosen |= {name: value for name, value in defaults.items() if name not in recipe.given}
     if isinstance(start, Resume):
         chosen |= _kept_from_run(chosen, recipe, start)
-    if options.finetune_from_model:
+    if start.fine_tunes:
         chosen = _for_finetuning(chosen, recipe, start, resources, validates, mixes)
     values = vars(options) | vars(recipe.model) | shape | chosen | _augmentation(recipe, start)
     return replace(recipe, training=options.pick(values), model=recipe.model.pick(values)), chosen
@@ -76,7 +81,8 @@ def _default_plan(architecture: Architecture, values: Values, resources: Resourc
     is_narrow = max(values.get(name, 0) for name in ("embed_dim", "hidden_size")) <= WIDEST_FOR_WORKERS
     workers = resources.workers_for(min(resources.batch_tokens(values) or math.inf, resources.tokens))
     plan: Values = {}
-    if resources.gpu and resources.bf16:
+    is_wide_lstm = built_in and values.get("decoder_hidden_size", 0) >= NARROWEST_FOR_BF16
+    if resources.bf16 and (resources.gpu or is_wide_lstm):
         plan["bf16"] = True
     if built_in and is_narrow and workers > 1 and 2 * workers >= resources.cores:
         plan["workers"] = workers
