@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from nodemt_cli.layers.seq2seq import Seq2Seq
@@ -47,6 +48,7 @@ class Meter:
     backward_evaluations: int = 0
     t_min: float = math.inf
     t_max: float = -math.inf
+    terms: dict[str, list[float]] = field(default_factory=dict)  # each batch's value, by the term's name
 
     def add(self, result: StepResult, seconds: float, epoch: int, lr: float) -> None:
         self.epoch, self.lr = epoch, lr
@@ -54,6 +56,9 @@ class Meter:
         self.nll += result.nll
         self.tokens += result.tokens
         self.seconds += seconds
+        for terms in result.terms:
+            for name, value in terms.items():
+                self.terms.setdefault(name, []).append(value)
         for solve in result.solves:
             self.solves += 1
             self.forward_evaluations += len(solve.forward)
@@ -67,6 +72,7 @@ class Meter:
             "ppl": perplexity(self.nll / self.tokens),
             "tokens_per_second": self.tokens / self.seconds,
         }
+        averages |= {f"loss_{name}": fmean(values) for name, values in self.terms.items()}
         if self.solves:
             forward, backward = (
                 self.forward_evaluations / self.solves,

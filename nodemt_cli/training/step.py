@@ -3,9 +3,10 @@
 import functools
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class StepResult(NamedTuple):
     tokens: int
     solves: list[Statistics]  # this rank's
     failure: str | None = None  # why the update was skipped
+    terms: Sequence[dict[str, float]] = ()  # the added loss terms of each of this rank's batches
 
 
 class TrainStep:
@@ -100,7 +102,7 @@ class TrainStep:
 
     def __call__(self, epoch: int, numbers: range, lr: float, stage: Stage = FULL_STRENGTH) -> StepResult:
         """Train on these batches of an epoch."""
-        losses, nlls, counts, solves, failures = zip(
+        losses, nlls, counts, solves, failures, terms = zip(
             *self.workers.call(TrainStep._accumulate_gradients, epoch, numbers, stage), strict=True
         )
         loss, nll, tokens = self.replicas.sum([sum(losses), sum(nlls), sum(counts)])
@@ -109,7 +111,7 @@ class TrainStep:
         if math.isfinite(norm):
             self.workers.call(TrainStep._apply_gradients, lr, norm)
         failure = None if math.isfinite(norm) else next(filter(None, failures), NOT_FINITE)
-        return StepResult(loss, nll, int(tokens), sum(solves, []), failure)
+        return StepResult(loss, nll, int(tokens), sum(solves, []), failure, list(chain(*terms)))
 
     def cpu_seconds(self) -> float:
         """Return the total CPU time of all workers."""
@@ -127,6 +129,7 @@ class TrainStep:
         self._set_dropout(stage.dropout_strength)
         self.optimizer.zero_grad()
         sums, tokens, solves = torch.zeros(2, device=device), 0, list[Statistics]()
+        terms: list[dict[str, float]] = []
         for number in numbers[replicas.rank :: replicas.size]:
             if rank >= source.sentences(epoch, number):
                 continue
@@ -144,12 +147,13 @@ class TrainStep:
                 return StepResult(math.nan, math.nan, tokens, [], str(error))
             sums += torch.stack([loss.total, loss.nll]).detach()
             tokens, solves = tokens + loss.tokens, [*solves, *loss.solves]
+            terms.append({name: float(value) for name, value in loss.terms.items()})
             if not on_cpu and number + replicas.size < len(source):
                 self._share(epoch, number + replicas.size, stage)  # the next batch, while the device works
         if self.shards:
             self.shards.send_gradients(rank)
         total, nll = sums.tolist()
-        return StepResult(total, nll, tokens, solves)
+        return StepResult(total, nll, tokens, solves, terms=terms)
 
     def _distil(self, distillation: Distillation, epoch: int, number: int, scale: float) -> None:
         """Add the gradients of the distillation loss. It has no dropout, so that it is zero at the start."""
