@@ -148,7 +148,7 @@ class TrainStep:
             sums += torch.stack([loss.total, loss.nll]).detach()
             tokens, solves = tokens + loss.tokens, [*solves, *loss.solves]
             terms.append({name: float(value) for name, value in loss.terms.items()})
-            if not on_cpu and number + replicas.size < len(source):
+            if not (on_cpu or stage.back_translates) and number + replicas.size < len(source):
                 self._share(epoch, number + replicas.size, stage)  # the next batch, while the device works
         if self.shards:
             self.shards.send_gradients(rank)

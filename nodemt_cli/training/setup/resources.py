@@ -31,7 +31,7 @@ def measure_resources(recipe: Recipe, start: Start, corpus: Corpus, replicas: Re
         speed, memory = None, free_memory(device)
     # A run that is limited by updates or epochs alone must not depend on a timing.
     is_timed = options.max_minutes or not options.has_limit
-    if is_timed and ARCHITECTURES.get(recipe.arch).plan and not (speed or options.finetune_from_model):
+    if is_timed and ARCHITECTURES.get(recipe.arch).plan and not (speed or start.fine_tunes):
         speed = measure_speed(device)
     longer = max(train.source, train.target, key=lambda side: len(side.ids))
     return Resources(
