@@ -18,13 +18,13 @@ from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Translation
 
 if TYPE_CHECKING:
-    from nodemt_cli.decoding.torch_backend import TorchBackend
+    from nodemt_cli.decoding.batched_backend import BatchedBackend
     from nodemt_cli.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_PATH = "checkpoints/checkpoint_best.pt"
-PATH_HELP = "A checkpoint or a run's folder; A.pt:B.pt is an ensemble."
+PATH_HELP = "A checkpoint, a run's folder or an ONNX export; A.pt:B.pt is an ensemble."
 REPORTED_LINES = 20
 
 
@@ -70,14 +70,11 @@ def unused_for_text(search: TranslationOptions) -> Unused:
     yield ["nbest", "print_alignment"], "is for generate and interactive"
 
 
-def load_backend(path: str, search: TranslationOptions, machine: MachineOptions) -> "TorchBackend":
-    from nodemt_cli.core.devices import tune_process
-    from nodemt_cli.decoding.torch_backend import TorchBackend
-    from nodemt_cli.model.translation_model import load_models
+def load_backend(path: str, search: TranslationOptions, machine: MachineOptions) -> "BatchedBackend":
+    from nodemt_cli.decoding.loading import load_backends
 
     import_user_dir(machine.user_dir)
-    tune_process(machine.threads)
-    return TorchBackend(load_models(checkpoints_in(path), machine.device), search)
+    return load_backends(checkpoints_in(path), machine.device, machine.threads, own_process=True)(search)
 
 
 def load_translator(path: str, search: TranslationOptions, machine: MachineOptions) -> "Translator":

@@ -1,13 +1,16 @@
 """nodemt serve"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from nodemt_cli.commands.decoding import DEFAULT_PATH, PATH_HELP, load_translator, unused_for_text
+from nodemt_cli.commands.decoding import DEFAULT_PATH, PATH_HELP, load_backend, unused_for_text
 from nodemt_cli.core.config import Unused
 from nodemt_cli.core.errors import import_extra
 from nodemt_cli.core.options import MachineOptions, option
+from nodemt_cli.data.routes import matching_routes
 from nodemt_cli.serving.options import ServerOptions
 from nodemt_cli.translation.options import TranslationOptions
+from nodemt_cli.translation.translator import Translator
 
 COMMON_OPTIONS = (
     "host",
@@ -46,4 +49,14 @@ def run(options: ServeOptions, search: TranslationOptions, machine: MachineOptio
 
     with listen(options) as listener:
         search = replace(search, nbest=1, print_alignment=False)
-        serve([load_translator(path, search, machine) for path in options.path], options, listener)
+        serve(
+            [one for path in options.path for one in _translators(path, search, machine)], options, listener
+        )
+
+
+def _translators(path: str, search: TranslationOptions, machine: MachineOptions) -> Iterator[Translator]:
+    """Yield a translator for each of a model's directions, or for those that -s and -t choose."""
+    backend = load_backend(path, search, machine)
+    for route in matching_routes(backend, search.source_lang, search.target_lang):
+        chosen = replace(search, source_lang=route.direction.source, target_lang=route.direction.target)
+        yield Translator(backend.with_options(chosen), chosen)

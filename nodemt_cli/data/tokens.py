@@ -3,25 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from nodemt_cli.core.transfer import to_device, to_host
 from nodemt_cli.data.language import Language
+from nodemt_cli.data.open_vocabulary import WORD_POSITIONS, OpenVocabulary, character_ids, padded_ids
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Vocabulary
 from nodemt_cli.text.factors import ORDINARY, factors_of
 
-WORD_POSITIONS = 21  # a word's characters, with BOS and EOS
-
 
 def spell(words: Sequence[str], characters: Vocabulary) -> Tensor:
-    """Return character ids [words, WORD_POSITIONS]. A longer word is cut."""
-    spellings = np.full((len(words), WORD_POSITIONS), PAD, dtype=np.int64)
-    for row, word in zip(spellings, words, strict=True):
-        ids = [BOS, *map(characters.index, word[: WORD_POSITIONS - 2]), EOS]
-        row[: len(ids)] = ids
-    return torch.from_numpy(spellings)
+    return torch.from_numpy(character_ids(words, characters))
 
 
 def spell_vocabulary(language: Language) -> Tensor:
@@ -32,36 +25,8 @@ def spell_vocabulary(language: Language) -> Tensor:
     return spellings
 
 
-class OpenVocabulary:
-    """A language's vocabulary, extended with an id for each rare word that `index` is given."""
-
-    def __init__(self, language: Language) -> None:
-        self.language = language
-        self.rare: dict[str, int] = {}
-
-    def __len__(self) -> int:
-        return len(self.language.words) + len(self.rare)
-
-    def index(self, word: str) -> int:
-        known = self.language.words.index(word)
-        return known if known != UNK else self.rare.setdefault(word, len(self))
-
-    def find(self, word: str) -> int:
-        """Return a word's id without adding it: UNK if `index` has not seen it."""
-        return self.rare.get(word) or self.language.words.index(word)
-
-    def words(self, rows: Iterable[Iterable[int]]) -> list[list[str]]:
-        known, rare = self.language.words.tokens, list(self.rare)
-        return [[known[id_] if id_ < len(known) else rare[id_ - len(known)] for id_ in row] for row in rows]
-
-    def spellings(self) -> Tensor:
-        """Return the rare words' character ids [rare words, WORD_POSITIONS]."""
-        return spell(list(self.rare), self.language.characters)
-
-
 def padded(rows: Sequence[list[int]]) -> Tensor:
-    width = max(map(len, rows))
-    return torch.from_numpy(np.array([row + [PAD] * (width - len(row)) for row in rows], dtype=np.int64))
+    return torch.from_numpy(padded_ids(rows))
 
 
 @dataclass(frozen=True)
@@ -79,7 +44,7 @@ class Tokens:
         """Build padded ids [sentences, positions], with EOS, and with BOS if `start` is set."""
         vocabulary = OpenVocabulary(language) if isinstance(language, Language) else language
         rows = [[*([BOS] if start else []), *map(vocabulary.index, sentence), EOS] for sentence in sentences]
-        return cls(padded(rows), vocabulary.spellings())
+        return cls(padded(rows), torch.from_numpy(vocabulary.spellings()))
 
     @classmethod
     def from_ids(cls, rows: Sequence[list[int]], rare: Tensor | None = None) -> "Tokens":

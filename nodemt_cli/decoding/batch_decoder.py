@@ -1,17 +1,15 @@
-"""Decoding one batch of segments in torch."""
+"""Decoding one batch of segments, in any runtime."""
 
 from collections.abc import Sequence
 from itertools import chain, islice
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from nodemt_cli.core.errors import FormatError
-from nodemt_cli.data.tokens import OpenVocabulary, padded
+from nodemt_cli.data.open_vocabulary import OpenVocabulary, padded_ids
 from nodemt_cli.data.vocabulary import EOS, SPECIALS, UNK
 from nodemt_cli.decoding.backend import Hypothesis, Segment
-from nodemt_cli.decoding.ensemble import Ensemble, ForcedDecoding, Sentences, ShortlistedEnsemble
-from nodemt_cli.model.translation_model import TranslationModel
+from nodemt_cli.decoding.engine import Engine, ForcedDecoding, Sentences
 from nodemt_cli.search.beam import beam_search
 from nodemt_cli.search.constraints import Bounds
 from nodemt_cli.search.interfaces import FinishedHypothesis
@@ -20,16 +18,12 @@ from nodemt_cli.search.sampling import sample
 
 
 class BatchDecoder:
-    """Searches and scores with our own networks. It caches word vectors, so each thread needs its own."""
+    """Searches and scores with an engine, from tokens to hypotheses."""
 
-    @torch.inference_mode()
-    def __init__(self, models: Sequence[TranslationModel], options: SearchOptions) -> None:
-        self.options = options
-        self.ensemble = Ensemble(models, options.temperature)
-        self.target = self.ensemble.target
-        self.speller = self.ensemble.steppers[0].network.speller
+    def __init__(self, engine: Engine, options: SearchOptions) -> None:
+        self.engine, self.target, self.options = engine, engine.target, options
+        self.ensemble = engine  # the old name
 
-    @torch.inference_mode()
     def search(self, segments: Sequence[Segment]) -> list[list[Hypothesis]]:
         """Return each segment's n-best list."""
         vocabulary = OpenVocabulary(self.target)
@@ -40,7 +34,6 @@ class BatchDecoder:
         )
         return [list(islice(hypotheses, len(nbest))) for nbest in nbest_lists]
 
-    @torch.inference_mode()
     def score(self, sources: Sentences, targets: Sequence[list[str]]) -> list[Hypothesis]:
         """Return each target as a hypothesis, with the models' scores."""
         forced = self._force_decode(sources, targets, scored=True)
@@ -55,8 +48,7 @@ class BatchDecoder:
             )
         return hypotheses
 
-    @torch.inference_mode()
-    def attention(self, source: list[str], target: list[str]) -> Tensor | None:
+    def attention(self, source: list[str], target: list[str]) -> np.ndarray | None:
         """Return weights [target + 1, source + 1], with EOS on both sides; None if no model has attention."""
         weights = self._force_decode([source], [target]).attention
         return None if weights is None else weights[0]
@@ -64,33 +56,22 @@ class BatchDecoder:
     def _force_decode(self, sources: Sentences, targets: Sentences, scored: bool = False) -> ForcedDecoding:
         vocabulary = OpenVocabulary(self.target)
         ids = [list(map(vocabulary.index, target)) for target in targets]
-        return self.ensemble.force_decode(sources, ids, vocabulary, scored)
+        return self.engine.force_decode(sources, ids, vocabulary, scored)
 
     def _search_ids(
         self, segments: Sequence[Segment], vocabulary: OpenVocabulary
     ) -> list[list[FinishedHypothesis]]:
-        options, ensemble, sources = self.options, self.ensemble, [segment.tokens for segment in segments]
+        options = self.options
         prefixes = [[*map(vocabulary.index, s.prefix), *[EOS] * s.prefix_is_whole] for s in segments]
-        state = ensemble.start(sources, vocabulary)
+        stepper = self.engine.stepper([s.tokens for s in segments], vocabulary, list(chain(*prefixes)))
         limits = [options.max_length(len(segment.tokens)) + len(segment.prefix) for segment in segments]
-        forced = padded(prefixes)
-        stepper: Ensemble | ShortlistedEnsemble = ensemble
-        if options.fast:
-            copied = (
-                [vocabulary.index(word) for source in sources for word in source] if ensemble.copies else []
-            )
-            stepper = ShortlistedEnsemble(ensemble, sources, [*copied, *chain.from_iterable(prefixes)])
-            forced = torch.searchsorted(stepper.words, forced)
-        bounds = Bounds(torch.tensor(limits), forced)
+        bounds = list(map(Bounds, limits, prefixes))
         if options.sampling:
-            nbest_lists = sample(stepper, state, bounds, options, [(s.line, s.offset) for s in segments])
+            nbest_lists = sample(stepper, bounds, options, [(s.line, s.offset) for s in segments])
         else:
-            nbest_lists = beam_search(stepper, state, bounds, options)
+            nbest_lists = beam_search(stepper, bounds, options)
         if not all(nbest_lists):
             raise FormatError("The model's scores are not numbers: its training diverged. Use another one.")
-        if isinstance(stepper, ShortlistedEnsemble):
-            ids = stepper.words.tolist()
-            return [[one._replace(ids=[ids[i] for i in one.ids]) for one in nbest] for nbest in nbest_lists]
         return nbest_lists
 
     def _to_hypotheses(
@@ -108,31 +89,31 @@ class BatchDecoder:
             words = list(map(self._with_missing_characters, words, sources))
         aligned = [self.options.print_alignment or segment.aligned for segment in segments]
         alignments: list[list[int] | None] = [None] * len(finished)
-        can_replace = copies or self.speller is not None
+        can_replace = copies or self.engine.spells
         again = [n for n, one in enumerate(finished) if aligned[n] or (can_replace and UNK in one.ids)]
         if again:
             targets = [finished[n].ids for n in again]
-            forced = self.ensemble.force_decode([sources[n] for n in again], targets, vocabulary)
-            is_unknown = (padded([[*ids, EOS] for ids in targets]) == UNK) & can_replace
+            forced = self.engine.force_decode([sources[n] for n in again], targets, vocabulary, False)
+            is_unknown = (padded_ids([[*ids, EOS] for ids in targets]) == UNK) & can_replace
             spellings = iter(self._spell(forced.features[is_unknown]))
             for row, n in enumerate(again):
                 alignment = _alignment(forced.attention, row, len(sources[n]), len(words[n]))
                 alignments[n] = alignment if aligned[n] else None
-                for position in is_unknown[row].nonzero()[:, 0].tolist():
+                for position in is_unknown[row].nonzero()[0].tolist():
                     words[n][position] = sources[n][alignment[position]] if copies else next(spellings)
         return list(map(self._hypothesis, words, finished, alignments))
 
     def _with_missing_characters(self, words: list[str], source: list[str]) -> list[str]:
         """Imported subwords write <unk> for characters that they lack. The source's own take its place."""
-        lacking = (token for token in source if token not in self.ensemble.source.words)
+        lacking = (token for token in source if token not in self.engine.source.words)
         return [next(lacking, word) if word == SPECIALS[UNK] else word for word in words]
 
-    def _spell(self, features: Tensor) -> list[str]:
+    def _spell(self, features: np.ndarray) -> list[str]:
         """Spell words from their features [words, dim] with the character decoder, if there is one."""
-        if self.speller is None:
+        if not (self.engine.spells and len(features)):
             return [SPECIALS[UNK]] * len(features)
         characters = self.target.characters.tokens
-        spellings = self.speller.spell(features).tolist()
+        spellings = self.engine.spell(features).tolist()
         return ["".join(characters[id_] for id_ in word if id_ >= len(SPECIALS)) for word in spellings]
 
     def _hypothesis(
@@ -143,8 +124,8 @@ class BatchDecoder:
         )
 
 
-def _alignment(attention: Tensor | None, row: int, source_length: int, target_length: int) -> list[int]:
+def _alignment(attention: np.ndarray | None, row: int, source_length: int, target_length: int) -> list[int]:
     """Return the most attended source position for each target token of a row, leaving out EOS."""
     if attention is None or not source_length:
         return []
-    return attention[row, :target_length, :source_length].argmax(dim=1).tolist()
+    return attention[row, :target_length, :source_length].argmax(axis=1).tolist()

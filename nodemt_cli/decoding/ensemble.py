@@ -1,24 +1,27 @@
-"""Adapters that let the search step through one model, an ensemble, or an ensemble on a shortlist."""
+"""The torch engine: one model, an ensemble, or an ensemble on a shortlist."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from nodemt_cli.core.errors import FormatError, UsageError
+from nodemt_cli.core.errors import FormatError
 from nodemt_cli.core.transfer import take_rows, to_device, to_host, true_rows
-from nodemt_cli.data.tokens import WORD_POSITIONS, OpenVocabulary, Tokens, padded
+from nodemt_cli.data.open_vocabulary import WORD_POSITIONS, OpenVocabulary
+from nodemt_cli.data.tokens import Tokens, padded
 from nodemt_cli.data.vocabulary import BOS, EOS, UNK
+from nodemt_cli.decoding.engine import ForcedDecoding, Sentences
+from nodemt_cli.decoding.torch_stepper import TorchStepper
 from nodemt_cli.layers.pointer import mix_in_copies
 from nodemt_cli.layers.seq2seq import NetworkState, NetworkStep
 from nodemt_cli.layers.words import frozen
 from nodemt_cli.model.translation_model import TranslationModel
 
-Sentences = Sequence[Sequence[str]]
 Output = Callable[[Tensor], Tensor]  # a model's features [hypotheses, dim] to its logits
 
 
@@ -47,14 +50,6 @@ class Shortlist(NamedTuple):
 
     words: Tensor  # sorted ids
     outputs: Sequence[Output]  # each model's output layer over the known ones
-
-
-class ForcedDecoding(NamedTuple):
-    """The models' outputs along given translations."""
-
-    features: Tensor  # [sentences, target positions, dim], of the first model
-    attention: Tensor | None  # [sentences, target positions, source positions], the models' mean
-    token_scores: Tensor | None  # [sentences, target positions]
 
 
 class ModelStepper:
@@ -95,27 +90,36 @@ class ModelStepper:
 
 
 class Ensemble:
-    """One or more models, whose probabilities are averaged. Those with a character decoder come first."""
+    """An `Engine` over our own networks. It caches word vectors, so each thread needs its own."""
 
-    def __init__(self, models: Sequence[TranslationModel], temperature: float = 1.0) -> None:
+    @torch.inference_mode()
+    def __init__(
+        self, models: Sequence[TranslationModel], temperature: float = 1.0, fast: bool = False
+    ) -> None:
         first = models[0]
-        if any((m.source.pipeline, m.target) != (first.source.pipeline, first.target) for m in models):
-            raise UsageError(
-                "The models of an ensemble must share their tokenizers and their target vocabulary. "
-                "Train them on the same data folder."
-            )
         if not all(weight.sum().isfinite() for model in models for weight in model.network.parameters()):
             raise FormatError("The model's weights are not all finite numbers. Use another checkpoint.")
         self.steppers = [ModelStepper(m) for m in sorted(models, key=lambda m: m.network.speller is None)]
         self.source, self.target, self.device = first.source, first.target, first.network.device
-        self.temperature = temperature
+        self.temperature, self._fast = temperature, fast
+        self.spells = self.steppers[0].network.speller is not None
         self._outputs: Sequence[Output] = [stepper.network.output for stepper in self.steppers]
         self.copies = any(model.network.pointer for model in models)
+
+    def stepper(
+        self, sentences: Sentences, vocabulary: OpenVocabulary, forced: Sequence[int] = ()
+    ) -> TorchStepper:
+        state = self.start(sentences, vocabulary)
+        if not self._fast:
+            return TorchStepper(self, state)
+        copied = [vocabulary.index(word) for words in sentences for word in words] if self.copies else []
+        shortlisted = ShortlistedEnsemble(self, sentences, [*copied, *forced])
+        return TorchStepper(shortlisted, state, shortlisted.words.numpy())
 
     def start(self, sentences: Sentences, vocabulary: OpenVocabulary) -> EnsembleState:
         """Encode the sentences. Ids are those of `vocabulary`, which gains the words that can be copied."""
         states = [stepper.start(sentences, vocabulary) for stepper in self.steppers]
-        return EnsembleState(states, to_device(vocabulary.spellings(), self.device))
+        return EnsembleState(states, to_device(torch.from_numpy(vocabulary.spellings()), self.device))
 
     def step(
         self, tokens: Tensor, state: EnsembleState, shortlist: Shortlist | None = None
@@ -127,6 +131,7 @@ class Ensemble:
             log_probs[:, UNK] = -torch.inf
         return log_probs, state
 
+    @torch.inference_mode()
     def force_decode(
         self,
         sentences: Sentences,
@@ -134,7 +139,6 @@ class Ensemble:
         vocabulary: OpenVocabulary,
         scored: bool = False,
     ) -> ForcedDecoding:
-        """Step through given target ids, and then EOS. A rare word that cannot be copied scores as <unk>."""
         state, longest = self.start(sentences, vocabulary), max(map(len, sentences))
         ids = padded([[BOS, *target, EOS] for target in targets])
         features, attention, scores = [], [], []
@@ -147,8 +151,13 @@ class Ensemble:
                 log_probs = self._log_probs(steps, state)
                 own = log_probs.gather(1, to_device(ids[:, position + 1, None], self.device))[:, 0]
                 scores.append(own.where(own > -torch.inf, log_probs[:, UNK]))
-        attended, token_scores = (torch.stack(x, dim=1).cpu() if x else None for x in (attention, scores))
-        return ForcedDecoding(torch.stack(features, dim=1), attended, token_scores)
+        attended, token_scores = (_by_position(x) if x else None for x in (attention, scores))
+        return ForcedDecoding(_by_position(features), attended, token_scores)
+
+    def spell(self, features: np.ndarray) -> np.ndarray:
+        speller = self.steppers[0].network.speller
+        assert speller
+        return speller.spell(to_device(torch.from_numpy(features), self.device)).cpu().numpy()
 
     def _step_models(self, ids: Tensor, state: EnsembleState) -> tuple[Sequence[NetworkStep], EnsembleState]:
         tokens = Tokens(ids, state.rare)
@@ -180,6 +189,10 @@ class Ensemble:
 
     def _normalised(self, logits: Tensor) -> Tensor:
         return _log_softmax(logits if self.temperature == 1 else logits / self.temperature)
+
+
+def _by_position(steps: list[Tensor]) -> np.ndarray:
+    return torch.stack(steps, dim=1).cpu().numpy()
 
 
 def _log_softmax(logits: Tensor) -> Tensor:

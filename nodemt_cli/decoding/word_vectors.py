@@ -50,7 +50,7 @@ class WordVectors:
         return {
             "solver": block.options.ode_solver,
             "nfe": len(statistics.forward),
-            "times": statistics.forward.tolist(),
+            "times": list(statistics.forward),
             "accepted_steps": len(statistics.accepted) if block.options.adaptive else block.options.ode_steps,
             "rejected_steps": len(statistics.rejected),
             "error": block.relative_error(starts, end),

@@ -1,4 +1,4 @@
-"""Weight quantisation for storage. Weights are converted back to float32 on loading."""
+"""Weight quantisation for storage. A checkpoint's weights are converted back to float32 on loading."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -20,7 +20,7 @@ def quantised(
     for name, weight in weights.items():
         if weight.dtype == torch.float32 and weight.dim() > 1 and weight.numel() >= MIN_QUANTISED_SIZE:
             if (key := (weight.data_ptr(), weight.shape)) not in done:
-                done[key] = _quantised(weight, kind)
+                done[key] = quantised_matrix(weight, kind)
             values[name], scales[name] = done[key]
     return values, scales
 
@@ -29,8 +29,9 @@ def restored(weights: Mapping[str, Tensor], scales: Mapping[str, Tensor]) -> dic
     return {**weights, **{name: weights[name].float() * scale for name, scale in scales.items()}}
 
 
-def _quantised(weight: Tensor, kind: Quantisation) -> tuple[Tensor, Tensor]:
+def quantised_matrix(weight: Tensor, kind: Quantisation, limit: int = 127) -> tuple[Tensor, Tensor]:
+    """Return the values, and each row's scale. Integers go up to `limit`."""
     largest = weight.abs().amax(tuple(range(1, weight.dim())), keepdim=True).clamp(min=1e-30)
     if kind == "float16":  # scaled too, since some pretrained weights are past its range
         return (weight / largest).half(), largest
-    return (weight / largest * 127).round().to(torch.int8), largest / 127
+    return (weight / largest * limit).round().to(torch.int8), largest / limit

@@ -1,12 +1,13 @@
 """Constraints on the next token, for beam search and sampling: lengths, prefixes and repeats."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from nodemt_cli.core.transfer import to_device, true_rows
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD
+from nodemt_cli.search.interfaces import Continuations, Stepper
 from nodemt_cli.search.options import SearchOptions
 
 # The score of EOS before --min-len. It is finite, so that a hypothesis with no other token left can end.
@@ -14,43 +15,50 @@ EARLY_EOS_SCORE = -1e9
 
 
 class Bounds(NamedTuple):
-    """Each sentence's length limit and forced prefix, on the host."""
+    """One sentence's length limit, and the tokens that its translation starts with."""
 
-    max_lengths: Tensor  # [sentences]
-    prefixes: Tensor | None = None  # [sentences, positions]: the tokens that it starts with, then PAD
+    max_length: int
+    prefix: Sequence[int] = ()
 
-    def select(self, rows: Tensor) -> "Bounds":
-        return Bounds(self.max_lengths[rows], None if self.prefixes is None else self.prefixes[rows])
+    def forced(self, length: int) -> int:
+        """Return the token that must follow `length` others, or PAD if any may."""
+        if length < len(self.prefix):
+            return self.prefix[length]
+        return EOS if length >= self.max_length else PAD
 
 
-def apply_constraints(log_probs: Tensor, tokens: Tensor, bounds: Bounds, options: SearchOptions) -> None:
-    """Mask `log_probs` [hypotheses, words] in place, given the `tokens` [hypotheses, length] so far.
+def allowed_continuations(
+    stepper: Stepper, history: np.ndarray, bounds: Sequence[Bounds], count: int, options: SearchOptions
+) -> Continuations:
+    """Take one step after the tokens `history` [hypotheses, length], and mask what may not follow.
 
-    The tokens are on the host. Within a prefix, every token but the prefix's is masked.
+    The result holds each hypothesis's `count` best tokens that are allowed, or all but an early EOS of them.
     """
-    length, width = tokens.size(1), len(tokens) // len(bounds.max_lengths)
-    if bounds.prefixes is None or length >= bounds.prefixes.size(1):
-        _mask(log_probs, tokens, bounds.max_lengths.repeat_interleave(width), options)
-        return
-    forced = bounds.prefixes[:, length].repeat_interleave(width)
-    rows = true_rows(forced != PAD)
-    rows, words = to_device(rows, log_probs.device), to_device(forced[rows], log_probs.device)
+    hypotheses, length = history.shape
+    last_tokens = history[:, -1] if length else np.full(hypotheses, BOS)
+    forced = [own.forced(length) for own in bounds]
+    wanted = np.repeat(forced, hypotheses // len(bounds)) if any(forced) else None
+    repeats = _repeats(history, options.no_repeat_ngram_size)
+    spare = 0 if repeats is None else int((repeats != PAD).sum(axis=1).max())
+
+    tokens, log_probs = continuations = stepper.step(last_tokens, count + spare, wanted)
     # A forced token of probability 0 is scored as certain, or its hypothesis would be dropped.
-    scores = log_probs[rows, words].nan_to_num(nan=torch.nan, neginf=0)
-    _mask(log_probs, tokens, bounds.max_lengths.repeat_interleave(width), options)
-    log_probs.index_fill_(0, rows, -torch.inf)
-    log_probs[rows, words] = scores
+    forced_scores = None if wanted is None else np.nan_to_num(log_probs[:, 0], nan=np.nan, neginf=0)
+    for repeat in () if repeats is None else repeats.T:
+        log_probs[(tokens == repeat[:, None]) & (tokens != EOS)] = -np.inf
+    if length < options.min_len:
+        log_probs[tokens == EOS] = EARLY_EOS_SCORE
+    if wanted is not None and forced_scores is not None:
+        log_probs[wanted != PAD] = -np.inf
+        log_probs[:, 0] = np.where(wanted != PAD, forced_scores, -np.inf)
+    return continuations
 
 
-def _mask(log_probs: Tensor, tokens: Tensor, max_lengths: Tensor, options: SearchOptions) -> None:
-    """Mask PAD, BOS, repeated n-grams, an early EOS, and all but EOS at `max_lengths` [hypotheses]."""
-    length, size = tokens.size(1), options.no_repeat_ngram_size
-    eos_scores = log_probs[:, EOS].clone()
-    log_probs[:, PAD] = log_probs[:, BOS] = -torch.inf
-    if 0 < size <= length:
-        ngrams = tokens.unfold(1, size, 1)
-        repeats = (ngrams[:, :, :-1] == tokens[:, None, length - size + 1 :]).all(dim=2)
-        log_probs.scatter_(1, to_device(ngrams[:, :, -1].where(repeats, PAD), log_probs.device), -torch.inf)
-    if len(full := true_rows(max_lengths <= length)):
-        log_probs.index_fill_(0, to_device(full, log_probs.device), -torch.inf)
-    log_probs[:, EOS] = eos_scores if length >= options.min_len else EARLY_EOS_SCORE
+def _repeats(history: np.ndarray, size: int) -> np.ndarray | None:
+    """Return the tokens [hypotheses, any] that would repeat an n-gram of this size, with PAD among them."""
+    length = history.shape[1]
+    if not 0 < size <= length:
+        return None
+    ngrams = sliding_window_view(history, size, axis=1)
+    matches = (ngrams[:, :, :-1] == history[:, None, length - size + 1 :]).all(axis=2)
+    return np.where(matches, ngrams[:, :, -1], PAD)[:, matches.any(axis=0)]

@@ -1,26 +1,33 @@
 """The protocol that a model offers to beam search and sampling, and their result."""
 
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from nodemt_cli.search.options import length_normalised
 
 
-class Selectable(Protocol):
-    def select(self, rows: Tensor, sentences: Tensor | None = None) -> Self:
+class Continuations(NamedTuple):
+    """A few next tokens for each hypothesis. Each field is [hypotheses, tokens], and may be overwritten."""
+
+    tokens: np.ndarray
+    log_probs: np.ndarray
+
+
+class Stepper(Protocol):
+    """A model that is decoding a batch. It starts with one hypothesis for each sentence.
+
+    Only a few tokens of each hypothesis leave it, so the search is the same for every runtime and device.
+    """
+
+    def step(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None = None) -> Continuations:
+        """Read `tokens` [hypotheses], and return up to `count` of the likeliest next ones, best first.
+
+        PAD and BOS score minus infinity. The `wanted` tokens [hypotheses] come as a first, extra column.
+        """
+
+    def select(self, rows: np.ndarray, sentences: np.ndarray | None = None) -> None:
         """Keep the hypotheses at `rows`, which may repeat. Given `sentences`, keep only those too."""
-
-
-S = TypeVar("S", bound=Selectable)
-
-
-class Stepper(Protocol[S]):
-    device: torch.device
-
-    def step(self, tokens: Tensor, state: S) -> tuple[Tensor, S]:
-        """Read one token [hypotheses], and give the next one's log-probabilities [hypotheses, words]."""
 
 
 class FinishedHypothesis(NamedTuple):

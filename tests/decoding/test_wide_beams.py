@@ -1,12 +1,12 @@
 from unittest import mock
 
 import nodemt_cli
-from nodemt_cli.decoding import batch_decoder, torch_backend
+from nodemt_cli.decoding import batch_decoder, batched_backend
 
 
 def test_a_wide_beam_gets_smaller_batches_and_shorter_pieces(toy_run, monkeypatch):
     model, search, shapes = nodemt_cli.load(toy_run), batch_decoder.BatchDecoder.search, []
-    monkeypatch.setattr(torch_backend, "BATCH_SCORES", 2 * 1000 * model.network.output.out_features)
+    monkeypatch.setattr(batched_backend, "BATCH_SCORES", 2 * 1000 * model.network.output.out_features)
 
     def noting(self, segments):
         shapes.append((len(segments), max(len(segment.tokens) for segment in segments)))

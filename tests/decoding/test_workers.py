@@ -6,7 +6,9 @@ import torch
 import toy
 
 import nodemt_cli
-from nodemt_cli.decoding.workers import run_in_workers
+from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.decoding import torch_backend
+from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.model.translation_model import load_models
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Request
@@ -20,16 +22,22 @@ def four_threads():
     torch.set_num_threads(before)
 
 
-def test_jobs_are_shared_by_cost_and_come_back_in_order(four_threads):
-    done = run_in_workers(lambda worker, job: (job, worker, torch.get_num_threads()), "abcd", [1, 2, 9, 3], 2)
+@pytest.fixture
+def run_in_two(toy_data, monkeypatch):
+    monkeypatch.setattr(torch_backend, "MAX_WORKERS", 2)
+    return TorchBackend([toy.small_model("gru-gru", Corpus(toy_data))], TranslationOptions())._run
+
+
+def test_jobs_are_shared_by_cost_and_come_back_in_order(four_threads, run_in_two):
+    done = run_in_two(lambda worker, job: (job, worker, torch.get_num_threads()), "abcd", [1, 2, 9, 3])
     assert done == [("a", 1, 2), ("b", 1, 2), ("c", 0, 2), ("d", 1, 2)]
     assert torch.get_num_threads() == 4
 
 
-def test_an_error_ends_the_workers_and_reaches_the_caller(four_threads):
+def test_an_error_ends_the_workers_and_reaches_the_caller(four_threads, run_in_two):
     threads = threading.active_count()
     with pytest.raises(ZeroDivisionError):
-        run_in_workers(lambda worker, job: 1 / job, [1, 0, 2, 3], [1] * 4, 2)
+        run_in_two(lambda worker, job: 1 / job, [1, 0, 2, 3], [1] * 4)
     assert threading.active_count() == threads
     assert torch.get_num_threads() == 4
 

@@ -96,10 +96,10 @@ def test_decoding_goes_on_in_smaller_batches_when_memory_runs_out(nodemt, toy_da
         assert outcome.code == 0, outcome.err
         return outcome
 
-    def search(stepper, state, bounds, options):
-        if len(bounds.max_lengths) > 5:
+    def search(stepper, bounds, options):
+        if len(bounds) > 5:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return whole(stepper, state, bounds, options)
+        return whole(stepper, bounds, options)
 
     whole, expected = batch_decoder.beam_search, generate().out
     with mock.patch.object(batch_decoder, "beam_search", search):

@@ -161,5 +161,5 @@ def test_the_others_are_refused_with_the_reason_and_the_way_round(nodemt, train,
     outcome = nodemt("export", "--format", "ctranslate2")
     assert outcome.code == 2
     assert reason in outcome.err
-    assert "make student" in outcome.err
+    assert "--format onnx" in outcome.err
     assert not Path("es-en").exists()

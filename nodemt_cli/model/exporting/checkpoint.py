@@ -4,6 +4,7 @@ import io
 import zipfile
 
 from nodemt_cli.core.folders import CHECKPOINT_FORMAT
+from nodemt_cli.model.card import Card
 from nodemt_cli.model.checkpoint import Record, dump_checkpoint
 from nodemt_cli.model.quantisation import Quantisation, quantised
 from nodemt_cli.model.translation_model import TranslationModel
@@ -11,8 +12,8 @@ from nodemt_cli.model.translation_model import TranslationModel
 KEPT_HASHES = 4096
 
 
-def exported(model: TranslationModel, quantisation: Quantisation | None) -> bytes:
-    record: Record = model.to_record() | {"exported": quantisation or "float32"}
+def exported(model: TranslationModel, card: Card, quantisation: Quantisation | None) -> bytes:
+    record: Record = model.to_record() | {"exported": quantisation or "float32", "card": card}
     if quantisation:
         record["weights"], record["scales"] = quantised(record["weights"], quantisation)
     if model.seen_pairs and len(model.seen_pairs.hashes) > KEPT_HASHES:  # they do not compress

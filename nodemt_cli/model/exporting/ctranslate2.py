@@ -18,6 +18,7 @@ from nodemt_cli.layers.imported import ImportedEncoder
 from nodemt_cli.layers.ngrams import NgramWords
 from nodemt_cli.layers.transformer import TransformerDecoder, TransformerEncoder
 from nodemt_cli.layers.words import WordTable
+from nodemt_cli.model.card import Card
 from nodemt_cli.model.exporting.stacks import array, linear, stack_spec
 from nodemt_cli.model.quantisation import Quantisation
 from nodemt_cli.model.translation_model import TranslationModel
@@ -31,8 +32,8 @@ def specification(model: TranslationModel, path: Path) -> Any:
     """Describe the model, which was read from `path`, in CTranslate2's terms, or refuse it."""
     if obstacles := list(_obstacles(model)):
         raise UsageError(
-            f"CTranslate2 cannot express {path}: it has {', '.join(obstacles)}. Distil it into a "
-            "transformer-student, with 'make student' (docs/exporting.md), or use --format checkpoint."
+            f"CTranslate2 cannot express {path}: it has {', '.join(obstacles)}. "
+            "Use --format onnx or --format checkpoint."
         )
     specs, network = import_extra("ctranslate2.specs", "ctranslate2"), model.network.eval()
     spec = specs.TransformerSpec(stack_spec(network.encoder), stack_spec(network.decoder))
@@ -62,7 +63,12 @@ def specification(model: TranslationModel, path: Path) -> Any:
 
 
 def write_folder(
-    model: TranslationModel, spec: Any, quantisation: Quantisation | None, folder: Path, origin: str = ""
+    model: TranslationModel,
+    spec: Any,
+    quantisation: Quantisation | None,
+    folder: Path,
+    origin: str,
+    card: Card,
 ) -> None:
     """Write the export into an empty folder. `origin` identifies the checkpoint that it was made from."""
     spec.validate()
@@ -83,6 +89,7 @@ def write_folder(
         "target_prefix": [*target_prompt, SPECIALS[BOS]][1:],
         "origin": origin,
         "checksums": {file.name: checksum(file) for file in sorted(folder.iterdir())},
+        "card": card,
     }
     write_json(folder / EXPORT.marker, {"format": EXPORT.format, "version": 2, **settings})
 
@@ -93,6 +100,8 @@ def _obstacles(model: TranslationModel) -> Iterator[str]:
     if not (is_ours or type(network.encoder) is ImportedEncoder):
         yield f"the layers of {model.arch}, not those of a Transformer"
         return
+    if model.routes:
+        yield "language tags"
     if network.pointer:
         yield "a pointer (--no-copy)"
     if (

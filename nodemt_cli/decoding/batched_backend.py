@@ -1,0 +1,141 @@
+"""What the back ends share: splitting long segments, batching by length, and workers."""
+
+import copy
+import functools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from itertools import chain, islice
+from typing import Self, TypeVar
+
+import numpy as np
+
+from nodemt_cli.core.errors import InputError, UsageError
+from nodemt_cli.data.cutting import cut_batches
+from nodemt_cli.data.routes import StoredModel
+from nodemt_cli.decoding.backend import Hypothesis, Segment
+from nodemt_cli.decoding.batch_decoder import BatchDecoder
+from nodemt_cli.decoding.engine import Engine, check_ensemble
+from nodemt_cli.decoding.segments import cut_segment, join_hypotheses
+from nodemt_cli.search.options import MAX_OUTPUT_LENGTH, SearchOptions
+
+logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+Work = Callable[[BatchDecoder, list[Segment]], list[Result]]
+
+BATCH_POSITIONS = 40_000  # source positions times hypotheses; bounds memory for long lines and wide beams
+BATCH_SCORES = 1 << 24  # hypotheses times target words; bounds it for wide beams over large vocabularies
+LENGTH_WARNINGS = 5
+
+
+class BatchedBackend:
+    """Splits long segments, batches all by length, and distributes the batches among workers."""
+
+    def __init__(
+        self,
+        models: Sequence[StoredModel],
+        options: SearchOptions,
+        batch_size: int,
+        positions: Sequence[int] = (),
+    ) -> None:
+        """`batch_size` is the runtime's default. `positions` are any models' fixed lengths of a source."""
+        check_ensemble(models)
+        self.models, self.source, self.target = models, models[0].source, models[0].target
+        self.routes = models[0].routes
+        self.copies_placeholders = all(model.copies_placeholders for model in models)
+        self._default_batch_size, self._positions = batch_size, positions
+        self._configure(options)
+        if options.replace_unk and self.target.has_bytes:
+            logger.warning("--replace-unk has no effect, since a model with subwords writes no <unk>.")
+
+    def _engine(self) -> Engine:
+        """Return an engine for one worker, with the current options."""
+        raise NotImplementedError
+
+    def _run(self, work: Callable[[int, slice], Result], cuts: list[slice], costs: list[int]) -> list[Result]:
+        """Call `run_in_workers` with as many workers as suit the runtime."""
+        raise NotImplementedError
+
+    def computing(self) -> AbstractContextManager[object]:
+        """Return the context of one batch. It raises MemoryError if the runtime runs out of memory."""
+        raise NotImplementedError
+
+    def with_options(self, options: SearchOptions) -> Self:
+        other = copy.copy(self)
+        other._configure(options)
+        return other
+
+    def _configure(self, options: SearchOptions) -> None:
+        self.options = options
+        self._decoder_of = functools.cache(lambda worker: BatchDecoder(self._engine(), options))
+        with self.computing():
+            self.decoder = self._decoder_of(0)
+        # Under a very wide beam, even one sentence could outgrow a batch.
+        longest = min(options.max_source_len + 1, BATCH_POSITIONS // options.width, *self._positions)
+        self.max_source_len, self._long_lines = longest - 1, 0
+        self._batch_size = options.batch_size or self._default_batch_size
+
+    def search(self, segments: list[Segment], warn: bool = True) -> list[list[Hypothesis]]:
+        pieces = [list(cut_segment(segment, self.max_source_len)) for segment in segments]
+        for segment, own in zip(segments, pieces, strict=True):
+            if warn and len(own) > 1:
+                self._warn_of_length(
+                    segment.line, len(segment.tokens), f"it is translated in {len(own)} pieces"
+                )
+        nbest_lists = iter(self._in_batches(BatchDecoder.search, list(chain.from_iterable(pieces))))
+        return [
+            join_hypotheses(own, list(islice(nbest_lists, len(own))), self.target.pipeline, self.options)
+            for own in pieces
+        ]
+
+    def score(self, sources: list[Segment], targets: Mapping[int, list[str]]) -> list[Hypothesis]:
+        def score(decoder: BatchDecoder, batch: list[Segment]) -> list[Hypothesis]:
+            return decoder.score([s.tokens for s in batch], [targets[s.line] for s in batch])
+
+        for line, _, tokens, *_ in sources:
+            if max(len(tokens), len(targets[line])) > MAX_OUTPUT_LENGTH:
+                raise InputError(
+                    f"Line {line + 1} has over {MAX_OUTPUT_LENGTH} tokens. Split it to score it."
+                )
+            if len(tokens) > self.max_source_len:
+                self._warn_of_length(line, len(tokens), "it is scored as far as the model reads")
+        return self._in_batches(score, sources)
+
+    def _in_batches(self, work: Work[Result], segments: list[Segment]) -> list[Result]:
+        """Return each segment's result, in order. `work` gets batches of segments of similar length."""
+        lengths = np.array([len(segment.tokens) + 1 for segment in segments], dtype=int)
+        order = np.argsort(lengths, kind="stable")
+        width = self.options.width
+        most = max(1, min(self._batch_size, BATCH_SCORES // (width * len(self.target.words))))
+        cuts = cut_batches(lengths[order], BATCH_POSITIONS // width, most)
+        batch_results = self._run(
+            lambda worker, cut: self._within_memory(work, worker, [segments[n] for n in order[cut]]),
+            cuts,
+            [lengths[order[cut]].sum() for cut in cuts],
+        )
+        results = list(chain.from_iterable(batch_results))
+        return [results[n] for n in np.argsort(order)]
+
+    def _within_memory(self, work: Work[Result], worker: int, batch: list[Segment]) -> list[Result]:
+        """Run a batch. If memory runs out, run it in halves, and make later batches smaller."""
+        try:
+            with self.computing():
+                return work(self._decoder_of(worker), batch)
+        except MemoryError as error:
+            if len(batch) == 1:
+                raise UsageError("Out of memory. Lower --beam or --max-source-len.") from error
+        # The retry is outside the `except` block, where the error still holds the batch's tensors.
+        half = (len(batch) + 1) // 2
+        if half < self._batch_size:
+            self._batch_size = half
+            logger.warning("Out of memory, so batches now have at most %d sentences.", half)
+        first, second = (self._within_memory(work, worker, part) for part in (batch[:half], batch[half:]))
+        return first + second
+
+    def _warn_of_length(self, line: int, length: int, outcome: str) -> None:
+        self._long_lines += 1
+        if self._long_lines <= LENGTH_WARNINGS:
+            more = " Later long lines get no warning." if self._long_lines == LENGTH_WARNINGS else ""
+            message = "Line %d has %d tokens, over the limit of %d: %s.%s"
+            logger.warning(message, line + 1, length, self.max_source_len, outcome, more)
