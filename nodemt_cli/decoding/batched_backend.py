@@ -61,6 +61,10 @@ class BatchedBackend:
         """Return the context of one batch. It raises MemoryError if the runtime runs out of memory."""
         raise NotImplementedError
 
+    def word_paths(self) -> dict[str, list[list[float]]]:
+        """Return the states of frequent source words from t = 0 to 1, if the back end can show an ODE's."""
+        return {}
+
     def with_options(self, options: SearchOptions) -> Self:
         other = copy.copy(self)
         other._configure(options)

@@ -11,6 +11,7 @@ from nodemt_cli.core.errors import UsageError
 from nodemt_cli.decoding.batched_backend import BatchedBackend, Result
 from nodemt_cli.decoding.ensemble import Ensemble, ModelStepper
 from nodemt_cli.decoding.solver import explaining_divergence, override_solver
+from nodemt_cli.decoding.word_vectors import frequent_word_paths
 from nodemt_cli.decoding.workers import run_in_workers
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.ode.options import SolverOverrides
@@ -44,6 +45,9 @@ class TorchBackend(BatchedBackend):
         """The model whose features and word vectors stand for an ensemble's."""
         assert isinstance(self.decoder.engine, Ensemble)
         return self.decoder.engine.steppers[0]
+
+    def word_paths(self) -> dict[str, list[list[float]]]:
+        return frequent_word_paths(self.first.model)
 
     def _engine(self) -> Ensemble:
         return Ensemble(self.models, self.options.temperature, self.options.fast)

@@ -11,7 +11,10 @@ from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.data.tokens import Tokens
 from nodemt_cli.decoding.ensemble import ModelStepper
 from nodemt_cli.layers.words import CharacterWords
+from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.ode.block import OdeBlock
+
+PATH_WORDS, PATH_STEPS = 12, 10
 
 
 class WordVectors:
@@ -67,3 +70,19 @@ class WordVectors:
     def _means(self, vectors: Tensor) -> np.ndarray:
         means = [word.mean(dim=0) for word in vectors[:-1].split(self._lengths)] if self._lengths else []
         return (torch.stack(means) if means else vectors[:0]).float().cpu().numpy()
+
+
+@torch.inference_mode()
+def frequent_word_paths(model: TranslationModel) -> dict[str, list[list[float]]]:
+    """Return the states of frequent source words from t = 0 to 1, or nothing if the model has no ODE."""
+    encoder, words = model.network.source_words, model.source.words
+    if not (isinstance(encoder, CharacterWords) and isinstance(encoder.block, OdeBlock)):
+        return {}
+    chosen = [word for word in words.ordinary if word.isalpha() and len(word) > 3][:PATH_WORDS]
+    chosen = chosen or words.ordinary[:PATH_WORDS]
+    if not chosen:
+        return {}
+    paths = encoder.block.fine_path(
+        encoder.cnn(encoder.spellings[[words.index(word) for word in chosen]]), PATH_STEPS
+    )
+    return dict(zip(chosen, paths.tolist(), strict=True))
