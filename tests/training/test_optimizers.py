@@ -1,8 +1,13 @@
+import copy
+
+import pytest
 import torch
 import toy
 
+from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.training.optimizers import Optimizer
+from nodemt_cli.training.criterion import Criterion
+from nodemt_cli.training.optimizers import Optimizer, orthogonalise
 from nodemt_cli.training.options import OptimizerOptions
 
 
@@ -16,3 +21,28 @@ def test_under_muon_a_vector_follows_adamw_with_a_shorter_memory(toy_data):
         optimizer.step(0.1)
         plain.step()
     torch.testing.assert_close(ours.detach(), theirs)
+
+
+@pytest.mark.parametrize("arch", ["transformer-quick", "lstm-attn"])
+def test_kept_gradients_of_tables_equal_plain_ones_in_every_update(toy_data, arch):
+    corpus = Corpus(toy_data)
+    model = toy.small_model(arch, corpus)
+    batches = Batches(corpus, "train", model.source, model.target, None, 2)
+    networks = model.network.eval(), copy.deepcopy(model.network)
+    optimizers = [Optimizer(network, OptimizerOptions()) for network in networks]
+    optimizers[0].keep_table_gradients(networks[0])
+    for pairs in batches.plan()[:3]:
+        for network, optimizer in zip(networks, optimizers, strict=True):
+            optimizer.zero_grad()
+            torch.manual_seed(0)
+            Criterion(softmax_sample=4)(network, batches.load(pairs)).total.backward()
+        torch.testing.assert_close(*([p.grad for p in network.parameters()] for network in networks))
+    assert networks[0].output.weight.grad is optimizers[0].kept_gradients[networks[0].output.weight]
+
+
+@pytest.mark.parametrize("rank", [1, 8, 64])
+def test_orthogonalising_in_bf16_is_close_to_float32(rank):
+    torch.manual_seed(0)
+    matrices = torch.randn(2, 64, rank) @ torch.randn(2, rank, 192)
+    plain = orthogonalise(matrices)
+    assert (orthogonalise(matrices.bfloat16()) - plain).norm() < 0.15 * plain.norm()
