@@ -1,7 +1,7 @@
 """Put a corpus's files in a new folder: all of them, or nothing.
 
-The source is a folder, a zip, a lone file, the URL of a zip, the URL (ending in /) of a folder of gzipped
-files, or a URL with {} in place of each file's name.
+The source is a folder, a zip, a lone file, the URL of a zip or a .tar.gz, the URL (ending in /) of a folder
+of gzipped files, or a URL with {} in place of each file's name.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import gzip
 import http.client
 import shutil
 import sys
+import tarfile
 import tempfile
 import urllib.request
 import zipfile
@@ -18,7 +19,7 @@ from pathlib import Path, PurePosixPath
 from nodemt_cli.core.errors import InputError, NodemtError
 
 TIMEOUT_SECONDS = 60
-DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
+DAMAGED = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
 
 def download(url: str, path: Path) -> Path:
@@ -32,18 +33,31 @@ def download(url: str, path: Path) -> Path:
     return path
 
 
-def unzip(archive: Path, names: list[str], folder: Path, source: str) -> None:
+def only_member(members: list[str], name: str, source: str) -> str:
     """Members are found by their last component and saved under our own names, never under theirs."""
+    found = [member for member in members if PurePosixPath(member).name == name]
+    if len(found) != 1:
+        raise InputError(
+            f"{source} holds {len(found)} files named {name}, and should hold one. "
+            "Unpack it and pass the right folder as DATA."
+        )
+    return found[0]
+
+
+def unzip(archive: Path, names: list[str], folder: Path, source: str) -> None:
     with zipfile.ZipFile(archive) as zipped:
         for name in names:
-            members = [member for member in zipped.namelist() if PurePosixPath(member).name == name]
-            if len(members) != 1:
-                raise InputError(
-                    f"{source} holds {len(members)} files named {name}, and should hold one. "
-                    "Unpack it and pass the right folder as DATA."
-                )
-            with zipped.open(members[0]) as packed, (folder / name).open("wb") as file:
+            member = only_member(zipped.namelist(), name, source)
+            with zipped.open(member) as packed, (folder / name).open("wb") as file:
                 shutil.copyfileobj(packed, file)
+
+
+def untar(archive: Path, names: list[str], folder: Path, source: str) -> None:
+    with tarfile.open(archive) as tar:
+        files = [member.name for member in tar if member.isfile()]
+        for name in names:
+            if packed := tar.extractfile(only_member(files, name, source)):
+                (folder / name).write_bytes(packed.read())
 
 
 def copy(path: Path, destination: Path) -> None:
@@ -69,7 +83,8 @@ def gather(source: str, names: list[str], folder: Path, scratch: Path) -> None:
         for name in names:
             download(source.replace("{}", name), folder / name)
     elif remote:
-        unzip(download(source, scratch / "download.zip"), names, folder, source)
+        unpack = untar if source.endswith(".tar.gz") else unzip
+        unpack(download(source, scratch / "download"), names, folder, source)
     elif path.is_dir():
         for name in names:
             copy(find(name, path), folder / name)

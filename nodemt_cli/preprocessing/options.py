@@ -20,7 +20,8 @@ class InputOptions(Options):
     testpref: str | None = option(None, "Test files, without their .LANG.")
     corpus: tuple[Path, ...] = option(
         (),
-        "A TSV, CSV, xlsx, JSON Lines, Parquet, TMX, XLIFF, PO or WMT XML file. Repeat it to join corpora.",
+        "A folder of corpora, or a TSV, CSV, xlsx, JSON Lines, Parquet, TMX, XLIFF, PO or WMT XML file. "
+        "Repeat it to join corpora.",
     )
     lexicon: tuple[Path, ...] = option(
         (), "A bilingual word list, whose entries are learned and never held out. Repeat it for more."

@@ -42,7 +42,7 @@ def preprocess(recipe: Recipe, output: OutputOptions, show: Show = lambda step: 
         raise UsageError("--min-len is above --max-len, so no pair could be kept. Lower it.")
     recipe, reused = dictionaries.reuse(recipe)
     direction = find_direction(recipe.inputs)
-    sources = find_sources(recipe.inputs, direction)
+    sources = find_sources(recipe.inputs, direction, filter(None, (output.destdir, output.write_text)))
     required = tokenizers.required_tokenizer(recipe.text.tokenizer, reused)
     inputs = [path for source in sources for path in source.files] + list(recipe.inputs.lexicon)
     inputs += filter(None, (recipe.vocabulary.srcdict, recipe.vocabulary.tgtdict, recipe.text.like))

@@ -3,24 +3,25 @@
 import logging
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from nodemt_cli.core.errors import InputError, UsageError
-from nodemt_cli.core.files import check_path
+from nodemt_cli.core.files import check_path, real_path
 from nodemt_cli.formats.bilingual import read_bilingual
-from nodemt_cli.formats.files.archives import files_in
 from nodemt_cli.formats.files.kinds import MARKDOWN, SUBTITLES, Kind, WrongKindError
 from nodemt_cli.formats.files.lines import one_line, read_lines
 from nodemt_cli.formats.pairs import Pair
 from nodemt_cli.formats.parallel import read_parallel
 from nodemt_cli.formats.wmt_xml import is_wmt_xml
+from nodemt_cli.preprocessing.corpus_folders import Found, choose_held_out, find_corpora, list_files
+from nodemt_cli.preprocessing.file_names import ENDING, LABEL, label_of, labelled_files, matching
 from nodemt_cli.preprocessing.options import InputOptions
-from nodemt_cli.text.languages import Direction, LanguagesNotFoundError, language_of, same_language
+from nodemt_cli.text.languages import Direction, LanguagesNotFoundError, same_language
 from nodemt_cli.text.normalize import tidy
 
 logger = logging.getLogger(__name__)
@@ -28,12 +29,6 @@ logger = logging.getLogger(__name__)
 _MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 _DEFAULT_FOLDERS = (Path(), Path("data"))
 _DEFAULT_NAMES = {"valid": ("dev", "valid", "val"), "test": ("test",)}
-
-_CODE = r"[a-z]{2,3}(?:_[a-z]+)?"
-_ENDING = r"(?i:(?:\.(?:sgml?|xml|txt|srt|vtt))?(?:\.(?:gz|bz2|xz|zstd?|zip))?)"  # a format, a compression
-_LABEL = r"(?P<label>[\w-]+?)"
-# Between a prefix and its language: WMT's -src or -ref, or a language pair.
-_INFIX = rf"(?i:-src|-ref|\.(?P<pair>{_CODE}-{_CODE}))??"
 
 
 @dataclass(frozen=True)
@@ -82,8 +77,8 @@ def checked_direction(source: str, target: str) -> Direction:
     return Direction(source, target)
 
 
-def find_sources(options: InputOptions, direction: Direction) -> list[Source]:
-    """Return the training sources, followed by the held-out ones."""
+def find_sources(options: InputOptions, direction: Direction, outputs: Iterable[Path] = ()) -> list[Source]:
+    """Return the training sources, followed by the held-out ones. None is looked for in `outputs`."""
     columns = _columns(options)
     prefixes = {"valid": options.validpref, "test": options.testpref}
     corpora = {"valid": options.valid_corpus, "test": options.test_corpus}
@@ -99,35 +94,52 @@ def find_sources(options: InputOptions, direction: Direction) -> list[Source]:
             f"--columns {options.columns} must name both {direction.source} and {direction.target}."
         )
 
-    def parallel(split: str, prefix: Path) -> Source:
+    def read_file(path: Path, columns: Sequence[str]) -> Iterator[Pair]:
+        return read_bilingual(path, direction, columns, options.delimiter, options.encoding)
+
+    def source_of(split: str, files: tuple[Path, ...], columns: Sequence[str] = columns) -> Source:
+        if len(files) == 2:
+            read = partial(read_parallel, files[0], files[1], options.encoding)
+        else:
+            read = partial(read_file, files[0], columns)
+        read = partial(_explained, read, files, direction, split)
+        keeps_all = split == "train" or len(files) == 2
+        return Source(split, files, read if keeps_all else lambda: _drop_untranslated(read()))
+
+    def at_prefix(split: str, prefix: Path) -> Source:
         with suppress(WrongKindError):  # explained below
             if test_set := _wmt_file(prefix, direction):
-                return bilingual(split, test_set)
-        files = _parallel_files(prefix, direction, split)
-        read = partial(read_parallel, *files, options.encoding)
-        return Source(split, files, partial(_explained, read, files, direction, split))
+                return source_of(split, (test_set,))
+        return source_of(split, _parallel_files(prefix, direction, split))
 
-    def bilingual(split: str, path: Path) -> Source:
-        read = partial(read_bilingual, path, direction, columns, options.delimiter, options.encoding)
-        read = partial(_explained, read, [path], direction, split)
-        return Source(split, (path,), read if split == "train" else lambda: _drop_untranslated(read()))
-
-    sources = [parallel("train", Path(prefix)) for prefix in options.trainpref]
-    sources += [bilingual("train", path) for path in options.corpus]
-    found: dict[str, Path] = {}
-    if not sources:
+    sources = [at_prefix("train", Path(prefix)) for prefix in options.trainpref]
+    defaults: dict[str, Path] = {}
+    if not (sources or options.corpus):
         folder = _default_folder(direction)
-        sources, found = [parallel("train", folder / "train")], _default_held_out(folder, direction)
+        sources, defaults = [at_prefix("train", folder / "train")], _default_held_out(folder, direction)
+    held_out = []
     for split, corpus in corpora.items():
         if corpus and prefixes[split]:
             raise UsageError(
                 f"--{split}pref and --{split}-corpus both give the {split} split. Leave one out."
             )
         if corpus:
-            sources.append(bilingual(split, corpus))
-        elif prefix := prefixes[split] or found.get(split):
-            sources.append(parallel(split, Path(prefix)))
-    return sources
+            held_out.append(source_of(split, (corpus,)))
+        elif prefix := prefixes[split] or defaults.get(split):
+            held_out.append(at_prefix(split, Path(prefix)))
+
+    named = [file for source in sources + held_out for file in source.files]
+    named += [*filterfalse(Path.is_dir, options.corpus), *options.lexicon, *outputs]
+    found: list[Found] = []
+    for path in options.corpus:
+        if path.is_dir():
+            taken = [place for place in map(real_path, named) if not real_path(path).is_relative_to(place)]
+            found += find_corpora(path, direction, columns, read_file, taken)
+        else:
+            found.append(Found("train", (path,), columns))
+    sources += [source_of(*one) for one in found if one.split == "train"]
+    held_out += [source_of(*one) for one in choose_held_out(found, [source.split for source in held_out])]
+    return sources + sorted(held_out, key=lambda source: source.split == "test")
 
 
 def align_command(files: Sequence[Path], direction: Direction) -> str:
@@ -155,7 +167,7 @@ def _explained(
         if files[0].suffix.lower() in _MARKDOWN_SUFFIXES:
             remedy = _how_to_use(MARKDOWN, files, direction, split)
             raise WrongKindError(str(files[0]), MARKDOWN, remedy) from error
-        match = re.fullmatch(rf"(?P<prefix>.+?)\.{_LABEL}{_ENDING}", str(files[0]))
+        match = re.fullmatch(rf"(?P<prefix>.+?)\.{LABEL}{ENDING}", str(files[0]))
         if match and match["label"] in (direction.source, direction.target) and not error.found:
             remedy = f"If it holds only {match['label']}, give {match['prefix']} to --{split}pref."
             raise InputError(f"{error} {remedy}") from error
@@ -187,7 +199,7 @@ def _columns(options: InputOptions) -> list[str]:
 
 
 def _default_folder(direction: Direction) -> Path:
-    labels = {folder: list(_labelled_files(folder / "train").values()) for folder in _DEFAULT_FOLDERS}
+    labels = {folder: list(labelled_files(folder / "train").values()) for folder in _DEFAULT_FOLDERS}
     folders = [folder for folder in labels if direction.is_among(labels[folder])]
     folders += [folder for folder in labels if labels[folder]]
     if not folders:
@@ -202,7 +214,7 @@ def _default_folder(direction: Direction) -> Path:
 
 def _default_held_out(folder: Path, direction: Direction) -> dict[str, Path]:
     def has_a_side(prefix: Path) -> bool:  # so that a missing side is reported, not ignored
-        labels = list(_labelled_files(prefix).values())
+        labels = list(labelled_files(prefix).values())
         return any(direction.is_among([*labels, code]) for code in (direction.source, direction.target))
 
     return {
@@ -215,7 +227,7 @@ def _default_held_out(folder: Path, direction: Direction) -> dict[str, Path]:
 def _languages_found(options: InputOptions) -> list[str]:
     """List the languages of the input, for the message that asks for -s and -t."""
     found = [column for column in _columns(options) if column != "-"]
-    for path in () if found else options.corpus:
+    for path in () if found else filterfalse(Path.is_dir, options.corpus):
         try:
             pairs = read_bilingual(path, Direction("", ""), (), options.delimiter, options.encoding)
             list(islice(pairs, 100_000))
@@ -223,29 +235,14 @@ def _languages_found(options: InputOptions) -> list[str]:
             found += error.found
         except WrongKindError:
             continue  # reported once the direction is known
+    for folder in filter(Path.is_dir, options.corpus):
+        found += filter(None, (label_of(file.name) for file in list_files(folder)))
     defaults = [] if options.corpus else [folder / "train" for folder in _DEFAULT_FOLDERS]
     for prefix in list(map(Path, options.trainpref)) or defaults:
         found += [
-            label for label in _labelled_files(prefix).values() if label not in ("py", "sh", "log", "txt")
+            label for label in labelled_files(prefix).values() if label not in ("py", "sh", "log", "txt")
         ]
     return list(dict.fromkeys(found))
-
-
-def _labelled_files(prefix: Path, direction: Direction | None = None) -> dict[Path, str]:
-    """Map the files that a prefix may refer to onto their language labels, shortest names first.
-
-    If no language follows the prefix, it may be a folder or a suffix, as in FLORES's `dev/eng_Latn.dev`.
-    """
-    name = re.escape(prefix.name.removesuffix("."))
-    usual, reverse = rf"{name}{_INFIX}\.{_LABEL}", rf"{_LABEL}\.{name}"
-    beside = _matching(prefix.parent, usual, direction)
-    if any(map(language_of, beside.values())):
-        return beside
-    for folder, pattern in [(prefix, reverse), (prefix, usual), (prefix, _LABEL), (prefix.parent, reverse)]:
-        files = _matching(folder, pattern, direction)
-        if found := {path: label for path, label in files.items() if language_of(label)}:
-            return found
-    return beside
 
 
 def _parallel_files(prefix: Path, direction: Direction, split: str) -> tuple[Path, Path]:
@@ -255,7 +252,7 @@ def _parallel_files(prefix: Path, direction: Direction, split: str) -> tuple[Pat
         check_path(path)
     if source.exists() and target.exists():
         return source, target
-    files = _labelled_files(prefix, direction)
+    files = labelled_files(prefix, direction)
     labels = list(dict.fromkeys(files.values()))
     indices = direction.locate(labels, f"{prefix}.*")
     if indices is None:
@@ -268,8 +265,8 @@ def _parallel_files(prefix: Path, direction: Direction, split: str) -> tuple[Pat
 
 def _refuse_other_formats(prefix: Path, direction: Direction, split: str) -> None:
     """Raise an error that names the format of the files at a prefix, such as `guide.es.docx`."""
-    pattern = rf"{re.escape(prefix.name)}(?:[._-]{_LABEL})?(?:\.\w+)?"
-    found = _matching(prefix.parent, pattern, None)
+    pattern = rf"{re.escape(prefix.name)}(?:[._-]{LABEL})?(?:\.\w+)?"
+    found = matching(prefix.parent, pattern, None)
     sides = [
         next((path for path, label in found.items() if label and same_language(code, label)), None)
         for code in (direction.source, direction.target)
@@ -293,26 +290,11 @@ def _kind_of(path: Path) -> Kind | None:
 def _wmt_file(prefix: Path, direction: Direction) -> Path | None:
     """Return the bilingual WMT test set that a prefix refers to, unless each language has its own file."""
     found = [path for path in (prefix, Path(f"{prefix}.xml")) if path.is_file() and is_wmt_xml(path)]
-    return found[0] if found and not direction.is_among(list(_labelled_files(prefix).values())) else None
-
-
-def _matching(folder: Path, pattern: str, direction: Direction | None) -> dict[Path, str]:
-    paths = sorted(files_in(folder), key=lambda path: (len(path.name), path.name))
-    return {
-        path: match["label"]
-        for path in paths
-        if (match := re.fullmatch(pattern + _ENDING, path.name)) and _has_pair(match, direction)
-    }
-
-
-def _has_pair(match: re.Match[str], direction: Direction | None) -> bool:
-    """Check the language pair in a file's name, so `train.de-en.en` is not paired with `train.fr-en.fr`."""
-    pair = match.groupdict().get("pair")
-    return not (pair and direction) or direction.is_among(pair.split("-"))
+    return found[0] if found and not direction.is_among(list(labelled_files(prefix).values())) else None
 
 
 def _remedy(prefix: Path, split: str) -> str:
-    files = list(_labelled_files(prefix))
+    files = list(labelled_files(prefix))
     if prefix.is_file():
         return f"{prefix} is a file: leave its language off the prefix, or give it to {corpus_flag(split)}."
     if files:
