@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
@@ -58,8 +58,9 @@ class TextPipeline:
 
     def encode(self, line: str) -> list[str]:
         tokens: list[str] = []
+        cached_split = _cached_split(self)
         for chunk in self.normalize(line).split():
-            tokens += _cached_split(self, chunk) if len(chunk) <= _MAX_CACHED else self.split(chunk)
+            tokens += cached_split(chunk) if len(chunk) <= _MAX_CACHED else self.split(chunk)
         return tokens
 
     def decode(self, tokens: Sequence[str]) -> str:
@@ -100,4 +101,6 @@ def _symbol_pattern(symbols: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<!\w)|(?!\w))({choices})(?:(?<!\w)|(?!\w))")
 
 
-_cached_split = lru_cache(maxsize=1 << 16)(TextPipeline.split)
+@lru_cache(maxsize=16)
+def _cached_split(pipeline: TextPipeline) -> Callable[[str], list[str]]:
+    return lru_cache(maxsize=1 << 15)(pipeline.split)

@@ -68,10 +68,12 @@ def split(text: str, model: bytes) -> list[str]:
 
 def join(tokens: Sequence[str]) -> str:
     """Join pieces into text, dropping byte pieces that form no valid character."""
-    data = b"".join(
-        bytes.fromhex(byte[1]) if (byte := _BYTE.fullmatch(token)) else token.encode() for token in tokens
-    )
-    return data.decode(errors="ignore").replace(SPACE, " ").replace(_LITERAL_SPACE, SPACE)
+    text = "".join(tokens)
+    if "<0x" in text:
+        text = b"".join(
+            bytes.fromhex(byte[1]) if (byte := _BYTE.fullmatch(token)) else token.encode() for token in tokens
+        ).decode(errors="ignore")
+    return text.replace(SPACE, " ").replace(_LITERAL_SPACE, SPACE)
 
 
 def continues_word(piece: str) -> bool:

@@ -22,7 +22,6 @@ from nodemt_cli.text.words import WORD_OR_SIGN, is_unspaced
 BATCH_SHARE = 0.3  # of the batches. In those, every pair that has an aligned word gets an entry
 EXTRA_TOKENS = 3  # by which such a batch may grow
 CANDIDATES = 6  # entries that are drawn for a pair, of which the best fit is used
-ENDING = 3  # letters
 SAMPLE_PAIRS = 50_000  # in which the entries' words are counted
 
 
@@ -79,12 +78,12 @@ class Substituter:
 
 
 def _features(pair: Pair) -> set[tuple[int, str | bool]]:
-    """Return each side's endings, and whether it is capitalised."""
-    features: set[tuple[int, str | bool]] = set()
-    for side, tokens in enumerate(pair):
-        text = "".join(tokens).lstrip(SPACE)
-        features.update([(side, text[-size:]) for size in range(1, ENDING + 1)], [(side, text[:1].isupper())])
-    return features
+    """Return each side's last one, two and three letters, and whether it is capitalised."""
+    source, target = "".join(pair[0]).lstrip(SPACE), "".join(pair[1]).lstrip(SPACE)
+    return {
+        *((0, source[-1:]), (0, source[-2:]), (0, source[-3:]), (0, source[:1].isupper())),
+        *((1, target[-1:]), (1, target[-2:]), (1, target[-3:]), (1, target[:1].isupper())),
+    }
 
 
 def _is_word(tokens: list[str], at: int, language: Language) -> bool:
