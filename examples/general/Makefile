@@ -6,7 +6,7 @@
 #   make hw5-baseline   the same for paper 1's baseline
 #   make hw5            both, in one table
 #
-# DATA is a folder of corpora, as `preprocess --corpus` reads it. Three of its subfolders are not trained on:
+# DATA is a folder of corpora, as `preprocess --corpus` reads it. Three subfolders have their own use:
 #
 #   dictionaries/   word lists
 #   flores/         FLORES dev and devtest. Without it, DATA's own dev and test sets serve, or pairs are held out
