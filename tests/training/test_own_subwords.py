@@ -8,7 +8,9 @@ import toy
 from running import succeed
 
 import nodemt_cli
+from nodemt_cli.data import sequences
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.preprocessing import retokenising
 from nodemt_cli.preprocessing.own_subwords import in_new_subwords
 
 QUICK = toy.train_flags("transformer-quick")[2:]  # without --arch
@@ -30,6 +32,34 @@ def test_the_pairs_are_those_that_preprocess_would_give(nodemt):
     assert (ours.source, ours.target) == (expected.source, expected.target)
     for place in [("valid", 0), *(("train", row) for row in range(len(LINES)))]:
         assert ours.pair(*place) == expected.pair(*place)
+
+
+@pytest.mark.parametrize("tokenizer", ["moses", "space", "sentencepiece"])
+def test_retokenising_in_blocks_equals_decoding_and_encoding_each_line(nodemt, monkeypatch, tokenizer):
+    monkeypatch.setattr(sequences, "BLOCK_IDS", 9)
+    for name, lines in {"train.es": LINES * 2, "train.en": LINES[::-1] * 2}.items():
+        Path(name).write_text("\n".join(lines), encoding="utf-8")
+    for name in ("dev.es", "dev.en"):
+        Path(name).write_text("\n(sí)\n\n", encoding="utf-8")
+    succeed(
+        "preprocess", "-s", "es", "-t", "en", "--tokenizer", tokenizer, "--max-ratio", 99, "--destdir", "old"
+    )
+    succeed("preprocess", "-s", "es", "-t", "en", "--lowercase", "--thresholdsrc", 3)
+    old, model = Corpus("old"), Corpus("data-bin")
+    new = retokenising.retokenised(old, model.source, model.target)
+    for split in ("train", "valid"):
+        for row, (source, target) in enumerate(zip(*old.raw(split), strict=True)):
+            expected = model.source.pipeline.encode(source), model.target.pipeline.encode(target)
+            assert new.pair(split, row) == expected
+
+
+def test_subwords_come_from_an_even_sample_and_still_spell_every_pair(nodemt, monkeypatch):
+    monkeypatch.setattr(retokenising, "SAMPLE_TOKENS", 30)
+    Path("train.es").write_text("uno dos\nΩmega tres\n" * 10, encoding="utf-8")
+    Path("train.en").write_text("one two\nomega three\n" * 10)
+    succeed("preprocess", "-s", "es", "-t", "en", "--valid-size", 0, "--test-size", 0)
+    assert retokenising.count_chunks(words := Corpus("data-bin"))[0] == {"uno": 10, "dos": 10}
+    assert list(in_new_subwords(words, None).raw("train")[0]) == list(words.raw("train")[0])
 
 
 def test_train_needs_no_architecture_and_its_checkpoint_translates_alone(nodemt, toy_data):
