@@ -4,29 +4,35 @@ from collections.abc import Sequence
 
 import torch
 
+from nodemt_cli.data.routes import choose_route
 from nodemt_cli.data.vocabulary import EOS, SPECIALS
 from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.layers.words import CharacterWords
 from nodemt_cli.ode.block import OdeBlock
 from nodemt_cli.runs.results import AttentionMap
+from nodemt_cli.translation.options import DirectionOptions
 from nodemt_cli.translation.request import Translation
 
 MAPS, MAP_LENGTH = 3, 9
 PATH_WORDS, PATH_STEPS = 12, 10
 
 
-def attention_maps(backend: TorchBackend, translations: Sequence[Translation]) -> list[AttentionMap]:
+def attention_maps(
+    backend: TorchBackend, translations: Sequence[Translation], options: DirectionOptions
+) -> list[AttentionMap]:
     """Return the attention of a few sentences that plot well. The choice depends only on the sources."""
-    fitting = (line for line in translations if 0 < len(line.source_tokens) <= backend.max_source_len)
+    tags = choose_route(backend, options.source_lang, options.target_lang).tags
+    longest = backend.max_source_len - len(tags)
+    fitting = (line for line in translations if 0 < len(line.source_tokens) <= longest)
     maps = []
     for translation in sorted(fitting, key=lambda line: abs(len(line.source.split()) - MAP_LENGTH))[:MAPS]:
         source, target = translation.source_tokens, translation.hypotheses[0].tokens
-        if (weights := backend.decoder.attention(source, target)) is not None:
+        if (weights := backend.decoder.attention([*tags, *source], target)) is not None:
             labels = [
                 [*(language.pipeline.decode([token]) for token in tokens), SPECIALS[EOS]]
                 for language, tokens in ((backend.source, source), (backend.target, target))
             ]
-            maps.append(AttentionMap(labels[0], labels[1], weights.tolist()))
+            maps.append(AttentionMap(labels[0], labels[1], weights[:, len(tags) :].tolist()))
     return maps
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nodemt_cli.core.files import check_path, write_json
+from nodemt_cli.core.files import check_path, real_path, write_json
 from nodemt_cli.core.folders import BEST, RUN
 from nodemt_cli.data.migrations import header, read_record
 
@@ -19,6 +19,12 @@ def find_checkpoint(path: Path) -> Path:
     """Return the best checkpoint of a run's folder, or `path` itself if it is a file."""
     check_path(path)
     return path / BEST if path.is_dir() else path
+
+
+def run_of(checkpoint: Path) -> Path | None:
+    """Return the run that wrote a checkpoint. A model that was merely put in its folder has none."""
+    real = real_path(checkpoint)
+    return real.parent if RUN.vouched_for(real.parent) and real in RUN.own_files(real.parent) else None
 
 
 class RunFolder:

@@ -326,3 +326,36 @@ def test_interactive_at_a_prompt(toy_run):
         assert b"three one" in read_until(ours, b"es> ")
         os.write(ours, b"\x04")
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "source", [["--input", "text.es"], ["--input", "-"], []], ids=["file", "pipe", "split"]
+)
+def test_shards_join_into_the_whole_output(nodemt, toy_run, toy_data, source):
+    text = b"uno dos\n\ntres\nuno dos\ncuatro cinco\nseis\nuno dos\n"
+    Path("text.es").write_bytes(text)
+    flags = [
+        "generate",
+        *(source or [toy_data]),
+        "--path",
+        toy_run,
+        "--sampling",
+        "--temperature",
+        3,
+        "--format",
+        "jsonl",
+    ]
+
+    def lines(*more):
+        records = map(json.loads, succeed(*flags, *more, stdin=text).out.splitlines())
+        return [(record["id"], record["text"]) for record in records]
+
+    shards = [lines("--num-shards", 3, "--shard-id", shard) for shard in range(3)]
+    assert not Path("results").exists()
+    assert [line for shard in shards for line in shard] == lines()
+    assert max(map(len, shards)) - min(map(len, shards)) <= 1
+
+
+@pytest.mark.parametrize("flags", ["--num-shards 2", "--num-shards 2 --shard-id 2", "--shard-id 1"])
+def test_a_shard_must_be_named_and_exist(nodemt, flags):
+    assert "give a --shard-id from 0 to" in nodemt("generate", *flags.split()).err
