@@ -64,9 +64,10 @@ def exported_card(card: Card, format: str, quantisation: str | None) -> Card:
 def _computed_card(record: Record) -> Card:
     """Whatever an older checkpoint did not record is None or empty."""
     made, averaged = record["provenance"] or {}, record.get("averaged")
-    imported = record.get("imported")
+    imported, options = record.get("imported"), record["options"] | made.get("options", {})
     card = {
-        "directions": [[record["source"]["code"], record["target"]["code"]]],
+        "directions": [[route["source"], route["target"]] for route in record["routes"]]
+        or [[record["source"]["code"], record["target"]["code"]]],
         "arch": record["arch"],
         "parameters": made.get("parameters"),
         "imported": imported if _HUB_NAME.fullmatch(imported or "") else without_paths(imported),
@@ -76,7 +77,9 @@ def _computed_card(record: Record) -> Card:
         "corpora": made.get("corpora", []),
         "data": made.get("data", []),
         "parent": made.get("parent") and {"checksum": made["parent"], "card": made.get("parent_card")},
-        "options": without_paths(record["options"] | made.get("options", {})),
+        "options": without_paths(
+            {name: options[name] for name in options if name not in made.get("unused", ())}
+        ),
         "given": made.get("given", []),
         "changes": without_paths(made.get("changes", [])),
         "versions": {name: made[name] for name in ("nodemt", "torch") if made} | made.get("versions", {}),
@@ -89,7 +92,8 @@ def _computed_card(record: Record) -> Card:
 
 def _limits(card: Card, record: Record) -> Iterator[str]:
     yield "It translates each sentence without its context, and can be fluent but wrong."
-    pairs = sum(corpus["pairs"] for corpus in card["corpora"])
+    # A corpus that was trained in both directions is listed twice.
+    pairs = sum({str(one.get("checksums") or one["name"]): one["pairs"] for one in card["corpora"]}.values())
     if card["imported"]:
         yield "Its training data and licence are those of the original model: see that model's own card."
     elif not pairs:
@@ -119,6 +123,7 @@ def _test_scores(path: Path) -> list[Record]:
     return [
         {
             "split": result.decoding.subset,
+            "direction": made.direction,
             "data": made.fingerprint,
             "lines": len(result.references),
             "beam": result.decoding.beam,

@@ -42,6 +42,11 @@ def training_plot(runs: Sequence[Run]) -> Plot:
         panels += _panel(
             [(run, xs / seconds, ys) for run, xs, ys in by_time], f"Training time ({unit})", title
         )
+    for key in dict.fromkeys(
+        key for run in runs for one in run.train[-1:] for key in one if key.startswith("loss_")
+    ):
+        title = f"Loss term: {label(key.removeprefix('loss_'), 24)}"
+        panels += _panel([(run, *series(run.train, "update", key)) for run in runs], "Updates", title)
     for panel in panels:
         if "perplexity" in panel.get_ylabel():
             _log_scale(panel)

@@ -14,6 +14,7 @@ from nodemt_cli.core.errors import UsageError, import_extra
 from nodemt_cli.core.folders import RUN, is_signed
 from nodemt_cli.core.replacing import Claim
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.routes import routes_of
 from nodemt_cli.model.checkpoint import Record, read_checkpoint, write_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import RunFolder, find_checkpoint
@@ -199,6 +200,7 @@ class Checkpointer:
             "parameters": self.model.parameter_count,
             "source_lang": self.model.source.code,
             "target_lang": self.model.target.code,
+            "directions": [[one.direction.source, one.direction.target] for one in routes_of(self.model)],
             "fingerprint": self.corpus.fingerprint,
             "model": self.model.options.to_dict(),
             "training": self.options.to_dict(),

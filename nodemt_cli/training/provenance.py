@@ -17,7 +17,7 @@ from nodemt_cli.model.card import card_of, library_versions, without_paths
 from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import find_checkpoint
-from nodemt_cli.training.options import TrainOptions
+from nodemt_cli.training.options import TrainOptions, unused_options
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.start import Finetune, Fresh, Resume, Start, Transfer
 
@@ -48,8 +48,9 @@ def provenance_of(model: TranslationModel, recipe: Recipe, start: Start, corpus:
         "plugins": model.plugin_code,
         "options": {name: value for name, value in options.to_dict().items() if name not in NOT_RECORDED},
         "given": sorted(recipe.given - NOT_RECORDED),
+        "unused": sorted({name for names, _ in unused_options(options, model.options) for name in names}),
         "data": list(dict.fromkeys([*folder_fingerprints(corpus.fingerprint), *learned])),
-        "corpora": [{"name": without_paths(part.name), "pairs": part.pairs} for part in corpus.parts],
+        "corpora": _corpora(corpus, options),
         "parent": checksum(start.path) if isinstance(start, Finetune) else None,
         "parent_card": card_of(start.record, start.path) if isinstance(start, Finetune) else None,
         "transfer": isinstance(start, Transfer),
@@ -64,6 +65,17 @@ def provenance_of(model: TranslationModel, recipe: Recipe, start: Start, corpus:
         update = start.record["training"]["progress"]["update"]
         record["changes"] = [*record["changes"], {"update": update, "changed": changed}]
     return record
+
+
+def _corpora(corpus: Corpus, options: TrainOptions) -> list[Record]:
+    """List the training text for the model card, by the names of its files alone."""
+    entries: list[Record] = [
+        {"name": part.name, "pairs": part.pairs, "checksums": list(part.checksums)} for part in corpus.parts
+    ]
+    for path in filter(Path.is_file, options.monolingual):
+        name = f"{path.name} (monolingual, {path.stat().st_size:,} bytes)"
+        entries.append({"name": name, "pairs": 0, "checksums": [checksum(path)]})
+    return without_paths(entries)
 
 
 def check_changes(recipe: Recipe, start: Resume, provenance: Record, is_finished: bool) -> None:

@@ -1,0 +1,76 @@
+"""The model card."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+import toy
+from running import overridable, succeed
+
+from nodemt_cli.core.files import checksum
+from nodemt_cli.model.card import card_of, imported_card
+from nodemt_cli.model.checkpoint import read_checkpoint
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def card(path):
+    return json.loads(succeed("card", path, "--json").out)
+
+
+@pytest.fixture
+def fit(train):
+    return lambda *flags: train(*overridable("--max-update", 2), "--no-augment", *flags, arch="gru-gru")
+
+
+def test_a_card_says_how_a_model_was_made_and_how_it_scored(fit, toy_data, toy_text, tmp_path):
+    fit("--lr", 0.02, "--save-dir", tmp_path / toy.RUN)
+    succeed("generate", toy_data, "--max-len-b", 2, "--protect", "secret")
+    bleu = json.loads(succeed("score", "--json").out)["bleu"]
+    found = card(toy.RUN)
+    checksums = [checksum(toy_text / f"train.{code}") for code in ("es", "en")]
+    assert found["corpora"] == [{"name": "train.es", "pairs": 400, "checksums": checksums}]
+    assert found["validation"]["loss"] == toy.records(toy.VALID)[-1]["loss"]
+    assert found["tests"][0]["scores"]["standard"]["bleu"] == bleu
+    assert not card(toy.LAST)["tests"]
+    text = succeed("card").out
+    for fact in ("es → en", "--lr 0.02", str(torch.__version__), "only 400 pairs", checksums[1]):
+        assert fact in text
+    for private in (str(tmp_path.parent), toy_text.name, "secret", "cuatro", "--max-halvings"):
+        assert private not in text + json.dumps(found)
+
+
+def test_a_fine_tuned_model_lists_its_parents_corpora_even_after_resuming(fit):
+    fit("--save-dir", "parent")
+    for updates in (1, 2):
+        fit("--finetune-from-model", "parent", "--max-update", updates)
+    parent = Path("parent", toy.BEST.name)
+    assert card(toy.LAST)["parent"] == {"checksum": checksum(parent), "card": card(parent)}
+    assert f"ancestor {checksum(parent)[:8]}" in succeed("card", toy.LAST).out
+
+
+def test_an_average_claims_no_scores(nodemt, toy_run):
+    assert card(toy_run / toy.LAST.name)["validation"]
+    succeed("average", toy_run, "-o", "average.pt")
+    assert (card("average.pt")["averaged"], card("average.pt")["validation"]) == (3, {})
+
+
+def test_no_path_survives_in_an_option_or_an_imports_name(nodemt, toy_run):
+    record = read_checkpoint(toy_run / toy.BEST.name)
+    record["options"]["table"] = r"C:\Users\private\table.txt"
+    Path("private/t5").mkdir(parents=True)
+    assert card_of(record)["options"]["table"] == "table.txt"
+    assert card_of(record | {"imported": "/home/private/t5"})["imported"] == "t5"
+    pytest.importorskip("transformers")
+    assert [imported_card(record, name, 1)["imported"] for name in ("private/t5", "hub/t5")] == [
+        "t5",
+        "hub/t5",
+    ]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("v[1-4]/**/*.pt")), ids=lambda path: str(path.relative_to(STORED))
+)
+def test_older_checkpoints_have_a_card(path):
+    assert "Its corpora were not recorded." in (text := succeed("card", path).out) or "original model" in text
