@@ -100,6 +100,7 @@ def test_the_commands_on_a_page_have_only_real_flags(page):
     known = {section.split()[0]: set(re.findall(r"`(--[\w-]+)`", section)) for section in sections}
     known["train"] |= known.pop("Architectures'")
     known["train"] |= {"--width", "--energy-width"}  # of the --user-dir examples
+    known["sweep"] |= known["train"] | known["generate"] | known["score"]
     for command, flags in re.findall(rf"nodemt ({'|'.join(known)}) ([^`#\n]*)", page.read_text()):
         flags = flags.replace("--no-augment", "--augment")
         assert set(re.findall(r"--[\w-]+", flags)) <= known[command] | {"--config"}, f"{command} {flags}"

@@ -57,7 +57,10 @@ def build_app(arguments: list[str]) -> typer.Typer:
         is_short_help = bool({"-h", "--help"} & set(arguments)) and HELP_ALL not in arguments
         shown = getattr(module, "COMMON_OPTIONS", None) if is_short_help else None
         epilog = f"These are the common options. {HELP_ALL} shows every one." if shown else None
-        app.command(name, epilog=epilog)(as_typer_command(name, module.run, schema, shown))
+        # A command that parses other commands' flags gets them among its arguments.
+        settings = {"ignore_unknown_options": getattr(module, "TAKES_OTHER_FLAGS", False)}
+        command = as_typer_command(name, module.run, schema, shown)
+        app.command(name, epilog=epilog, context_settings=settings)(command)
     return app
 
 

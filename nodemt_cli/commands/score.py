@@ -150,6 +150,17 @@ def run(files: FileOptions, metrics: MetricOptions, lines: LineOptions) -> None:
     stdout().out(_as_json(systems) if metrics.json else _as_text(systems, metrics), highlight=False)
 
 
+def is_done(files: FileOptions, metrics: MetricOptions, lines: LineOptions) -> bool:
+    """Whether the results folder has these scores for its text already."""
+    (references,) = read_aligned([files.results_path / results.REFERENCES]).values()
+    scale = scale_name(metrics.protocol, _choose_tokenizer(metrics, references, is_own=True).tokenize)
+    wanted = {
+        "rouge1" if name == "rouge" else stored_name(name, metrics.chrf_word_order)
+        for name in metrics.chosen()
+    }
+    return wanted <= results.recorded_scores(files.results_path).get(scale, {}).keys()
+
+
 def _check_flags(files: FileOptions, metrics: MetricOptions, lines: LineOptions) -> None:
     """Refuse flags that lack what they need, and warn of those that change nothing."""
     if (files.ref and not files.sys) or (files.sys and not files.ref and not lines.check):

@@ -28,7 +28,9 @@ COMMANDS = (
     "import",
     "export",
     "average",
+    "sweep",
     "report",
+    "card",
     "archs",
 )
 

@@ -47,7 +47,7 @@ def time_to_stop(end: float) -> float:
 def train(recipe: Recipe, callback: Callback) -> Outcome:
     """Train or resume. A signal, the time limit or a callback's error ends the run only once it is saved."""
     errors: list[BaseException] = []
-    deadline = _Deadline(time_to_stop(job_end(getattr(recipe.training, "job_minutes", None))))
+    deadline = _Deadline(time_to_stop(job_end(recipe.training.job_minutes)))
 
     def guarded_callback(status: TrainingStatus) -> None:
         deadline.enforce(status.stop)

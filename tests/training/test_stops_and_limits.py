@@ -2,6 +2,8 @@
 
 import os
 import signal
+import threading
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -13,6 +15,7 @@ from nodemt_cli.training import trainer, validation
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.schedule import Progress, Schedule
 from nodemt_cli.training.setup import size_limit
+from nodemt_cli.training.train import _Deadline
 
 
 @pytest.fixture
@@ -50,6 +53,24 @@ def test_a_signal_saves_first_and_leaves_the_validation_to_the_resumed_run(fit, 
         )
         assert ours == unbroken
         assert len(ours) == updates
+
+
+@pytest.mark.parametrize("slurm", [False, True])
+def test_a_job_saves_in_time_and_resumes(fit, monkeypatch, slurm):
+    fit("--max-update", 3, "--save-dir", "unbroken", "--job-minutes", 60)
+    monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + (14 if slurm else -14)))
+    flags = ["--max-update", 3, *([] if slurm else ["--job-minutes", 0])]
+    for update in (1, 2):  # however short the job, it makes progress
+        assert f"Stopped at update {update}." in fit(*flags, code=75).err
+    assert "The run changes" not in fit("--max-update", 3, "--job-minutes", 60).err
+    toy.assert_same_weights(LAST, Path("unbroken", LAST.name))
+
+
+def test_a_jobs_limit_can_stop_it_between_updates():
+    stopped = threading.Event()
+    with mock.patch.object(time, "time", return_value=100), _Deadline(100.01) as deadline:
+        deadline.enforce(stopped.set)
+        assert stopped.wait(60)
 
 
 def test_a_restart_by_torchrun_resumes_in_spite_of_force(fit, monkeypatch):
