@@ -87,6 +87,13 @@ def main(arguments: list[str] | None = None) -> None:
     except (NodemtError, OSError) as error:
         logger.error("%s", explain(error))
         sys.exit(2)
+    except ModuleNotFoundError as error:  # a machine that only translates ONNX files has no torch
+        if error.name not in ("torch", "torchdiffeq"):
+            raise
+        logger.error(
+            "This needs %s, which is not installed. In nodemt's own folder, run: pip install .", error.name
+        )
+        sys.exit(2)
     except MemoryError:
         logger.error("Out of memory. Close other programs, or use a machine with more.")
         sys.exit(2)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nodemt_cli.commands.console import stdout
-from nodemt_cli.core.errors import FormatError
+from nodemt_cli.core.errors import FormatError, UsageError
+from nodemt_cli.core.folders import EXPORT
 from nodemt_cli.core.options import Options, option
 from nodemt_cli.model.card import Card, card_of
+from nodemt_cli.model.onnx_file import is_onnx_file, read_onnx_file
 from nodemt_cli.report.card import card_as_markdown
 from nodemt_cli.runs.folder import find_checkpoint
 
@@ -31,6 +33,12 @@ def run(options: CardOptions) -> None:
 
 
 def _read_card(path: Path) -> Card:
+    if EXPORT.vouched_for(path):
+        if card := json.loads((path / EXPORT.marker).read_bytes()).get("card"):
+            return card
+        raise UsageError(f"{path} was exported without a card. Name its checkpoint, or export it again.")
+    if is_onnx_file(path):
+        return read_onnx_file(path).card
     from nodemt_cli.model.checkpoint import read_checkpoint
 
     path = find_checkpoint(path)

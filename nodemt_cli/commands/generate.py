@@ -35,7 +35,7 @@ from nodemt_cli.translation.request import Request, Translation
 from nodemt_cli.translation.translator import Translator
 
 if TYPE_CHECKING:
-    from nodemt_cli.decoding.torch_backend import TorchBackend
+    from nodemt_cli.decoding.batched_backend import BatchedBackend
 
 logger = logging.getLogger(__name__)
 
@@ -250,7 +250,7 @@ def _non_default_flags(search: TranslationOptions, options: GenerateOptions) -> 
 
 def _load_with_checksums(
     options: GenerateOptions, search: TranslationOptions, machine: MachineOptions
-) -> tuple["TorchBackend", dict[str, str]]:
+) -> tuple["BatchedBackend", dict[str, str]]:
     """Load the models and checksum their files. Start again if training replaced a file in between."""
 
     def versions() -> list[int]:
@@ -275,7 +275,7 @@ def _translate_split(
     from nodemt_cli.data.corpus import Corpus
     from nodemt_cli.data.joining import facing
     from nodemt_cli.model.overlap import warn_if_trained_on
-    from nodemt_cli.report.inspection import attention_maps, word_paths
+    from nodemt_cli.report.inspection import attention_maps
     from nodemt_cli.runs.results import Decoding, Provenance, save_results
 
     backend, checkpoints = _load_with_checksums(options, search, machine)
@@ -309,7 +309,7 @@ def _translate_split(
         seconds = time.perf_counter() - began
         if results:
             words = sum(len(hypothesis.split()) for hypothesis in hypotheses)
-            internals = attention_maps(backend, kept, directed), word_paths(backend)
+            internals = attention_maps(backend, kept, directed), backend.word_paths()
             made = Provenance(
                 checkpoints,
                 files,

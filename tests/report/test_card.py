@@ -1,6 +1,7 @@
 """The model card."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,20 @@ def test_a_card_says_how_a_model_was_made_and_how_it_scored(fit, toy_data, toy_t
         assert fact in text
     for private in (str(tmp_path.parent), toy_text.name, "secret", "cuatro", "--max-halvings"):
         assert private not in text + json.dumps(found)
+
+
+@pytest.mark.parametrize("format", ["checkpoint", "onnx", "ctranslate2"])
+def test_an_export_carries_its_card_and_its_test_scores(train, toy_data, format):
+    pytest.importorskip("torch" if format == "checkpoint" else format)
+    train("--no-augment", "--max-update", 1, arch="transformer-tiny")
+    succeed("generate", toy_data, "--max-len-b", 2)
+    succeed("score")
+    before = card(toy.RUN)
+    succeed("export", "--format", format, "--quantize", "int8", "-o", "export")
+    shutil.rmtree(toy.RUN)
+    limits = [*before["limits"], "Its weights were rounded to int8 after any scores were measured."]
+    assert before["tests"]
+    assert card("export") == before | {"exported": f"{format}, int8", "limits": limits}
 
 
 def test_a_fine_tuned_model_lists_its_parents_corpora_even_after_resuming(fit):
