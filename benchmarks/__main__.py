@@ -4,7 +4,7 @@ import argparse
 import subprocess
 from pathlib import Path
 
-from benchmarks import against_peers, cores, deployment, documents, growth, ode_cost, time_to_quality
+from benchmarks import against_peers, cores, deployment, documents, growth, ode_cost, scale, time_to_quality
 from benchmarks.measure import BenchmarkError
 from benchmarks.workspace import ROOT, Workspace
 
@@ -16,6 +16,7 @@ PARTS = {
     "cores": cores.sharing,
     "preprocessing": against_peers.preprocessing,
     "growth": growth.corpus,
+    "scale": scale.start,
     "documents": lambda space: documents.growth(),
     "solver-steps": growth.solver_steps,
     "quick-multi30k": time_to_quality.captions,

@@ -1,6 +1,7 @@
 """Options, declared once: flags, config keys, help, validation and stored records all come from here."""
 
 import dataclasses
+import functools
 import inspect
 import math
 import numbers
@@ -108,6 +109,7 @@ class Option:
         return UsageError(f"{flag(self.name)} must be {expected}, not {value!r}.")
 
 
+@functools.cache
 def describe(cls: type["Options"]) -> tuple[Option, ...]:
     """List a class's options. An option's help group is the docstring of the class that declares it."""
     hints = typing.get_type_hints(cls)

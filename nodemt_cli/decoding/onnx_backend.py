@@ -22,7 +22,7 @@ from nodemt_cli.ode.options import SolverOverrides
 from nodemt_cli.search.interfaces import Continuations
 from nodemt_cli.search.options import SearchOptions
 
-BATCH_SIZE = 32
+BATCH_SIZE = 64
 MAX_WORKERS = 8  # more would only wait for the GIL
 LARGE_MODEL = 50 << 20  # bytes of graphs; one step of such a model has enough work for several threads
 

@@ -40,7 +40,10 @@ class Session:
     def __call__(self, arrays: Mapping[str, np.ndarray]) -> Arrays:
         """Run the graph on those of the arrays that it reads."""
         try:
-            results = self._session.run(self.outputs, {name: arrays[name] for name in self.inputs})
+            # The Python wrapper would check each input again, for a tenth of a small step's time.
+            results = self._session._sess.run(
+                self.outputs, {name: arrays[name] for name in self.inputs}, None
+            )
         except Exception as error:
             raise self._explained(error) from error
         return dict(zip(self.outputs, results, strict=True))

@@ -76,7 +76,7 @@ class Value:
         values, scales = quantised_matrix(weight, "int8", INT8_LIMIT)
         largest, zero = self.Abs().ReduceMax([1]) + 1e-30, np.uint8(128)
         codes = (self / largest).QuantizeLinear(1 / 127, zero)
-        return codes.MatMulInteger(values.T, zero).Cast(to=FLOAT) * (scales[:, 0] / 127) * largest
+        return codes.MatMulInteger(values.T, zero).Cast(to=FLOAT) * (largest * (scales[:, 0] / 127))
 
 
 class Graph:
@@ -88,7 +88,9 @@ class Graph:
         self._known: dict[object, Any] = {}
 
     def input(self, name: str, rank: int, kind: int = FLOAT) -> Value:
-        self._proto.input.append(helper.make_tensor_value_info(name, kind, [None] * rank))
+        """Declare an input. With names for its axes, the runtime can see where to work in place."""
+        axes = [f"{name}_{axis}" for axis in range(rank)]
+        self._proto.input.append(helper.make_tensor_value_info(name, kind, axes))
         return Value(self, name)
 
     def constant(self, given: Any) -> Value:
@@ -121,8 +123,13 @@ class Graph:
 
     def serialised(self, outputs: Mapping[str, Value]) -> bytes:
         """Return the graph as an ONNX model with these outputs."""
+        names = {value.name: name for name, value in outputs.items()}
+        for node in self._proto.node:  # an Identity would copy its input
+            for places in (node.input, node.output):
+                places[:] = [names.get(place, place) for place in places]
         for name, value in outputs.items():
-            self._proto.node.append(helper.make_node("Identity", [value.name], [name]))
+            if names[value.name] != name:  # two outputs are equal
+                self._proto.node.append(helper.make_node("Identity", [names[value.name]], [name]))
             self._proto.output.append(helper.make_empty_tensor_value_info(name))
         opsets = [helper.make_opsetid("", OPSET)]
         return helper.make_model(self._proto, ir_version=IR_VERSION, opset_imports=opsets).SerializeToString()

@@ -66,10 +66,10 @@ class PointerGraphs:
         stays = torch.tensor([[0.0], [0.0], [1.0]])  # only the last hint, "it has been written"
         hints = self._hints.Max((before * stays).Reshape(self._hints.Shape()))
         renew(hints.Reshape(before.Shape()))
-        hinted = (hints * (query_hints.grouped(keys.size(0), HINTS, 1) + key_hints)).ReduceSum(
+        hinted = (hints * (query_hints.grouped(self._hints.size(0), HINTS, 1) + key_hints)).ReduceSum(
             [2], keepdims=0
         )
-        scores = (queries.grouped(keys.size(0), KEY_SIZE) @ keys + hinted + bias).Flatten(axis=2)
+        scores = (queries.grouped(self._hints.size(0), KEY_SIZE) @ keys + hinted + bias).Flatten(axis=2)
         return generate.Concat(scores, axis=1).Softmax()
 
 

@@ -69,9 +69,11 @@ class Projections(NamedTuple):
     def keys_by_head(self, x: Value, groups: Value) -> Value:
         return self.by_head(x, groups, [0, 2, 3, 1])
 
-    def attend(self, queries: Value, keys: Value, values: Value, bias: Value) -> tuple[Value, Value]:
+    def attend(
+        self, queries: Value, keys: Value, values: Value, bias: Value, groups: Value
+    ) -> tuple[Value, Value]:
         """Attend from flat queries to their groups' keys. Return flat results, and the weights."""
-        weights = (self.by_head(queries, keys.size(0)) @ keys + bias).Softmax()
+        weights = (self.by_head(queries, groups) @ keys + bias).Softmax()
         return (weights @ values).Transpose(perm=SWAP_HEADS).Reshape([-1, self.heads * self.size]), weights
 
 
@@ -93,7 +95,7 @@ def encode(encoder: TransformerEncoder | imported.ImportedEncoder, vectors: Valu
         if getattr(layer, "rotary", False):
             queries, keys = (_rotated(y, positions, sentences, maps) for y in (queries, keys))
         keys, values = maps.keys_by_head(keys, sentences), maps.by_head(values, sentences)
-        return maps.attend(queries, keys, values, score_bias)[0]
+        return maps.attend(queries, keys, values, score_bias, sentences)[0]
 
     def euler(layer: Any, x: Value) -> Value:
         return _feed_forward(layer.feed_forward, _residual(layer.attention, _half_step(layer, x), attention))
@@ -155,7 +157,9 @@ def decode(
             values = values + memory.final[0] * layer.shortcut
         keys = state.per_sentence(maps.keys_by_head(keys, sentences), 4)
         values = state.per_sentence(maps.by_head(values, sentences), 4)
-        result, own_weights = maps.attend(x.linear(*maps.queries), keys, values, source_bias)
+        result, own_weights = maps.attend(
+            x.linear(*maps.queries), keys, values, source_bias, source_bias.size(0)
+        )
         weights.append(own_weights)
         return result
 
