@@ -93,8 +93,9 @@ def forget_user_code():
     """Call it to be as a new process is; it runs after the test too."""
     from nodemt_cli.architectures import ARCHITECTURES
     from nodemt_cli.ode.fields import FIELDS
+    from nodemt_cli.ode.solvers import SOLVERS
 
-    built_in = {registry: dict(registry.all()) for registry in (ARCHITECTURES, FIELDS)}
+    built_in = {registry: dict(registry.all()) for registry in (ARCHITECTURES, FIELDS, SOLVERS)}
 
     def forget():
         for registry, entries in built_in.items():

@@ -1,18 +1,6 @@
 from dataclasses import dataclass
 
-from torch import Tensor, nn
-
-from nodemt_cli import ModelOptions, option, parts, register_architecture, register_field
-
-
-@register_field("tanh")
-class TanhField(nn.Module):
-    def __init__(self, dim: int, options: ModelOptions) -> None:
-        super().__init__()
-        self.linear = nn.Linear(dim, dim)
-
-    def forward(self, t: Tensor, x: Tensor) -> Tensor:
-        return self.linear(x).tanh() * (1 + t)
+from nodemt_cli import ModelOptions, option, parts, register_architecture
 
 
 @dataclass(frozen=True)

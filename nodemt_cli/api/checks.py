@@ -21,6 +21,8 @@ from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.layers.interfaces import Decoder
 from nodemt_cli.model.checkpoint import write_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
+from nodemt_cli.ode.block import OdeBlock
+from nodemt_cli.ode.options import OdeOptions
 from nodemt_cli.search.beam import beam_search
 from nodemt_cli.search.constraints import Bounds
 from nodemt_cli.text.pipeline import TextPipeline
@@ -226,6 +228,23 @@ def fields_have_true_gradients(subject: _Subject) -> None:
             )
 
 
+class _Relaxation(nn.Module):
+    """dx/dt = t - x, so that x(1) = (x(0) + 1) / e."""
+
+    def forward(self, t: Tensor, x: Tensor) -> Tensor:
+        return t - x
+
+
+def solvers_converge(subject: _Subject) -> None:
+    """Solve an ODE whose solution is known, forwards and by the adjoint."""
+    for solver in {block.options.ode_solver for block in subject.network.ode_blocks}:
+        options, start = OdeOptions(ode_solver=solver, ode_steps=32, adjoint=True), torch.ones(2, 2)
+        end = OdeBlock(_Relaxation(), options)(start.requires_grad_())
+        (gradient,) = torch.autograd.grad(end.sum(), start)
+        if not torch.allclose(torch.stack([end / 2, gradient]), torch.tensor(-1.0).exp(), rtol=0.03):
+            raise _Failed(f"The solver '{solver}' gets dx/dt = t - x wrong. Check its weights and its times.")
+
+
 def every_parameter_gets_a_gradient(subject: _Subject) -> None:
     """Check in float32 and under --bf16, with and without full teacher forcing."""
     network = subject.network.train()
@@ -274,6 +293,7 @@ CHECKS: list[Callable[[_Subject], None]] = [
     a_checkpoint_restores_it,
     fields_treat_each_word_alone,
     fields_have_true_gradients,
+    solvers_converge,
     every_parameter_gets_a_gradient,
     it_learns_a_small_task,
 ]

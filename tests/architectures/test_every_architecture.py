@@ -58,7 +58,7 @@ def test_it_passes_the_checks_that_users_get(arch, changes, device):
     sizes = {name: toy.SMALL[name] for name in toy.small_options(arch).names() & toy.SMALL.keys()}
     lr = 0.005 if ARCHITECTURES.get(arch).preset.get("optimizer") == "adam" else 0.03
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        assert len(nodemt_cli.check_architecture(arch, **sizes, **changes, lr=lr, device=str(device))) == 9
+        assert len(nodemt_cli.check_architecture(arch, **sizes, **changes, lr=lr, device=str(device))) == 10
 
 
 @torch.no_grad()
