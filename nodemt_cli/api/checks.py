@@ -13,7 +13,7 @@ from nodemt_cli.core.devices import mixed_precision, pick_device
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.data.batching import Batch
 from nodemt_cli.data.language import Language
-from nodemt_cli.data.tokens import OpenVocabulary
+from nodemt_cli.data.open_vocabulary import OpenVocabulary
 from nodemt_cli.data.vocabulary import Vocabulary
 from nodemt_cli.decoding.backend import Hypothesis
 from nodemt_cli.decoding.ensemble import Ensemble
@@ -156,16 +156,16 @@ def batch_mates_change_nothing(subject: _Subject) -> None:
 def the_beam_reorders_the_state(subject: _Subject) -> None:
     """Each hypothesis of a beam must have the scores that it gets when it is decoded alone."""
     ensemble, sources = Ensemble([subject.model]), [source.split() for source, _ in PAIRS]
-    limits = torch.tensor([len(source) + 1 for source in sources])
+    bounds = [Bounds(len(source) + 1) for source in sources]
     options, vocabulary = TranslationOptions(beam=4, nbest=4, min_len=2), OpenVocabulary(subject.model.target)
-    nbest_lists = beam_search(ensemble, ensemble.start(sources, vocabulary), Bounds(limits), options)
+    nbest_lists = beam_search(ensemble.stepper(sources, vocabulary), bounds, options)
     in_beam, alone = [], []
     for source, nbest in zip(sources, nbest_lists, strict=True):
         targets = [hypothesis.ids for hypothesis in nbest]
         scores = ensemble.force_decode([source] * len(nbest), targets, vocabulary, scored=True).token_scores
         assert scores is not None
         in_beam += [score for hypothesis in nbest for score in hypothesis.token_scores]
-        alone += [row[: len(ids) + 1] for row, ids in zip(scores, targets, strict=True)]
+        alone += [torch.tensor(row[: len(ids) + 1]) for row, ids in zip(scores, targets, strict=True)]
     _expect_close(
         torch.tensor(in_beam),
         torch.cat(alone),

@@ -11,16 +11,11 @@ from torch import Tensor
 from nodemt_cli.core.errors import UsageError
 
 
-class Times(list[float]):
-    def tolist(self) -> list[float]:
-        return list(self)
-
-
 @dataclass(frozen=True)
 class Statistics:
     """The times at which one solve evaluated the field and took its steps."""
 
-    forward: list[float] = field(default_factory=Times)  # at which the field was evaluated
+    forward: list[float] = field(default_factory=list)  # at which the field was evaluated
     backward: list[float] = field(default_factory=list)  # the same for the adjoint, once backward() has run
     accepted: list[float] = field(default_factory=list)  # at which an adaptive solver's accepted steps began
     rejected: list[float] = field(default_factory=list)  # and its rejected ones
