@@ -1,4 +1,4 @@
-# What the examples share: rules for preprocess, train, generate and score.
+# What the examples share: rules for preprocess, train, generate, score, sweep and report.
 #
 # Each output folder's name ends in a checksum of all that went into it: the data's contents, the flags and the
 # recipe. So the same command restarts where it stopped, other data or settings get other folders, and nothing is
@@ -9,6 +9,7 @@
 #   RECIPE=NAME        one of the example's NAME.toml files; or CONFIG=FILE for your own
 #   PREPROCESS_FLAGS=, FLAGS=, GENERATE_FLAGS=   more flags for preprocess, train and generate
 #   THREADS=N          threads for each model
+#   JOBS=N             models that a sweep trains at a time (default: one for each core)
 #   VENV_PYTHON=PATH   a Python that has nodemt (default: .venv's, which is set up if need be)
 
 MAKEFLAGS += --no-builtin-rules
@@ -121,7 +122,13 @@ define protocol
 endef
 $(foreach name,standard hw5 fra-eng,$(eval $(call protocol,$(name))))
 
-# $(call named,NAMES) is how the scripts are told of finished experiments.
+# $(call sweep,NAME,DATASET,FLAGS) --vary ... trains a grid into $(call swept,NAME,DATASET,FLAGS), and prints its table.
+swept = $(WORK)/$(1)-$(call key,$(key.data.$(2)) $(call with_threads,$(settings.train) $(FLAGS) $(3)))
+sweep = $(NODEMT) sweep $(data.$(2)) --config $(call quote,$(CONFIG)) $(threads) $(if $(JOBS),--jobs $(JOBS)) \
+	$(FLAGS) $(GENERATE_FLAGS) $(3) --save-dir $(call swept,$(1),$(2),$(3))
+
 named = $(foreach name,$(1),$(name)=$(results.$(name)))
+# $(call table,NAMES,FILE) compares finished experiments, in FILE and on the screen.
+table = $(NODEMT) report $(foreach name,$(1),$(results.$(name))) --table $(2) --force
 # COMMAND $(call keep,FILE) saves a command's output, whole or not at all, and shows it.
 keep = > $(1).tmp && mv $(1).tmp $(1) && cat $(1) && echo "Saved as $(1)" >&2

@@ -7,7 +7,7 @@
 #   make standard   standard scores for model BEST, on a split in which no sentence is on two sides
 #
 # RECIPE is paper or fast. MODELS chooses the tables' rows, by name or by the paper's letter.
-# `make -j 2` trains two models side by side. ../common.mk lists the other variables.
+# ../common.mk lists the other variables.
 
 HERE := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
 RECIPE ?= paper
@@ -16,13 +16,14 @@ extra.paper = transformer-gru-last-masked
 extra.fast = transformer-quick transformer-quick-words
 MODELS ?= A B C D E F G H I gru-gru-2 gru-gru-3 $(extra.$(RECIPE))
 REPEATED ?= G I
-SEEDS ?= 2 3
+SEEDS ?= 1,2,3
 BEST ?= gru-gru-attn
 EPOCHS ?= 10
 URL = https://www.manythings.org/anki/fra-eng.zip
 FILES = fra.txt
 include $(HERE)/../common.mk
 
+.NOTPARALLEL:
 name.A = gru-gru
 name.B = lstm-lstm
 name.C = bilstm-gru
@@ -35,20 +36,22 @@ name.I = transformer-gru-conv
 names = $(foreach model,$(1),$(or $(name.$(model)),$(model)))
 
 padding = $(if $(filter paper,$(RECIPE)),--attend-padding)
-$(foreach name,$(call names,A B C D E),$(eval train.$(name) := --arch $(name)))
-$(foreach name,$(call names,F G H I),$(eval train.$(name) := --arch $(name) $(padding)))
-train.gru-gru-2 = --arch gru-gru --layers 2
-train.gru-gru-3 = --arch gru-gru --layers 3
-train.transformer-gru-last-masked = --arch transformer-gru-last
+$(foreach name,$(call names,A B C D E),$(eval model.$(name) := $(name)))
+$(foreach name,$(call names,F G H I),$(eval model.$(name) := $(name) $(padding)))
+model.gru-gru-2 = gru-gru --layers 2
+model.gru-gru-3 = gru-gru --layers 3
+model.transformer-gru-last-masked = transformer-gru-last
 # It is small, and learns for more epochs than the others.
-train.transformer-quick = --arch transformer-quick --max-epoch 60
-train.transformer-quick-words = $(train.transformer-quick) --no-own-subwords
+model.transformer-quick = transformer-quick --max-epoch 60
+model.transformer-quick-words = $(model.transformer-quick) --no-own-subwords
+comma = ,
+vary = --vary 'arch=$(foreach name,$(1),$(model.$(name))$(comma))'
 
 rows := $(call names,$(MODELS))
 best := $(call names,$(BEST))
 repeated := $(call names,$(REPEATED))
-$(foreach name,$(rows) $(best) $(repeated),$(if $(train.$(name)),,$(error There is no model $(name). Choose from A to I, or: \
-	$(sort $(patsubst train.%,%,$(filter train.%,$(.VARIABLES)))))))
+$(foreach name,$(rows) $(best) $(repeated),$(if $(model.$(name)),,$(error There is no model $(name). Choose from A to I, or: \
+	$(sort $(patsubst model.%,%,$(filter model.%,$(.VARIABLES)))))))
 
 random = --split random --vocab-before-split
 preprocess.random = --corpus $(CORPUS)/fra.txt $(random)
@@ -56,31 +59,26 @@ preprocess.figure = --corpus $(CORPUS)/fra.txt $(random) --valid-size 0.1 --test
 preprocess.grouped = --corpus $(CORPUS)/fra.txt
 $(foreach name,random figure grouped,$(eval $(call dataset,$(name))))
 
-# The first seed is the run of the tables.
-seeded := $(foreach name,$(repeated),$(name) $(SEEDS:%=$(name)-seed%))
-$(foreach name,$(repeated),$(foreach seed,$(SEEDS),$(eval train.$(name)-seed$(seed) := $(train.$(name)) --seed $(seed))))
-$(foreach name,$(sort $(rows) $(seeded)),$(eval $(call experiment,$(name),random)))
-
 # Every epoch is to run, whatever limits the recipe has.
 train.figure := --arch gru-gru --max-epoch $(EPOCHS) --patience $(EPOCHS) \
 	$(if $(findstring max-minutes,$(settings.train)),--max-minutes 1440) \
 	--best-checkpoint-metric rouge --valid-protocol fra-eng
 $(eval $(call experiment,figure,figure))
 
-train.$(best)-grouped := $(train.$(best))
-$(eval $(call experiment,$(best)-grouped,grouped))
-
 .PHONY: tables seeds figure standard
 all: tables figure
 
-tables: $(foreach name,$(rows),$(results.$(name))/fra-eng.json) | setup
-	@$(SCRIPT) $(HERE)/tables.py $(call named,$(rows)) $(call keep,$(WORK)/tables-$(RECIPE).md)
+# The two share a folder, so the tables' runs serve as the first seed.
+grid = $(call sweep,$(RECIPE),random) --protocol fra-eng --rouge
+tables: | $(data.random) setup
+	$(grid) $(call vary,$(rows)) --vary seed=1 > /dev/null
+	@$(SCRIPT) $(HERE)/tables.py $(call swept,$(RECIPE),random)/*_seed-1 $(call keep,$(WORK)/tables-$(RECIPE).md)
 
-seeds: $(foreach name,$(seeded),$(results.$(name))/fra-eng.json) | setup
-	@$(SCRIPT) $(HERE)/tables.py --seeds $(call named,$(seeded)) $(call keep,$(WORK)/seeds-$(RECIPE).md)
+seeds: | $(data.random) setup
+	$(grid) $(call vary,$(repeated)) --vary 'seed=$(SEEDS)' $(call keep,$(WORK)/seeds-$(RECIPE).md)
 
 figure: $(run.figure)/trained | setup
 	@$(SCRIPT) $(HERE)/figure.py $(run.figure) $(WORK)/figure3-$(RECIPE).png $(call keep,$(WORK)/figure3-$(RECIPE).md)
 
-standard: $(results.$(best)-grouped)/standard.json | setup
-	@$(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$(best)-grouped) $(call keep,$(WORK)/standard-$(RECIPE).md)
+standard: | $(data.grouped) setup
+	$(call sweep,standard,grouped) --bleu --chrf --rouge $(call vary,$(best)) $(call keep,$(WORK)/standard-$(RECIPE).md)

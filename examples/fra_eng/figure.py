@@ -5,11 +5,11 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
-from experiments import Record, markdown_table, read_log
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from nodemt_cli.core.files import atomic_write
+from nodemt_cli.runs.logs import Record, read_log
 
 
 def loss_by_epoch(records: list[Record]) -> dict[int, float]:
@@ -47,12 +47,10 @@ def main() -> None:
     rouge = {record["epoch"]: record["rouge1"] for record in read_log(arguments.run / "valid.jsonl")}
     with atomic_write(arguments.png, "wb") as file:
         draw(losses, rouge).savefig(file, format="png", dpi=150)
-    rows = (
-        [str(epoch), f"{losses[epoch]:.3f}" if epoch in losses else "", f"{score:.3f}"]
-        for epoch, score in rouge.items()
-    )
     print(f"![Figure 3]({arguments.png.name})\n")
-    print(markdown_table(["epoch", "training loss", "held-out ROUGE-1 F"], rows))
+    print("| epoch | training loss | held-out ROUGE-1 F |\n| --- | --- | --- |")
+    for epoch, score in rouge.items():
+        print(f"| {epoch} | {f'{losses[epoch]:.3f}' if epoch in losses else ''} | {score:.3f} |")
 
 
 if __name__ == "__main__":

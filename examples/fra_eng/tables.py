@@ -1,11 +1,9 @@
 """Paper 2's Tables 1 and 2 in Markdown, with each of its figures beside ours."""
 
 import argparse
-from itertools import groupby
-from statistics import fmean
+import json
+from pathlib import Path
 from typing import NamedTuple
-
-from experiments import Experiment, markdown_table
 
 FIELDS = ("fmeasure", "precision", "recall")
 
@@ -28,64 +26,55 @@ TABLE_1 = {
     "transformer-gru-max": Row("H", 5.768, (0.548, 0.539, 0.570), (0.354, 0.342, 0.378)),
     "transformer-gru-conv": Row("I", 5.768, (0.541, 0.531, 0.563), (0.348, 0.336, 0.370)),
 }
-# The paper has no such model: it stands beside the paper's G, to show what masking changes.
-TABLE_1["transformer-gru-last-masked"] = TABLE_1["transformer-gru-last"]._replace(label="G, padding masked")
-# Nor these, which stand beside the paper's best.
-TABLE_1["transformer-quick"] = TABLE_1["gru-gru-attn"]._replace(label="the default model, beside D")
-TABLE_1["transformer-quick-words"] = TABLE_1["gru-gru-attn"]._replace(label="the same, on whole words")
+# The paper has no such model: it stands beside the paper's best.
+TABLE_1["transformer-quick"] = TABLE_1["gru-gru-attn"]._replace(label="beside D")
 
 TABLE_2 = {
-    "gru-gru": TABLE_1["gru-gru"]._replace(label="1"),
-    "gru-gru-2": Row("2", 5.637, (0.559, 0.538, 0.592)),
-    "gru-gru-3": Row("3", 6.426, (0.488, 0.479, 0.507)),
+    1: TABLE_1["gru-gru"]._replace(label="1"),
+    2: Row("2", 5.637, (0.559, 0.538, 0.592)),
+    3: Row("3", 6.426, (0.488, 0.479, 0.507)),
 }
 
 
-def cells(experiment: Experiment, paper: Row, metric: str) -> list[str]:
-    ours = [experiment.scores("fra-eng")[metric][field] for field in FIELDS]
-    theirs = getattr(paper, metric)
+def cells(run: Path, paper: Row, metric: str) -> list[str]:
+    parameters = json.loads((run / "run.json").read_bytes())["parameters"]
+    scores = json.loads((run / "results/scores.json").read_bytes())["scales"]["fra-eng"][metric]
+    last = json.loads((run / "train.jsonl").read_bytes().splitlines()[-1])
+    ours, theirs = [scores[field] for field in FIELDS], getattr(paper, metric)
     return [
         paper.label,
-        f"`{experiment.name}`",
-        f"{experiment.parameters} ({paper.millions:.3f} M)",
+        f"`{run.name.removesuffix('_seed-1')}`",
+        f"{parameters / 1e6:.3f} M ({paper.millions:.3f} M)",
         *(f"{our:.3f} ({their:.3f})" for our, their in zip(ours, theirs, strict=True)),
         f"{ours[0] - theirs[0]:+.3f}",
-        *experiment.minutes,
+        *(f"{last[key] / 60:.1f}" for key in ("seconds", "cpu_seconds")),
     ]
 
 
-def tables(experiments: list[Experiment]) -> str:
-    by_name = {experiment.name: experiment for experiment in experiments}
+def tables(runs: list[Path]) -> str:
+    first, second = [], []
+    for run in filter(lambda run: (run / "results/scores.json").exists(), runs):
+        about = json.loads((run / "run.json").read_bytes())
+        layers = about["model"]["layers"] if about["arch"] == "gru-gru" else None
+        first += [(TABLE_1[about["arch"]], run)] if layers in (None, 1) else []
+        second += [(TABLE_2[layers], run)] if layers in TABLE_2 else []
     header = ["name", "parameters", "F", "precision", "recall", "F, ours − paper's", "minutes", "CPU minutes"]
     parts = ["The paper's figures are in brackets. All scores are on the paper's scale."]
-    for title, first_column, paper, metric in (
-        ("Table 1a: ROUGE-1", "model", TABLE_1, "rouge1"),
-        ("Table 1b: ROUGE-2", "model", TABLE_1, "rouge2"),
-        ("Table 2: ROUGE-1 of model A by its number of layers", "layers", TABLE_2, "rouge1"),
+    for title, first_column, rows, metric in (
+        ("Table 1a: ROUGE-1", "model", first, "rouge1"),
+        ("Table 1b: ROUGE-2", "model", first, "rouge2"),
+        ("Table 2: ROUGE-1 of model A by its number of layers", "layers", second, "rouge1"),
     ):
-        if rows := [cells(by_name[name], row, metric) for name, row in paper.items() if name in by_name]:
-            parts += [f"**{title}**", markdown_table([first_column, *header], rows)]
+        if body := [cells(run, paper, metric) for paper, run in sorted(rows)]:
+            lines = [[first_column, *header], ["---"] * (1 + len(header)), *body]
+            parts += [f"**{title}**", "\n".join(f"| {' | '.join(line)} |" for line in lines)]
     return "\n\n".join(parts)
-
-
-def seeds(experiments: list[Experiment]) -> str:
-    rows = []
-    for name, runs in groupby(experiments, lambda each: each.name.partition("-seed")[0]):
-        scores = [run.scores("fra-eng")["rouge1"]["fmeasure"] for run in runs]
-        paper = (TABLE_2 | TABLE_1)[name]
-        each = ", ".join(f"{score:.3f}" for score in scores)
-        rows.append([f"`{name}`", each, f"{fmean(scores):.3f}", f"{paper.rouge1[0]:.3f}"])
-    return markdown_table(["model", "ROUGE-1 F of each seed", "mean", "the paper's"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("experiments", nargs="+", type=Experiment.parse, metavar="NAME=RESULTS")
-    parser.add_argument(
-        "--seeds", action="store_true", help="Give each model's spread over its seeds instead."
-    )
-    arguments = parser.parse_args()
-    print((seeds if arguments.seeds else tables)(arguments.experiments))
+    parser.add_argument("runs", nargs="+", type=Path, help="Runs of a sweep with --protocol fra-eng.")
+    print(tables(parser.parse_args().runs))
 
 
 if __name__ == "__main__":

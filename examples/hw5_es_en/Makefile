@@ -38,8 +38,7 @@ $(eval $(call experiment,$(chosen),es-en))
 
 .PHONY: train side-by-side
 all: $(results.$(chosen))/standard.json $(results.$(chosen))/hw5.json | setup
-	@$(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$(chosen)) --protocols standard hw5 \
-		$(call keep,$(results.$(chosen))/summary.md)
+	@$(call table,$(chosen),$(results.$(chosen))/summary.md)
 
 train: $(run.$(chosen))/trained
 	@echo "The run is in $(run.$(chosen))"

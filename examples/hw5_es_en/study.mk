@@ -1,83 +1,39 @@
-# Paper 1's study. Each target writes WORK/TARGET.md. Leave out -j if the times are to be compared.
+# Paper 1's study. Each target is a `nodemt sweep`, and writes WORK/TARGET.md.
 #
-#   make rates           each model's dev loss at each of RATES or SUBWORD_RATES, after UPDATES updates
-#   make table           the paper's table, with dopri5, more SEEDS and the loss plots
+#   make table           the paper's four MODELS over SEEDS, for UPDATES updates; also table.tex and table.html
+#   make rates           the dev loss of those models at each of RATES, and of a subword model at SUBWORD_RATES
 #   make out-of-domain   the ODE model and the default one, for HOUR minutes each on DATA and the pairs in the folder
 #                        NEWS, tested on the folder HW5; and their translations of the paper's five sentences
-#   make solvers         solvers, steps and tolerances, at SHORT updates
-#   make depth           the deep field's depths and schedules, likewise
+#   make solvers         SOLVERS with their steps and tolerances, at SHORT updates
+#   make depth           the deep field's DEPTHS and schedules, likewise
 #   make de-fr           German to French, on the folder MULTI30K, likewise
 #   make typos           spellings against subwords, on clean text and with a typo in one word of ten
 #
-# In table and typos, each model takes its best rate. The others use the recipe's.
 # The paper's own models are not augmented and do not copy here, and lines are translated as they are.
 
+.NOTPARALLEL:
 override GENERATE_FLAGS += --as-is
 UPDATES ?= 860
 SHORT ?= 300
 HOUR ?= 60
-RATES ?= 0.005 0.01 0.02
-SUBWORD_RATES ?= 0.0025 0.005 0.01
-SEEDS ?= 2 3
-ROWS ?= baseline vanilla-adjoint t-baseline t-concat t-concat-adjoint t-concat-dopri5 t-concat-dopri5-adjoint
-SOLVERS ?= euler_1 euler_4 midpoint_2 heun3_2 rk4_1 rk4_2 rk4_4 bosh3_1e-3 dopri5_1e-2 dopri5_1e-3 dopri5_1e-4
-DEPTHS ?= 1_fixed 2_fixed 4_fixed 4_grow 4_shrink
+MODELS ?= baseline,node-vanilla --adjoint,node-t-concat,node-t-concat --adjoint
+SEEDS ?= 1,2,3
+RATES ?= 0.005,0.01,0.02
+SUBWORD_RATES ?= 0.0025,0.005,0.01
+tolerance = --ode-rtol $(1) --ode-atol $(1)
+SOLVERS ?= euler --ode-steps 1,euler --ode-steps 4,midpoint --ode-steps 2,heun3 --ode-steps 2, \
+	rk4 --ode-steps 1,rk4 --ode-steps 2,rk4 --ode-steps 4,bosh3 $(call tolerance,1e-3), \
+	dopri5 $(call tolerance,1e-2),dopri5 $(call tolerance,1e-3),dopri5 $(call tolerance,1e-4)
+DEPTHS ?= 1,2,4,4 --ode-depth-schedule grow,4 --ode-depth-schedule shrink
 
-model.baseline = --arch baseline
-model.vanilla-adjoint = --arch node-vanilla --adjoint --ode-solver rk4
-model.t-baseline = --arch node-t-baseline --ode-solver rk4
-model.t-concat = --arch node-t-concat --ode-solver rk4
-model.t-concat-adjoint = --arch node-t-concat --adjoint --ode-solver rk4
-model.t-concat-dopri5 = --arch node-t-concat --ode-solver dopri5
-model.t-concat-dopri5-adjoint = --arch node-t-concat --adjoint --ode-solver dopri5
-model.subwords = --arch lstm-attn
-studied := $(patsubst model.%,%,$(filter model.%,$(.VARIABLES)))
-$(foreach row,$(filter-out $(studied),$(ROWS)),$(error There is no row $(row). Choose from: $(sort $(studied))))
+long = --no-augment --max-update $(UPDATES)
+short = --no-augment --max-update $(SHORT)
+ode = --arch node-t-concat --adjoint
+rk4 = --ode-solver rk4
+both_scales = --vary protocol=standard,hw5
 
 preprocess.subwords = $(preprocess.es-en) --tokenizer sentencepiece
 $(eval $(call dataset,subwords))
-data_of = $(if $(filter subwords,$(1)),subwords,es-en)
-rates_of = $(if $(filter subwords,$(1)),$(SUBWORD_RATES),$(RATES))
-
-# $(eval $(call trial,NAME,DATASET,FLAGS))
-define trial
-train.$(1) := $(3) --no-augment
-$$(eval $$(call experiment,$(1),$(2)))
-endef
-
-# $(eval $(call choose_rate,MODEL)) links $(run.study-MODEL) to the run at the best rate. Every rate gets a full
-# run, since a shorter one favours rates that are too high.
-define choose_rate
-$$(foreach rate,$(call rates_of,$(1)),$$(eval $$(call trial,$(1)-lr$$(rate),$(call data_of,$(1)), \
-	$(model.$(1)) --lr $$(rate) --max-update $(UPDATES))))
-tried.$(1) := $$(foreach rate,$(call rates_of,$(1)),$$(run.$(1)-lr$$(rate)))
-run.study-$(1) := $(WORK)/study-$(1)-$$(call key,$$(notdir $$(tried.$(1))))
-$$(run.study-$(1))/trained: | $$(tried.$(1):%=%/trained) setup
-	$$(SCRIPT) $(HERE)/rates.py --link $$(@D) $$(tried.$(1))
-
-$(call translation,study-$(1),$(call data_of,$(1)))
-endef
-
-# $(eval $(call at_best_rate,NAME,MODEL,FLAGS)). A solver is no new model, so dopri5 takes rk4's rate.
-define at_best_rate
-$$(eval $$(call trial,$(1),$(call data_of,$(2)), \
-	$(model.$(2)) --lr `cat $(run.study-$(subst -dopri5,,$(2)))/rate` --max-update $(UPDATES) $(3)))
-$$(run.$(1))/trained: | $(run.study-$(subst -dopri5,,$(2)))/trained
-endef
-
-tunable := $(sort $(subst -dopri5,,$(studied)))
-repeated := $(filter baseline t-concat-adjoint,$(ROWS))
-$(foreach name,$(tunable),$(eval $(call choose_rate,$(name))))
-$(foreach name,$(filter-out $(tunable),$(studied)),$(eval $(call at_best_rate,study-$(name),$(name))))
-$(foreach name,$(repeated),$(foreach seed,$(SEEDS), \
-	$(eval $(call at_best_rate,$(name)-seed$(seed),$(name),--seed $(seed)))))
-
-part = $(word $(1),$(subst _, ,$(2)))
-solver = --ode-solver $(1) $(if $(findstring e-,$(2)),--ode-rtol $(2) --ode-atol $(2),--ode-steps $(2))
-$(foreach name,$(SOLVERS),$(eval $(call trial,$(name),es-en, \
-	--arch node-t-concat --adjoint $(call solver,$(call part,1,$(name)),$(call part,2,$(name))) --max-update $(SHORT))))
-$(foreach name,$(DEPTHS),$(eval $(call trial,depth_$(name),es-en,--arch node-deep --adjoint --ode-solver rk4 \
-	--ode-depth $(call part,1,$(name)) --ode-depth-schedule $(call part,2,$(name)) --max-update $(SHORT))))
 
 # A dataset from other folders than DATA is named after their contents.
 contents = $(call checksum,cat $(1) < /dev/null 2> /dev/null)
@@ -89,7 +45,6 @@ captions := de-fr-$(call contents,$(MULTI30K)/*.de* $(MULTI30K)/*.fr*)
 preprocess.$(captions) = -s de -t fr \
 	--trainpref $(MULTI30K)/train --validpref $(MULTI30K)/val --testpref $(MULTI30K)/test_2016_flickr
 $(eval $(call dataset,$(captions)))
-$(foreach name,$(repeated),$(eval $(call trial,de-fr-$(name),$(captions),$(model.$(name)) --max-update $(SHORT))))
 endif
 
 ifneq ($(filter out-of-domain,$(MAKECMDGOALS)),)
@@ -102,46 +57,46 @@ mixed := mixed-$(call contents,$(foreach prefix,$(news) $(HW5)/dev $(HW5)/test,$
 preprocess.$(mixed) = $(foreach prefix,$(CORPUS)/$(TRAIN) $(news),--trainpref $(prefix)) \
 	--validpref $(HW5)/dev --testpref $(HW5)/test --drop-overlap --normalize drop-non-ascii
 $(eval $(call dataset,$(mixed)))
-$(eval $(call trial,out-of-domain,$(mixed),$(model.t-concat-adjoint) --max-minutes $(HOUR)))
-train.out-of-domain-default := --arch transformer-quick --max-minutes $(HOUR)
-$(eval $(call experiment,out-of-domain-default,$(mixed)))
 endif
 
-translated = $(foreach name,$(1),$(results.$(name))/translated)
-labelled = $(foreach name,$(1),$(name:study-%=%)=$(results.$(name)))
-study = $(SCRIPT) $(HERE)/study.py
-table_rows := $(ROWS:%=study-%) $(foreach name,$(repeated),$(SEEDS:%=$(name)-seed%))
-typo_rows := study-subwords study-t-concat-adjoint
-
 .PHONY: $(STUDY)
-tuned := $(sort $(subst -dopri5,,$(ROWS)) subwords)
-rates: $(foreach name,$(tuned),$(tried.$(name):%=%/trained)) | setup
-	@$(SCRIPT) $(HERE)/rates.py $(foreach name,$(tuned),$(tried.$(name))) $(call keep,$(WORK)/$@.md)
+saved = $(call keep,$(WORK)/$@.md)
+table rates solvers depth typos: | $(data.es-en) setup
+rates typos: | $(data.subwords)
 
-table: $(call translated,$(table_rows)) | setup
-	@$(SCRIPT) $(HERE)/loss_plots.py $(WORK)/losses.png $(call labelled,$(ROWS:%=study-%))
-	@$(study) table $(call labelled,$(table_rows)) $(call keep,$(WORK)/$@.md)
+table:
+	$(call sweep,$@,es-en,$(long) $(rk4)) --vary 'arch=$(MODELS)' --vary 'seed=$(SEEDS)' $(both_scales) $(saved)
+	$(NODEMT) report $(call swept,$@,es-en,$(long) $(rk4)) --table $(WORK)/$@.tex -o $(WORK)/$@.html --force > /dev/null
+
+rates:
+	{ $(call sweep,$@,es-en,$(long) $(rk4)) --gen-subset valid --vary 'arch=$(MODELS)' --vary 'lr=$(RATES)' && echo && \
+		$(call sweep,$@,subwords,$(long) --arch lstm-attn) --gen-subset valid --vary 'lr=$(SUBWORD_RATES)'; } $(saved)
+
+solvers:
+	$(call sweep,$@,es-en,$(short) $(ode)) --vary 'ode-solver=$(SOLVERS)' $(saved)
+
+depth:
+	$(call sweep,$@,es-en,$(short) --arch node-deep --adjoint $(rk4)) --vary 'ode-depth=$(DEPTHS)' $(saved)
+
+de-fr: | $(data.$(captions)) setup
+	$(call sweep,$@,$(captions),$(short) $(rk4)) --vary 'arch=baseline,node-t-concat --adjoint' $(saved)
 
 # The lines of the course's test set that the paper discusses, in its order.
-five := 46 12 5322 7710 5985
-abroad := $(foreach name,out-of-domain out-of-domain-default,$(if $(results.$(name)),$(name)))
-out-of-domain: $(foreach name,$(abroad),$(results.$(name))/standard.json $(results.$(name))/hw5.json) | setup
+five = 46 12 5322 7710 5985
+out-of-domain: | $(data.$(mixed)) setup
+	$(call sweep,$@,$(mixed),--max-minutes $(HOUR)) $(both_scales) \
+		--vary 'arch=node-t-concat --adjoint $(rk4) --no-augment,transformer-quick' $(saved)
 	@for line in $(five); do sed -n $${line}p $(HW5)/test.es; done > $(WORK)/five.es
-	@$(SCRIPT) $(HERE)/side_by_side.py --as-is $(WORK)/five.es $(foreach name,$(abroad),$(run.$(name))) \
+	@$(SCRIPT) $(HERE)/side_by_side.py --as-is $(WORK)/five.es $(call swept,$@,$(mixed),--max-minutes $(HOUR))/* \
 		$(call keep,$(WORK)/five.txt)
-	@$(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$(abroad)) --protocols standard hw5 $(call keep,$(WORK)/$@.md)
 
-sweep.solvers = $(SOLVERS)
-sweep.depth = $(DEPTHS:%=depth_%)
-sweep.de-fr = $(repeated:%=de-fr-%)
-$(foreach name,solvers depth de-fr,$(eval $(name): $(call translated,$(sweep.$(name)))))
-solvers depth de-fr: | setup
-	@$(study) sweep $(call named,$(sweep.$@)) $(call keep,$(WORK)/$@.md)
-
-%/typos.txt: %/translated | setup
-	$(SCRIPT) $(HERE)/typos.py $*/sources.txt $*/sources-with-typos.txt
-	$(NODEMT) generate --config $(call quote,$(CONFIG)) $(threads) $(GENERATE_FLAGS) \
-		--path $(dir $*)checkpoint_best.pt --input $*/sources-with-typos.txt --output $@
-
-typos: $(foreach name,$(typo_rows),$(results.$(name))/typos.txt) | setup
-	@$(study) typos $(call labelled,$(typo_rows)) $(call keep,$(WORK)/$@.md)
+pieces = $(call swept,typos,subwords,$(long))/lstm-attn
+spellings = $(call swept,typos,es-en,$(long) --adjoint $(rk4))/node-t-concat
+typos:
+	$(call sweep,$@,subwords,$(long)) --vary arch=lstm-attn > /dev/null
+	$(call sweep,$@,es-en,$(long) --adjoint $(rk4)) --vary arch=node-t-concat > /dev/null
+	$(SCRIPT) $(HERE)/typos.py $(pieces)/results/sources.txt $(WORK)/typos.es
+	for run in $(pieces) $(spellings); do $(NODEMT) generate --config $(call quote,$(CONFIG)) $(threads) $(GENERATE_FLAGS) \
+		--path $$run --input $(WORK)/typos.es --output $$run/typos.txt || exit; done
+	(for file in results/hypotheses.txt typos.txt; do $(NODEMT) score --bleu --ref $(pieces)/results/references.txt \
+		--sys $(pieces)/$$file --sys $(spellings)/$$file || exit; done) $(saved)

@@ -39,21 +39,18 @@ train.$(matched) = --arch transformer-tiny \
 $(eval $(call experiment,$(matched),$(pair),$(run.$(ode))))
 $(run.$(matched))/trained: $(run.$(ode))/trained
 
-scored = $(foreach name,$(1),$(results.$(name))/standard.json)
-summary = $(SCRIPT) $(EXAMPLES)/experiments.py $(call named,$(1))
-significance = $(NODEMT) score --config $(call quote,$(CONFIG)) --bleu --chrf \
-	--ref $(results.$(firstword $(1)))/references.txt $(foreach name,$(1),--sys $(results.$(name))/hypotheses.txt)
-compare = { $(summary) && printf '\n```\n' && $(significance) && echo '```'; } $(call keep,$(WORK)/$@-$(pair).md)
+translated = $(foreach name,$(1),$(results.$(name))/translated)
+compare = $(call table,$(1),$(WORK)/$@-$(pair).md)
 
 .PHONY: equal-time equal-updates $(timed)
 all: equal-time equal-updates
 
-$(foreach name,$(timed),$(eval $(name): $(call scored,$(name))))
+$(foreach name,$(timed),$(eval $(name): $(call translated,$(name))))
 $(timed): | setup
-	@$(call summary,$@)
+	@$(call compare,$@)
 
-equal-time: $(call scored,$(MODELS)) | setup
+equal-time: $(call translated,$(MODELS)) | setup
 	@$(call compare,$(MODELS))
 
-equal-updates: $(call scored,$(matched) $(ode)) | setup
+equal-updates: $(call translated,$(matched) $(ode)) | setup
 	@$(call compare,$(matched) $(ode))

@@ -1,14 +1,19 @@
 import os
+import shlex
 import subprocess
 import sys
 import threading
+from contextlib import chdir
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import product
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from running import run_nodemt
 
+from nodemt_cli.commands.trials import Sweep
 from nodemt_cli.demo import corpus
 
 ROOT = Path(__file__).parents[2]
@@ -41,6 +46,22 @@ def make(tmp_path):
         return done.stderr if fails else done.stdout
 
     return run
+
+
+@pytest.fixture
+def grid_of():
+    """Gives the names of the runs that a planned sweep's flags describe, on another data folder."""
+
+    def names(example, flags, data):
+        with (
+            chdir(ROOT / "examples" / example),
+            mock.patch.object(Sweep, "run", autospec=True, side_effect=KeyboardInterrupt) as run,
+        ):
+            outcome = run_nodemt("sweep", data, *shlex.split(flags.replace("\\\n", " ")))
+        assert run.called, outcome.err
+        return [trial.name for trial in run.call_args.args[0].trials]
+
+    return names
 
 
 @pytest.fixture

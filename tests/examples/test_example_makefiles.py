@@ -14,21 +14,23 @@ def plan(make, fra_txt):
     return lambda *arguments: make("fra_eng", "-n", "tables", "DATA=fra.txt", "MODELS=A", *arguments)
 
 
-def test_the_papers_recipe_has_twelve_models_and_four_attend_to_padding(make, fra_txt):
-    plan = make("fra_eng", "-n", "tables", "DATA=fra.txt")
-    assert len(set(folders(plan))) == 12
-    assert re.findall(r"transformer-gru-(\w+) --attend-padding", plan) == ["mean", "last", "max", "conv"]
-    fast = make("fra_eng", "-n", "tables", "DATA=fra.txt", "RECIPE=fast")
-    assert len(set(folders(fast))) == 13
-    assert "--attend-padding" not in fast
-    assert fast.count("--arch transformer-quick") == 2
-    assert fast.count("--no-own-subwords") == 1
+def test_the_papers_recipe_has_twelve_models_and_four_attend_to_padding(make, fra_txt, grid_of, toy_data):
+    def grid(*arguments):
+        plan = make("fra_eng", "-n", "tables", "DATA=fra.txt", *arguments)
+        return grid_of("fra_eng", re.search(r"nodemt_cli sweep \S+ ([^>]*)", plan)[1], toy_data)
+
+    paper, fast = grid(), grid("RECIPE=fast")
+    assert (len(paper), len(fast)) == (12, 13)
+    assert re.findall(r"transformer-gru-(\w+)_attend-padding", str(paper)) == ["mean", "last", "max", "conv"]
+    assert "attend-padding" not in str(fast)
+    assert str(fast).count("transformer-quick") == 2
+    assert str(fast).count("no-own-subwords") == 1
 
 
 def test_standard_scores_come_from_the_grouped_split(make, fra_txt):
     plan = make("fra_eng", "-n", "standard", "DATA=fra.txt", "BEST=H", "RECIPE=fast")
-    assert "--arch transformer-gru-max" in plan
-    assert "--protocol standard" in plan
+    assert "arch=transformer-gru-max" in plan
+    assert "--protocol" not in plan
     assert "--split random" not in plan
     assert "--vocab-before-split" not in plan
 
@@ -40,8 +42,9 @@ def test_other_settings_get_another_run(plan, change):
     assert folders(plan(change)) != folders(plan())
 
 
-def test_other_decoding_keeps_the_run_and_gets_other_results(plan):
-    before, after = plan(), plan("GENERATE_FLAGS=--beam 3")
+def test_other_decoding_keeps_the_run_and_gets_other_results(plan, make):
+    assert folders(plan()) == folders(plan("GENERATE_FLAGS=--beam 3"))
+    before, after = (make("hw5_es_en", "-n", *more) for more in ([], ["GENERATE_FLAGS=--beam 3"]))
     assert folders(before) == folders(after)
     assert folders(before, "--results-path") != folders(after, "--results-path")
 
@@ -87,7 +90,7 @@ def test_the_top_makefile_finds_data_where_it_was_typed(make, tmp_path, target, 
     (tmp_path / "corpus").mkdir()
     plan = make(None, "-n", target, "DATA=corpus")
     assert f"fetch.py '{tmp_path / 'corpus'}'" in plan
-    assert re.findall(r"--arch (\S+)", plan) == [arch]
+    assert re.findall(r"arch[ =]([\w-]+)", plan) == [arch]
 
 
 @pytest.mark.parametrize(

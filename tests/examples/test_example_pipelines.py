@@ -18,29 +18,32 @@ def read(path):
     )
 
 
+def rows(markdown):
+    lines = [line for line in markdown.splitlines() if line.startswith("|")]
+    titles, _, *body = ([cell.strip() for cell in line.strip("|").split("|")] for line in lines)
+    return [dict(zip(titles, cells, strict=True)) for cells in body]
+
+
 def test_fra_eng_sets_our_scores_beside_the_papers_and_restarts_where_it_stopped(make, fra_txt, tmp_path):
     arguments = ("fra_eng", "tables", "DATA=fra.txt", "MODELS=G", "FLAGS=--max-update 2")
     make(*arguments)
-    run = only(tmp_path / "work", "transformer-gru-last-*")
-    scores = read(only(run, "test-*/fra-eng.json"))
+    run = only(tmp_path / "work", "paper-*/transformer-gru-last*")
+    scores = read(run / "results/scores.json")["scales"]["fra-eng"]
     table = (tmp_path / "work/tables-paper.md").read_text(encoding="utf-8")
     assert (
         f"| {scores['rouge1']['fmeasure']:.3f} (0.197) | {scores['rouge1']['precision']:.3f} (0.248) |"
         in table
     )
     assert f"| {scores['rouge2']['recall']:.3f} (0.097) |" in table
-    assert len(only(run, "test-*/references.txt").read_text(encoding="utf-8").splitlines()) == 2
+    assert len((run / "results/references.txt").read_text(encoding="utf-8").splitlines()) == 2
     assert read(run / "run.json")["model"]["attend_padding"]
     assert not (run / "valid.jsonl").exists()
 
-    assert "nodemt_cli" not in make(*arguments)
-    seeds = ("fra_eng", "seeds", *arguments[2:], "REPEATED=G")
-    assert f"| {scores['rouge1']['fmeasure']:.3f} | 0.197 |" in make(*seeds, "SEEDS=")
-    assert make(*seeds, "SEEDS=7", "--dry-run").count("--attend-padding --seed 7") == 1
-    shutil.rmtree(only(run, "test-*"))
-    plan = make(*arguments, "--dry-run")
-    assert "nodemt_cli generate" in plan
-    assert "nodemt_cli train" not in plan
+    shutil.rmtree(run / "results")
+    seeds = make("fra_eng", "seeds", *arguments[2:], "REPEATED=G", "SEEDS=1")
+    assert f" {scores['rouge1']['fmeasure']:.3f} |" in seeds
+    log = (run / "sweep.log").read_text(encoding="utf-8")
+    assert (log.count("$ nodemt train"), log.count("$ nodemt generate")) == (1, 2)
 
 
 def test_fra_eng_draws_every_epoch_of_the_fast_recipe(make, fra_txt, tmp_path):
@@ -54,10 +57,10 @@ def test_fra_eng_draws_every_epoch_of_the_fast_recipe(make, fra_txt, tmp_path):
     )
     assert (tmp_path / "work/figure3-fast.png").read_bytes().startswith(b"\x89PNG")
     last = read(only(tmp_path / "work", "figure-*/valid.jsonl"))
-    rows = [line.split() for line in (tmp_path / "work/figure3-fast.md").read_text().splitlines()[4:]]
-    assert [row[1] for row in rows] == ["1", "2"]
-    assert all(float(row[3]) > 0 for row in rows)
-    assert rows[1][5] == f"{last['rouge1']:.3f}"
+    lines = [line.split() for line in (tmp_path / "work/figure3-fast.md").read_text().splitlines()[4:]]
+    assert [row[1] for row in lines] == ["1", "2"]
+    assert all(float(row[3]) > 0 for row in lines)
+    assert lines[1][5] == f"{last['rouge1']:.3f}"
 
 
 def test_hw5_downloads_and_scores_the_papers_recipe_on_both_scales(make, server, write_splits, tmp_path):
@@ -69,7 +72,8 @@ def test_hw5_downloads_and_scores_the_papers_recipe_on_both_scales(make, server,
     assert (model["adjoint"], model["ode_solver"]) == (True, "dopri5")
     standard, course = (read(only(run, f"test-*/{name}.json"))["bleu"] for name in ("standard", "hw5"))
     assert standard["signature"] != course["signature"]
-    assert f"| {standard['score']:.2f} | {course['score']:.2f} |" in out
+    (row,) = rows(out)
+    assert (row["BLEU"], row["BLEU (hw5)"]) == (f"{standard['score']:.2f}", f"{course['score']:.2f}")
 
 
 def test_multi30k_downloads_and_compares_at_equal_updates(make, server, write_splits, tmp_path):
@@ -83,11 +87,9 @@ def test_multi30k_downloads_and_compares_at_equal_updates(make, server, write_sp
     ode = read(only(tmp_path / "work", "ode-transformer-tiny-*/train.jsonl"))
     plain = read(only(tmp_path / "work", "*/transformer-tiny-equal-updates-*/train.jsonl"))
     assert (plain["update"], plain["tokens"]) == (ode["update"], ode["tokens"])
-    table, significance = (
-        (tmp_path / "work/equal-updates-fr-de.md").read_text(encoding="utf-8").split("```", 1)
-    )
-    assert table.count(f"| {ode['update']:,} | {ode['tokens']:,} |") == 2
-    assert significance.count("p = ") == 2
+    first, second = rows((tmp_path / "work/equal-updates-fr-de.md").read_text(encoding="utf-8"))
+    assert first["Updates"] == second["Updates"] == f"{ode['update']:,}"
+    assert 0 < float(second["p"]) <= 1
 
 
 def test_low_resource_downloads_and_scores_the_default_model(make, server, write_splits, tmp_path):

@@ -91,17 +91,17 @@ def test_an_epochs_loss_is_weighted_by_tokens(script):
 
 
 def test_a_row_of_table_2(script, tmp_path):
-    (tmp_path / "test").mkdir()
+    run, rouge = tmp_path / "gru-gru_layers-2_seed-1", {"fmeasure": 0.5, "precision": 0.4, "recall": 0.6}
+    (run / "results").mkdir(parents=True)
     for name, record in {
-        "run.json": {"parameters": 5_100_000},
+        "run.json": {"parameters": 5_100_000, "arch": "gru-gru", "model": {"layers": 2}},
         "train.jsonl": {"seconds": 90, "cpu_seconds": 150},
-        "test/fra-eng.json": {"rouge1": {"fmeasure": 0.5, "precision": 0.4, "recall": 0.6}},
+        "results/scores.json": {"scales": {"fra-eng": {"rouge1": rouge}}},
     }.items():
-        (tmp_path / name).write_text(json.dumps(record))
-    tables = script("fra_eng/tables.py")
-    text = tables["tables"]([tables["Experiment"]("gru-gru-2", tmp_path / "test")])
+        (run / name).write_text(json.dumps(record))
+    text = script("fra_eng/tables.py")["tables"]([run])
     assert "Table 1" not in text
     assert text.endswith(
-        "| 2 | `gru-gru-2` | 5.100 M (5.637 M) | 0.500 (0.559) | 0.400 (0.538) | 0.600 (0.592) "
+        "| 2 | `gru-gru_layers-2` | 5.100 M (5.637 M) | 0.500 (0.559) | 0.400 (0.538) | 0.600 (0.592) "
         "| -0.059 | 1.5 | 2.5 |"
     )

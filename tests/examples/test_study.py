@@ -5,7 +5,6 @@ import runpy
 from random import Random
 
 import pytest
-import toy
 
 import nodemt_cli
 
@@ -13,57 +12,48 @@ SMALL = "FLAGS=--embed-dim 16 --encoder-hidden-size 8 --decoder-hidden-size 16 -
 
 
 @pytest.fixture
-def script(checkout, monkeypatch):
-    monkeypatch.syspath_prepend(checkout / "examples")
+def script(checkout):
     return lambda name: runpy.run_path(str(checkout / "examples/hw5_es_en" / name))
 
 
-def test_the_table_trains_at_the_rate_that_won_on_dev(make, write_splits, script, tmp_path):
+def test_one_sweep_and_one_report_give_the_table(make, write_splits, tmp_path):
     write_splits(tmp_path / "data")
-    sizes = ("ROWS=t-concat-adjoint", "SEEDS=2", "RATES=1e-06 0.02", "UPDATES=3", SMALL)
-    arguments = ("hw5_es_en", "table", "DATA=data", *sizes, "GENERATE_FLAGS=--max-len-b 3")
-    table = make(*arguments)
-    assert "| `t-concat-adjoint` | 0.02 |" in table
-    assert "| `t-concat-adjoint-seed2` | 0.02 |" in table
-    assert (tmp_path / "work/losses.png").read_bytes().startswith(b"\x89PNG")
-    assert "nodemt_cli" not in make(*arguments, "--dry-run")
-    trials = [next(tmp_path.glob(f"work/*-lr{rate}-{'?' * 8}")) for rate in ("0.02", "1e-06")]
-    best, worst = (toy.records(run / "valid.jsonl")[-1]["loss"] for run in trials)
-    assert script("rates.py")["table"](trials).splitlines()[::2] == [
-        "| model | 1e-06 | 0.02 |",
-        f"| `t-concat-adjoint` | {worst:.3f} | **{best:.3f}** |",
-    ]
-
-    (results,) = tmp_path.glob("work/study-*/test-*")
-    study = script("study.py")
-    baseline, ode = (study["Experiment"](name, results) for name in ("baseline", "t-concat-adjoint"))
-    assert "| 1.00 (1.60) |" in study["table"]([baseline, ode])
-    assert f"| {toy.records(ode.run / 'valid.jsonl')[-1]['loss']:.3f} |" in study["sweep"]([ode])
-    (results / "typos.txt").write_bytes((results / "references.txt").read_bytes())
-    assert "| 100.00 ± 0.00 |" in study["typos"]([ode])
-    assert ode.run.resolve() == trials[0].resolve()
+    sizes = (
+        "MODELS=node-t-concat --adjoint",
+        "SEEDS=1,2",
+        "UPDATES=1",
+        SMALL,
+        "GENERATE_FLAGS=--max-len-b 3",
+    )
+    table = make("hw5_es_en", "table", "DATA=data", *sizes)
+    assert re.search(r"\| node-t-concat_adjoint \| +2 \|", table)
+    assert "BLEU (hw5)" in table
+    assert r"node-t-concat\_adjoint & 2 &" in (tmp_path / "work/table.tex").read_text()
+    assert "Training loss" in (tmp_path / "work/table.html").read_text(encoding="utf-8")
 
 
-def test_the_other_targets_plan_the_runs_that_they_name(make, write_splits, tmp_path):
+def test_the_other_targets_plan_the_runs_that_they_name(make, write_splits, grid_of, toy_data, tmp_path):
     folders = {name: write_splits(tmp_path / name) for name in ("DATA", "HW5", "NEWS")}
     folders["MULTI30K"] = write_splits(
         tmp_path / "captions", ("train", "val", "test_2016_flickr"), ("de", "fr")
     )
     targets = ("rates", "table", "solvers", "depth", "de-fr", "typos", "out-of-domain")
     plan = make("hw5_es_en", "--dry-run", *targets, *(f"{name}={path}" for name, path in folders.items()))
-    for flags in (
-        "--ode-solver euler --ode-steps 4",
-        "--ode-solver dopri5 --ode-rtol 1e-4 --ode-atol 1e-4",
-        "--ode-depth 4 --ode-depth-schedule grow",
-        "-s de -t fr",
-        f"--trainpref {folders['NEWS']}/train --validpref {folders['HW5']}/dev",
-        "--ode-solver rk4 --max-minutes 60 --no-augment",
-        "--arch transformer-quick --max-minutes 60 --save-dir",
-    ):
-        assert flags in plan
-    assert re.search(r"--adjoint --ode-solver dopri5 --lr `cat \S+/study-t-concat-adjoint-\w+/rate`", plan)
-    assert re.search(r"train \S+/data-subwords-\w+ .*--arch lstm-attn --lr 0.0025 ", plan)
-    assert plan.count("--seed 3") == 2
+    assert f"--trainpref {folders['NEWS']}/train --validpref {folders['HW5']}/dev" in plan
+    assert "-s de -t fr" in plan
+    grids = [
+        grid_of("hw5_es_en", command, toy_data)
+        for command in re.findall(r"nodemt_cli sweep \S+ ([^>&;]*)", plan)
+    ]
+    assert list(map(len, grids)) == [12, 3, 12, 11, 5, 2, 1, 1, 2]
+    names = {name for grid in grids for name in grid}
+    assert {
+        "node-vanilla_adjoint_seed-3",
+        "ode-solver-euler_ode-steps-4",
+        "ode-atol-0.0001_ode-rtol-0.0001_ode-solver-dopri5",
+        "ode-depth-4_ode-depth-schedule-grow",
+        "node-t-concat_adjoint_no-augment_ode-solver-rk4",
+    } <= names
     assert "needs HW5=" in make("hw5_es_en", "out-of-domain", "DATA=DATA", fails=True)
 
 

@@ -43,10 +43,10 @@ def test_a_card_says_how_a_model_was_made_and_how_it_scored(fit, toy_data, toy_t
 
 
 @pytest.mark.parametrize("format", ["checkpoint", "onnx", "ctranslate2"])
-def test_an_export_carries_its_card_and_its_test_scores(train, toy_data, format):
+def test_an_export_carries_its_card_and_its_test_scores(train, toy_subwords, format):
     pytest.importorskip("torch" if format == "checkpoint" else format)
-    train("--no-augment", "--max-update", 1, arch="transformer-tiny")
-    succeed("generate", toy_data, "--max-len-b", 2)
+    train("--no-augment", "--max-update", 1, arch="transformer-tiny", data=toy_subwords)
+    succeed("generate", toy_subwords, "--max-len-b", 2)
     succeed("score")
     before = card(toy.RUN)
     succeed("export", "--format", format, "--quantize", "int8", "-o", "export")
