@@ -36,9 +36,10 @@ def test_the_python_examples_run(nodemt, toy_text):
 
 
 def test_the_examples_of_extending_are_the_files_and_pass_the_checks(forget_user_code, monkeypatch):
-    field, architecture, word_encoder, decoder, checks = python_blocks("docs/extending.md")
-    assert [field, architecture] == [
-        (ROOT / "examples/user_dir" / name).read_text() for name in ("hamiltonian.py", "my_models.py")
+    field, solvers, architecture, word_encoder, decoder, checks = python_blocks("docs/extending.md")
+    assert [field, solvers, architecture] == [
+        (ROOT / "examples/user_dir" / name).read_text()
+        for name in ("jacobian.py", "solvers.py", "my_models.py")
     ]
     monkeypatch.chdir(ROOT)
     names = {}
@@ -99,7 +100,7 @@ def test_the_commands_on_a_page_have_only_real_flags(page):
     _, *sections = (ROOT / "docs/reference.md").read_text().split("\n## ")
     known = {section.split()[0]: set(re.findall(r"`(--[\w-]+)`", section)) for section in sections}
     known["train"] |= known.pop("Architectures'")
-    known["train"] |= {"--width", "--energy-width"}  # of the --user-dir examples
+    known["train"] |= {"--width", "--jacobian-penalty"}  # of the --user-dir examples
     known["sweep"] |= known["train"] | known["generate"] | known["score"]
     for command, flags in re.findall(rf"nodemt ({'|'.join(known)}) ([^`#\n]*)", page.read_text()):
         flags = flags.replace("--no-augment", "--augment")
