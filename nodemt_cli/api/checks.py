@@ -152,7 +152,7 @@ def batch_mates_change_nothing(subject: _Subject) -> None:
     )
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def the_beam_reorders_the_state(subject: _Subject) -> None:
     """Each hypothesis of a beam must have the scores that it gets when it is decoded alone."""
     ensemble, sources = Ensemble([subject.model]), [source.split() for source, _ in PAIRS]
