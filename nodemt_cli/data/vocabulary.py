@@ -1,7 +1,6 @@
 """Tokens and their ids."""
 
-from collections.abc import Iterable, Iterator
-from itertools import repeat
+from collections.abc import Iterable
 
 PAD, BOS, EOS, UNK = 0, 1, 2, 3
 SPECIALS = ("<pad>", "<s>", "</s>", "<unk>")
@@ -23,9 +22,6 @@ class Vocabulary:
 
     def index(self, token: str) -> int:
         return self._ids.get(token, UNK)
-
-    def indices(self, tokens: Iterable[str]) -> Iterator[int]:
-        return map(self._ids.get, tokens, repeat(UNK))
 
     def __contains__(self, token: object) -> bool:
         return token in self._ids
