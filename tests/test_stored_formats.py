@@ -3,12 +3,14 @@
 Never rewrite one: when a format changes, add a folder.
 """
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 import toy
 from running import succeed
+from toy_languages import QUICK
 
 import nodemt_cli
 
@@ -74,3 +76,17 @@ def test_a_run_of_the_default_model_resumes(nodemt, run):
     succeed("train", run.with_name("data-bin"), *flags)
     assert toy.records(toy.LOG)[:-1] == before
     assert toy.records(toy.VALID)[-1]["loss"] < 0.5
+
+
+@pytest.mark.parametrize("folder", sorted(ROOT.glob("*/multilingual")), ids=relative_name)
+def test_a_multilingual_run_translates_each_direction_as_it_did_and_resumes(nodemt, folder):
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    model = nodemt_cli.load(toy.LAST)
+    directions = json.loads(Path("translations.json").read_text(encoding="utf-8"))
+    assert len(directions) == 4
+    for source, target, sources, translations in directions:
+        assert model.translate(sources, source_lang=source, target_lang=target) == translations
+    before = toy.records(toy.LOG)
+    flags = ["--two-way", "--monolingual", "text.de", *QUICK, "--max-update", before[-1]["update"] + 1]
+    succeed("train", "es-en", "es-de", *flags)
+    assert toy.records(toy.LOG)[:-1] == before

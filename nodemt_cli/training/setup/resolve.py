@@ -7,6 +7,7 @@ from typing import Any
 
 from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.architectures.registry import Architecture, Resources
+from nodemt_cli.architectures.transformer import TransformerOptions
 from nodemt_cli.architectures.word_options import WordOptions
 from nodemt_cli.core.options import describe, flag
 from nodemt_cli.data.corpus import Corpus
@@ -81,8 +82,8 @@ def _default_plan(architecture: Architecture, values: Values, resources: Resourc
     is_narrow = max(values.get(name, 0) for name in ("embed_dim", "hidden_size")) <= WIDEST_FOR_WORKERS
     workers = resources.workers_for(min(resources.batch_tokens(values) or math.inf, resources.tokens))
     plan: Values = {}
-    is_wide_lstm = built_in and values.get("decoder_hidden_size", 0) >= NARROWEST_FOR_BF16
-    if resources.bf16 and (resources.gpu or is_wide_lstm):
+    width = "embed_dim" if issubclass(architecture.options, TransformerOptions) else "decoder_hidden_size"
+    if resources.bf16 and (resources.gpu or (built_in and values.get(width, 0) >= NARROWEST_FOR_BF16)):
         plan["bf16"] = True
     if built_in and is_narrow and workers > 1 and 2 * workers >= resources.cores:
         plan["workers"] = workers
