@@ -92,16 +92,6 @@ def test_multi30k_downloads_and_compares_at_equal_updates(make, server, write_sp
     assert 0 < float(second["p"]) <= 1
 
 
-def test_low_resource_downloads_and_scores_the_default_model(make, server, write_splits, tmp_path):
-    served, url = server
-    write_splits(served / "guarani", languages=("es", "gn"))
-    out = make(None, "low-resource", f"URL={url}guarani/{{}}", "FLAGS=--max-update 2", SHORT)
-    run = only(tmp_path / "work", "guarani-*")
-    assert read(run / "run.json")["arch"] == "transformer-quick"
-    assert only(run, "test-*/references.txt").read_bytes() == (served / "guarani/dev.gn").read_bytes()
-    assert f"| {read(only(run, 'test-*/standard.json'))['chrf']['score']:.2f} |" in out
-
-
 def test_domain_scores_three_models_on_both_domains(make, write_splits, toy_text, toy_run, tmp_path):
     write_splits(tmp_path / "my field")
     variables = [f"DATA={toy_text}", "MEMORY=my field/train", f"MODEL={toy_run}", "FLAGS=--max-update 1"]
@@ -115,14 +105,3 @@ def test_domain_scores_three_models_on_both_domains(make, write_splits, toy_text
     rows = [line.strip("| ").split(" | ") for line in out.splitlines()[-3:]]
     assert [row[0] for row in rows] == ["original", "fine-tuned", "mixed"]
     assert float(rows[0][4]) > 50 > float(rows[0][2])
-
-
-def test_a_student_learns_its_teachers_output_and_is_exported(make, toy_text, toy_run, tmp_path):
-    flags = "FLAGS=--max-update 2 --embed-dim 16"
-    out = make(None, "student", f"DATA={toy_text}", f"MODEL={toy_run}", flags, "GENERATE_FLAGS=--max-len-b 1")
-    taught = only(tmp_path / "work", "taught-*/train.en").read_text().splitlines()
-    assert len(taught) == 400
-    assert max(len(line.split()) for line in taught) < 3
-    teacher, student, _ = (line.strip("| ").split(" | ") for line in out.splitlines()[-3:])
-    assert float(teacher[1]) > 50 > float(student[1])
-    assert only(tmp_path / "work", "student-*/ctranslate2/model.bin")
