@@ -8,6 +8,7 @@ from nodemt_cli.core.config import Unused
 from nodemt_cli.core.errors import import_extra
 from nodemt_cli.core.options import MachineOptions, option
 from nodemt_cli.data.routes import matching_routes
+from nodemt_cli.decoding.backend import Backend
 from nodemt_cli.serving.options import ServerOptions
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.translator import Translator
@@ -49,14 +50,13 @@ def run(options: ServeOptions, search: TranslationOptions, machine: MachineOptio
 
     with listen(options) as listener:
         search = replace(search, nbest=1, print_alignment=False)
-        serve(
-            [one for path in options.path for one in _translators(path, search, machine)], options, listener
-        )
+        backends = [load_backend(path, search, machine) for path in options.path]
+        translators = [translator for backend in backends for translator in _translators(backend, search)]
+        serve(translators, options, listener, min(backend.parallel_searches for backend in backends))
 
 
-def _translators(path: str, search: TranslationOptions, machine: MachineOptions) -> Iterator[Translator]:
+def _translators(backend: Backend, search: TranslationOptions) -> Iterator[Translator]:
     """Yield a translator for each of a model's directions, or for those that -s and -t choose."""
-    backend = load_backend(path, search, machine)
     for route in matching_routes(backend, search.source_lang, search.target_lang):
         chosen = replace(search, source_lang=route.direction.source, target_lang=route.direction.target)
         yield Translator(backend.with_options(chosen), chosen)

@@ -167,7 +167,9 @@ class MachineOptions(Options):
     threads: int | None = option(
         None, "CPU threads. Default: one for each usable core.", minimum=1, maximum=1024
     )
-    user_dir: Path | None = option(None, "Your Python file or folder that registers architectures or fields.")
+    user_dir: Path | None = option(
+        None, "Your Python file or folder that registers architectures, fields or solvers."
+    )
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,6 @@ class BatchDecoder:
 
     def __init__(self, engine: Engine, options: SearchOptions) -> None:
         self.engine, self.target, self.options = engine, engine.target, options
-        self.ensemble = engine  # the old name
 
     def search(self, segments: Sequence[Segment]) -> list[list[Hypothesis]]:
         """Return each segment's n-best list."""

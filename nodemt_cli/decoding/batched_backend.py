@@ -32,6 +32,8 @@ LENGTH_WARNINGS = 5
 class BatchedBackend:
     """Splits long segments, batches all by length, and distributes the batches among workers."""
 
+    parallel_searches = 1  # how many callers gain from searching at once, each with a back end of its own
+
     def __init__(
         self,
         models: Sequence[StoredModel],

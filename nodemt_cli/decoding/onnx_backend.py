@@ -2,11 +2,12 @@
 
 import functools
 import math
+import os
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-import joblib
 import numpy as np
 
 from nodemt_cli.core.errors import UsageError
@@ -29,7 +30,7 @@ LARGE_MODEL = 50 << 20  # bytes of graphs; one step of such a model has enough w
 
 def load_networks(paths: Sequence[Path], threads: int | None) -> tuple[list[OnnxNetwork], int]:
     """Return the files' networks, and the number of workers that should share them."""
-    models, threads = list(map(read_onnx_file, paths)), threads or joblib.cpu_count()
+    models, threads = list(map(read_onnx_file, paths)), threads or _usable_threads()
     is_large = any(sum(map(len, model.graphs.values())) > LARGE_MODEL for model in models)
     networks = [
         OnnxNetwork(model, threads if is_large else 1, path)
@@ -38,18 +39,26 @@ def load_networks(paths: Sequence[Path], threads: int | None) -> tuple[list[Onnx
     return networks, min(threads, MAX_WORKERS)
 
 
+def _usable_threads() -> int:
+    """Count the cores that this process may use. As in torch, OMP_NUM_THREADS can lower that."""
+    import joblib
+
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return min(joblib.cpu_count(), int(given) if given.isdecimal() and int(given) else sys.maxsize)
+
+
 class OnnxBackend(BatchedBackend):
     def __init__(self, networks: Sequence[OnnxNetwork], workers: int, options: SearchOptions) -> None:
         if isinstance(options, SolverOverrides) and (changes := options.solver_changes):
             raise UsageError(f"An ONNX file has its solver built in. Leave out {flag(min(changes))}.")
-        self._networks, self._workers = networks, workers
+        self._networks, self.parallel_searches = networks, workers
         super().__init__([network.model for network in networks], options, BATCH_SIZE)
 
     def _engine(self) -> "OnnxEngine":
         return OnnxEngine(self._networks, self.options.temperature)
 
     def _run(self, work: Callable[[int, slice], Result], cuts: list[slice], costs: list[int]) -> list[Result]:
-        return run_in_workers(work, cuts, costs, min(self._workers, len(cuts)))
+        return run_in_workers(work, cuts, costs, min(self.parallel_searches, len(cuts)))
 
     def computing(self) -> AbstractContextManager[object]:
         return np.errstate(divide="ignore", invalid="ignore")  # a probability may be 0

@@ -29,21 +29,18 @@ class Session:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._path = path
         try:
-            self._session = runtime.InferenceSession(
-                graph, options, ["CPUExecutionProvider"], enable_fallback=0
-            )
+            session = runtime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=0)
         except Exception as error:
             raise self._explained(error) from error
-        self.inputs = [given.name for given in self._session.get_inputs()]
-        self.outputs = [result.name for result in self._session.get_outputs()]
+        # Its Python wrapper keeps a copy of the graph, and checks each input again on every call.
+        self._session = session._sess
+        self.inputs = [given.name for given in session.get_inputs()]
+        self.outputs = [result.name for result in session.get_outputs()]
 
     def __call__(self, arrays: Mapping[str, np.ndarray]) -> Arrays:
         """Run the graph on those of the arrays that it reads."""
         try:
-            # The Python wrapper would check each input again, for a tenth of a small step's time.
-            results = self._session._sess.run(
-                self.outputs, {name: arrays[name] for name in self.inputs}, None
-            )
+            results = self._session.run(self.outputs, {name: arrays[name] for name in self.inputs}, None)
         except Exception as error:
             raise self._explained(error) from error
         return dict(zip(self.outputs, results, strict=True))

@@ -69,12 +69,9 @@ class Candidates:
 
 
 def beam_search(
-    stepper: Stepper, bounds: Sequence[Bounds], options: SearchOptions, old=None
+    stepper: Stepper, bounds: Sequence[Bounds], options: SearchOptions
 ) -> list[list[FinishedHypothesis]]:
     """Return each sentence's `nbest` best translations, best first."""
-    if old:  # the old form: an ensemble, its state, bounds and options
-        adapter = __import__("nodemt_cli.decoding.torch_stepper", fromlist=["_"]).TorchStepper
-        return beam_search(adapter(stepper, bounds), list(map(Bounds, options[0].tolist())), old)
     count = len(bounds)
     results: list[list[FinishedHypothesis]] = [[] for _ in bounds]
     finished = results  # like `bounds`, it keeps to the sentences that are still in the batch

@@ -75,9 +75,9 @@ class Downloads:
 
 
 class Routes:
-    def __init__(self, translators: Sequence[Translator], options: ServerOptions) -> None:
+    def __init__(self, translators: Sequence[Translator], options: ServerOptions, lanes: int) -> None:
         self.options, self.directions = options, Directions(translators)
-        self.scheduler, self.downloads, self._active = Scheduler(), Downloads(), 0
+        self.scheduler, self.downloads, self._active = Scheduler(lanes), Downloads(), 0
         self.router = router = APIRouter()
         router.post("/translate", **openapi_entry(TranslateRequest, schemas.Translated))(self.translate)
         router.post("/translate_file", **openapi_entry(FileRequest, schemas.TranslatedFile))(
@@ -140,7 +140,7 @@ class Routes:
     async def detect(self, request: fastapi.Request) -> list[Detection]:
         """Detect the language of a text."""
         fields = await schemas.read(request, TextRequest, self.options)
-        return [self.directions.detect(" ".join(fields.texts))]
+        return [await asyncio.to_thread(self.directions.detect, " ".join(fields.texts))]
 
     async def languages(self) -> list[dict[str, Any]]:
         """List the languages, with the targets of each."""
@@ -269,8 +269,10 @@ def _plain_text(document: Document) -> str:
     return " ".join(segment.plain for segment in document.segments)
 
 
-def create_app(translators: Sequence[Translator], options: ServerOptions, is_local: bool = True) -> FastAPI:
-    routes = Routes(translators, options)
+def create_app(
+    translators: Sequence[Translator], options: ServerOptions, is_local: bool = True, lanes: int = 1
+) -> FastAPI:
+    routes = Routes(translators, options, lanes)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

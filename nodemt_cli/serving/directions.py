@@ -1,8 +1,9 @@
 """The translation directions of a server, and language detection to choose among them."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from babel import Locale
@@ -20,10 +21,17 @@ SOURCE_ODDS, TARGET_ODDS = 10, 5
 CONTEXT_ODDS = 10  # a further factor for the language of the request's texts taken together
 _NO_LANGUAGE = "zxx"
 _RIGHT_TO_LEFT = {"Arab", "Hebr", "Thaa", "Nkoo", "Syrc", "Adlm", "Rohg"}
+_loading = threading.Lock()
+
+
+def _identifier() -> LanguageIdentifier:
+    """Return the language detector. It is larger than a small model, so it is loaded once, when needed."""
+    with _loading:
+        return _loaded_identifier()
 
 
 @cache
-def _identifier() -> LanguageIdentifier:
+def _loaded_identifier() -> LanguageIdentifier:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
@@ -53,8 +61,12 @@ class Directions:
                 f"Two models translate {twice}. Leave one out, or give --path A:B for an ensemble."
             )
         self._codes = list(dict.fromkeys(code for pair in pairs for code in (pair.source, pair.target)))
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        """Map served languages to the detector's names."""
         labels = [label for label, _ in _identifier().rank("")]
-        self._labels = {code: label for code in self._codes for label in labels if same_language(code, label)}
+        return {code: label for code in self._codes for label in labels if same_language(code, label)}
 
     def languages(self) -> list[dict[str, Any]]:
         return [

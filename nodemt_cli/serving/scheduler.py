@@ -1,10 +1,12 @@
 """Shares the models among requests, so that a slow request holds up no other.
 
-Short and long requests have separate threads. Short ones that are waiting are translated in one batch. Long
-ones take turns, a part at a time. The work of a request that is cancelled is dropped unless it has begun.
+Short and long requests have separate threads. Short ones are translated in shared batches, in as many lanes
+as the back end can run side by side. Long ones take turns, a part at a time. The work of a request that is
+cancelled is dropped unless it has begun.
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +19,8 @@ from nodemt_cli.translation.request import Request, Translation
 from nodemt_cli.translation.translator import Translator
 
 SHORT_CHARACTERS, TURN_CHARACTERS = 1000, 4000
-THREADS = 2  # for short requests, and as many for long ones
-SLOW_SECONDS = 0.25  # after which the next batch starts beside the one that is running
+THREADS = 2  # for long requests
+SLOW_SECONDS = 0.25  # after which a lane starts its next batch beside the one that is running
 WAIT_SHARE, LONGEST_WAIT = 0.5, 0.02  # to fill a batch: a share of the last batch's time; seconds
 
 
@@ -46,8 +48,9 @@ class _Waiting(NamedTuple):
 
 
 class Scheduler:
-    def __init__(self) -> None:
-        self._short_threads, self._long_threads = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(THREADS)
+    def __init__(self, lanes: int = 1) -> None:
+        self._lanes, self._long_threads = lanes, ThreadPoolExecutor(THREADS)
+        self._admitted = 0  # short requests that are in a batch
         self._waiting: list[_Waiting] = []
         self._arrived = asyncio.Event()
 
@@ -64,39 +67,61 @@ class Scheduler:
 
     async def run(self) -> None:
         """Batch the short requests, until cancelled."""
-        running: set[asyncio.Task[None]] = set()
-        with self._short_threads, self._long_threads:
+        with self._long_threads:
+            await asyncio.gather(*(self._run_lane() for _ in range(self._lanes)))
+
+    async def _run_lane(self) -> None:
+        """A lane keeps to one thread, whose caches are warm. The other is for when a slow batch holds it."""
+        running: dict[asyncio.Task[None], ThreadPoolExecutor] = {}
+        with ThreadPoolExecutor(1) as own, ThreadPoolExecutor(1) as spare:
             while True:
                 await self._until_waiting(1)
-                pool, began = self._waiting[0].pool, time.monotonic()
-                batch = [item for item in self._waiting if item.pool is pool and not item.answer.cancelled()]
-                self._waiting = [item for item in self._waiting if item.pool is not pool]
-                running.add(task := asyncio.create_task(self._answer(pool, batch)))
-                task.add_done_callback(running.discard)
+                batch, thread = self._take_batch(), spare if own in running.values() else own
+                began, task = time.monotonic(), asyncio.create_task(self._answer(batch, thread))
+                running[task] = thread
+                task.add_done_callback(running.pop)
                 await asyncio.wait([task], timeout=SLOW_SECONDS)
-                if len(running) >= THREADS:
+                if len(running) > 1:
                     await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-                # Clients that were just answered often ask again at once, so wait briefly for as many.
+                # Clients that were just answered often ask again at once, so wait briefly for them.
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(LONGEST_WAIT, WAIT_SHARE * (time.monotonic() - began))):
-                        await self._until_waiting(len(self._waiting) + len(batch))
+                        await self._until_waiting(self._share(len(batch) * task.done()))
 
-    async def _answer(self, pool: TranslatorPool, batch: Sequence[_Waiting]) -> None:
+    def _share(self, expected: int = 0) -> int:
+        """Return one lane's share of the requests, with those `expected` soon."""
+        waiting = len(self._waiting) + expected
+        return min(waiting, math.ceil((waiting + self._admitted) / self._lanes))
+
+    def _take_batch(self) -> list[_Waiting]:
+        """Take requests for the model that the oldest one asks for."""
+        self._waiting = [item for item in self._waiting if not item.answer.cancelled()]
+        batch = [item for item in self._waiting if item.pool is self._waiting[0].pool][: self._share()]
+        taken = {item.answer for item in batch}
+        self._waiting = [item for item in self._waiting if item.answer not in taken]
+        self._admitted += len(batch)
+        return batch
+
+    async def _answer(self, batch: Sequence[_Waiting], thread: ThreadPoolExecutor) -> None:
         """Translate a batch. If that fails, retry each request alone, so that only the bad one fails."""
+        if not batch:
+            return
         requests, loop = [request for item in batch for request in item.requests], asyncio.get_running_loop()
         try:
-            translations = iter(await loop.run_in_executor(self._short_threads, pool.translate, requests))
+            translations = iter(await loop.run_in_executor(thread, batch[0].pool.translate, requests))
         except Exception as error:
-            for item in batch:
-                if len(batch) > 1:
-                    await self._answer(pool, [item])
-                elif not item.answer.cancelled():
-                    item.answer.set_exception(error)
+            if len(batch) > 1:
+                for item in batch:
+                    await self._answer([item], thread)
+                return
+            if not batch[0].answer.cancelled():
+                batch[0].answer.set_exception(error)
         else:
             for item in batch:
                 own = [next(translations) for _ in item.requests]
                 if not item.answer.cancelled():
                     item.answer.set_result(own)
+        self._admitted -= len(batch)
 
     async def _until_waiting(self, count: int) -> None:
         while len(self._waiting) < count:

@@ -32,14 +32,16 @@ def listen(options: ServerOptions) -> socket.socket:
     return listener
 
 
-def serve(translators: Sequence[Translator], options: ServerOptions, listener: socket.socket) -> None:
-    """Serve until SIGTERM, then answer the requests in progress and return."""
+def serve(
+    translators: Sequence[Translator], options: ServerOptions, listener: socket.socket, lanes: int
+) -> None:
+    """Serve `lanes` batches at a time until SIGTERM, then answer the requests in progress and return."""
     for translator in translators:  # warm up, which also reports a bad glossary now
         list(translator.translate([Request("Tom: 1.")]))
     host, port = listener.getsockname()[:2]
     is_local = ip_address(host).is_loopback
     config = uvicorn.Config(
-        create_app(translators, options, is_local),
+        create_app(translators, options, is_local, lanes),
         log_config=None,
         access_log=False,  # a query string may hold the text and the key
         ws="none",

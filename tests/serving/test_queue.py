@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -35,9 +36,9 @@ class Shouting:
         return [line.upper() for line in lines]
 
 
-def answers(pool, *requests):
+def answers(pool, *requests, lanes=1):
     async def ask():
-        running = asyncio.create_task((queue := scheduler.Scheduler()).run())
+        running = asyncio.create_task((queue := scheduler.Scheduler(lanes)).run())
         asking = (queue.translate(pool, list(map(Request, lines))) for lines in requests)
         results = await asyncio.gather(*asking, return_exceptions=True)
         assert not running.done()
@@ -61,6 +62,14 @@ def send_raw(client, body, length=None, path="/translate"):
 def test_short_requests_share_a_batch():
     assert answers(pool := Shouting(), ["a", "b"], ["c"], []) == [["A", "B"], ["C"], []]
     assert pool.batches == [["a", "b", "c"]]
+
+
+def test_lanes_share_the_short_requests_and_run_side_by_side():
+    pool, together = Shouting(), threading.Barrier(2, timeout=60)
+    translate = pool.translate
+    pool.translate = lambda requests: (together.wait(), translate(requests))[1]
+    assert answers(pool, *"abcde", lanes=2) == [[letter] for letter in "ABCDE"]
+    assert sorted(pool.batches) == [["a", "b", "c"], ["d", "e"]]
 
 
 def test_long_requests_take_turns(monkeypatch):
