@@ -3,7 +3,7 @@
 # make test           the tests; with apt-get, it first installs the browsers and gettext that some need
 # make test-gpu       the tests that need CUDA
 # make gpu-check      those, and losses, translations and speed against the CPU's, in one table; DEVICE=cuda
-# make test-install   install from a wheel and from git into clean environments, and run the four commands
+# make test-install   install into clean environments: from a wheel, from git, and without torch
 # make lint           ruff, mypy, and the order of the package's imports
 # make docs           rewrite docs/reference.md from the commands' options
 # make benchmark      speed and memory, against other toolkits; docs/performance.md lists its variables
@@ -20,8 +20,6 @@
 # make low-resource   Spanish to Guarani             examples/low_resource/
 # make domain DATA=general MEMORY=mine.tmx
 #                     a model for your own field     examples/domain/
-# make student MODEL=run DATA=corpus
-#                     a small, fast one to export    examples/student/
 #
 # An example downloads its corpus unless you give DATA=PATH. Its Makefile lists its variables and targets;
 # `make fra-eng-tables` runs the target `tables`, and so on.
@@ -30,7 +28,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 
-.PHONY: help install demo test test-programs test-gpu gpu-check test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k general low-resource domain student
+.PHONY: help install demo test test-programs test-gpu gpu-check test-install lint docs benchmark real-text real-text-cost hw5 fra-eng multi30k general low-resource domain
 
 help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
@@ -80,7 +78,7 @@ given = $(if $($(1)),--$(2) '$($(1))')
 benchmark: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(PARTS) $(call given,MULTI30K,multi30k) $(call given,HW5,hw5) \
 		$(call given,ES_EN,es-en) $(call given,WORK,work) $(call given,THREADS,threads) $(call given,ROUNDS,rounds) \
-		$(call given,DEVICE,device)
+		$(call given,DEVICE,device) $(call given,MODEL,model) $(call given,FLORES,flores) $(call given,RELEASE,release)
 
 gpu-check: $(INSTALLED)
 	$(BIN)/python -m benchmarks.gpu_check $(call given,DEVICE,device) $(call given,OUTPUT,output)
@@ -102,7 +100,7 @@ real-text-cost: $(INSTALLED)
 export TYPED_IN ?= $(PWD)
 example = $(MAKE) --no-print-directory -f examples/$(1)/Makefile VENV_PYTHON=$(BIN)/python
 
-hw5 fra-eng multi30k general low-resource domain student: %: %-all ;
+hw5 fra-eng multi30k general low-resource domain: %: %-all ;
 
 hw5-%: $(INSTALLED)
 	@+$(call example,hw5_es_en) $*
@@ -121,6 +119,3 @@ low-resource-%: $(INSTALLED)
 
 domain-%: $(INSTALLED)
 	@+$(call example,domain) $*
-
-student-%: $(INSTALLED)
-	@+$(call example,student) $*
