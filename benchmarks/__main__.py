@@ -4,7 +4,17 @@ import argparse
 import subprocess
 from pathlib import Path
 
-from benchmarks import against_peers, cores, deployment, documents, growth, ode_cost, scale, time_to_quality
+from benchmarks import (
+    against_peers,
+    cores,
+    deployment,
+    documents,
+    growth,
+    ode_cost,
+    onnx_runtime,
+    scale,
+    time_to_quality,
+)
 from benchmarks.measure import BenchmarkError
 from benchmarks.workspace import ROOT, Workspace
 
@@ -23,6 +33,8 @@ PARTS = {
     "quick-es-en": time_to_quality.sentences,
     "serving": deployment.serving,
     "exporting": deployment.exporting,
+    "onnx": onnx_runtime.against_torch,
+    "onnx-ctranslate2": onnx_runtime.against_ctranslate2,
 }
 ON_ANY_DEVICE = ["ode-training", "ode-decoding"]  # the peers are CPU builds, and memory is the host's
 HW5 = "https://web.stanford.edu/class/archive/cs/cs224n/cs224n.1194/assignments/a5_public.zip"
@@ -35,6 +47,11 @@ def main() -> None:
     parser.add_argument("--multi30k", default=MULTI30K, help="a folder or a zip; default: download it")
     parser.add_argument("--hw5", default=HW5, help="likewise, with test.es and test.en")
     parser.add_argument("--es-en", help="likewise, with train, dev and test; default: the same as --hw5")
+    parser.add_argument("--flores", help="a folder with dev.es, dev.en and devtest.de, for the parts of ONNX")
+    parser.add_argument(
+        "--model", help="a Spanish to English checkpoint for the part onnx; default: train one"
+    )
+    parser.add_argument("--release", help="the source folder of an earlier nodemt, which must open --model")
     parser.add_argument("--work", type=Path, default=ROOT / "benchmarks/work")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
@@ -49,6 +66,7 @@ def main() -> None:
         parser.error("--threads and --rounds must be at least 1")
 
     sources = {"multi30k": given.multi30k, "hw5": given.hw5, "es-en": given.es_en or given.hw5}
+    sources |= {name: path for name in ("flores", "model", "release") if (path := vars(given)[name])}
     try:
         space = Workspace(given.work.resolve(), sources, given.threads, given.rounds, given.device)
         space.folder.mkdir(parents=True, exist_ok=True)

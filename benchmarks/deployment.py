@@ -26,25 +26,25 @@ def serving(space: Workspace) -> str:
     lines = source.read_text(encoding="utf-8").splitlines()
     short = sorted(lines, key=len)[:SHORT_LINES]
     (short_file := space.folder / "short.txt").write_text("\n".join(short), encoding="utf-8")
-    with _server(space, run.folder) as (port, process):
+    with server(space, run.folder) as (port, process):
 
         def served() -> Sample:
             began = time.perf_counter()
-            _ask(port, lines, CLIENTS)
+            ask(port, lines, CLIENTS)
             return Sample(len(lines) / (time.perf_counter() - began), _resident_mb(process))
 
         race = Race("sentences/s", {"generate": run.decoding_speed, "serve": served}, space.rounds)
         waits = [
             (
                 1000 * last_number(space.driver("one_by_one", run.folder, short_file)),
-                1000 * median(_ask(port, short, 1)),
+                1000 * median(ask(port, short, 1)),
             )
             for _ in range(space.rounds)
         ]
         # Each text is new, so that no cache can stay small by luck.
         texts, memory = (f"{line} Xa{n:x}" for n, line in enumerate(cycle(lines))), []
         for _ in range(5):
-            _ask(port, list(islice(texts, REQUESTS // 5)), CLIENTS)
+            ask(port, list(islice(texts, REQUESTS // 5)), CLIENTS)
             memory.append(f"{_resident_mb(process):.0f}")
     return "\n".join(
         [
@@ -78,23 +78,33 @@ def exporting(space: Workspace) -> str:
 
 
 @contextmanager
-def _server(space: Workspace, model: Path) -> Iterator[tuple[int, int]]:
-    flags = ["--path", str(model), "--port", "0", "--device", "cpu", "--threads", str(space.threads)]
+def server(space: Workspace, model: Path, source: str | None = None) -> Iterator[tuple[int, int]]:
+    """Yield a server's port and process id. `source` is the folder of another version of nodemt."""
+    flags = [
+        "--path",
+        str(model.resolve()),
+        "--port",
+        "0",
+        "--device",
+        "cpu",
+        "--threads",
+        str(space.threads),
+    ]
     with subprocess.Popen(
-        [sys.executable, "-m", "nodemt_cli", "serve", *flags], stderr=subprocess.PIPE, text=True
-    ) as server:
+        [sys.executable, "-m", "nodemt_cli", "serve", *flags], stderr=subprocess.PIPE, text=True, cwd=source
+    ) as process:
         try:
-            assert server.stderr
-            yield int(re.findall(r":(\d+)$", server.stderr.readline())[0]), server.pid
+            assert process.stderr
+            yield int(re.findall(r":(\d+)$", process.stderr.readline())[0]), process.pid
         finally:
-            server.terminate()
+            process.terminate()
 
 
 def _resident_mb(process: int) -> float:
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process)])) / 1024
 
 
-def _ask(port: int, lines: Sequence[str], clients: int) -> list[float]:
+def ask(port: int, lines: Sequence[str], clients: int) -> list[float]:
     """Each request's seconds. The clients share the server's cores, so they speak bare HTTP."""
     waiting, seconds = iter(lines), []
 

@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from urllib.request import urlopen
 
+import docx
 import pytest
 
 pytestmark = pytest.mark.install
@@ -51,3 +54,32 @@ def test_the_four_commands_run_after_a_plain_install(requirement, checkout, tmp_
 
     completion = {"_NODEMT_COMPLETE": "complete_bash", "COMP_WORDS": "nodemt pre", "COMP_CWORD": "1"}
     assert run(nodemt, cwd=demo, **completion).split() == ["preprocess"]
+
+
+def test_an_onnx_file_translates_and_serves_after_an_install_without_torch(checkout, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+    pip, nodemt = tmp_path / "env/bin/pip", tmp_path / "env/bin/nodemt"
+    run("git", "clone", checkout, "clone", cwd=tmp_path)
+    run(pip, "install", "-r", "requirements-translate.txt", cwd=tmp_path / "clone")
+    run(pip, "install", "--no-deps", ".", cwd=tmp_path / "clone")
+    assert "torch" not in run(pip, "list", cwd=tmp_path)
+
+    model = ["--path", checkout / "tests/stored/v5/onnx/default.onnx", "--glossary", "terms.tsv"]
+    (tmp_path / "terms.tsv").write_text("es\ten\nrico\twealthy\n")
+    (document := docx.Document()).add_paragraph("Ella llama al abuelo rico.")
+    document.save(tmp_path / "letter.docx")
+    run(nodemt, "translate", "letter.docx", *model, cwd=tmp_path)
+    assert docx.Document(tmp_path / "letter.en.docx").paragraphs[0].text.endswith("the wealthy grandfather.")
+
+    command = [nodemt, "serve", "--port", "0", *model]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            (url,) = re.findall(r"http://\S+", server.stderr.readline())
+            assert b"<html" in urlopen(url).read()
+            answer = json.load(
+                urlopen(f"{url}/translate", b"q=Ella+llama+al+abuelo+rico.&source=es&target=en")
+            )
+            assert answer["translatedText"].endswith("the wealthy grandfather.")
+        finally:
+            server.terminate()
