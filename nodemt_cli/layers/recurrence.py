@@ -2,7 +2,7 @@
 
 `run_recurrent(rnn, vectors, start)` returns what `rnn(vectors, start)` does. It uses torch's kernel where
 that is fast, and elsewhere `unroll`, a Python loop over positions, which a decoder with attention needs
-anyway.
+anyway. `run_packed` does the same for a packed sequence, and trains an LSTM on a CPU through lstm_loops.py.
 
 In such a loop, autograd would compute a full gradient for each weight at every position. `StepwiseLinear`
 computes it once, from all positions together.

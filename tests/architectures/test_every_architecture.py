@@ -61,7 +61,7 @@ def test_it_passes_the_checks_that_users_get(arch, changes, device):
         assert len(nodemt_cli.check_architecture(arch, **sizes, **changes, lr=lr, device=str(device))) == 10
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def test_beam_1_equals_greedy(model, device):
     ensemble = Ensemble([model])
     state, latest, greedy = ensemble.start([LINES[0].split()], OpenVocabulary(model.target)), BOS, []
