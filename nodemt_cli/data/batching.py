@@ -58,8 +58,8 @@ class Batches:
         self.corpus, self.name, self.copying = corpus, split, copying
         self.source, self.target = source, target  # the model's, which may be older than the corpus
         self.split = corpus.splits[split]
-        self.source_lengths = self.split.source.lengths + 1
-        self.target_lengths = self.split.target.lengths + 1
+        self.source_lengths = self.split.source.lengths.astype(np.int32) + 1
+        self.target_lengths = self.split.target.lengths.astype(np.int32) + 1
         self._limits = max_tokens, max_sentences
         # Shuffling only swaps pairs of equal lengths, so every epoch has the same cuts.
         self._cuts = self.cut(self.by_length(np.arange(len(self.split))))

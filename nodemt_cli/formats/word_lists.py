@@ -10,7 +10,7 @@ from nodemt_cli.formats.tables.delimited import delimited_rows
 from nodemt_cli.formats.tables.rows import SAMPLE_ROWS, Row, find_header, table_pairs
 from nodemt_cli.text.languages import Direction, language_of, same_language
 from nodemt_cli.text.normalize import tidy
-from nodemt_cli.text.words import count_words, fold, has_letters
+from nodemt_cli.text.words import fold, has_letters, is_unspaced
 
 MAX_TRANSLATIONS = 3  # of one cell
 
@@ -69,17 +69,22 @@ def entries(source: str, target: str, direction: Direction) -> Iterator[tuple[st
 
 def _alternatives(cell: str, other: str, is_phrase: bool, code: str) -> list[str]:
     """Return the words and phrases that a cell lists, up to the first that is an explanation."""
-    found, other_words = [], count_words(other)
+    found, other_words = [], _count_words(other)
     for sense in _SENSES.split(cell):
         for text in filter(None, map(str.strip, [sense] if is_phrase else _SYNONYMS.split(sense))):
             if other_words == 1 and language_of(code) == "en":  # an infinitive
                 text = re.sub("^[Tt]o (?!the |an? )", "", text)
             is_affix = text.startswith("-") or text.endswith("-")
-            is_description = _DESCRIPTION.search(text) and (other_words == 1 or count_words(text) > 3)
-            if is_affix or is_description or count_words(text) > 2 * other_words + 1:
+            is_description = _DESCRIPTION.search(text) and (other_words == 1 or _count_words(text) > 3)
+            if is_affix or is_description or _count_words(text) > 2 * other_words + 1:
                 break
             found.append(text)
     return list(filter(has_letters, found))[:MAX_TRANSLATIONS]
+
+
+def _count_words(text: str) -> int:
+    """Estimate on the low side: in a script without spaces, one loanword may have ten characters."""
+    return len(text.split()) + (0 if text.isascii() else sum(map(is_unspaced, text)) // 5)
 
 
 def _without_notes(cell: str) -> str:

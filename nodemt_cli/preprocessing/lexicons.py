@@ -87,8 +87,8 @@ def drop_held_out(spool: Spool, rows: Rows, held_out: Iterable[Rows]) -> Rows:
 
 
 def _entries(lines: list[Pair], direction: Direction, source: Usage, target: Usage) -> Iterator[Pair]:
-    for number, *cells, problem in lines:
-        for left, right, reason in [("", "", problem)] if problem else entries(*cells, direction):
+    for number, first, second, problem in lines:
+        for left, right, reason in [("", "", problem)] if problem else entries(first, second, direction):
             yield number, source.recased(left), target.recased(right), reason
 
 

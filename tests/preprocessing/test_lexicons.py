@@ -71,6 +71,7 @@ def test_a_workbook_needs_no_header():
         ("gata", "feminine form of gato, she-cat", []),
         ("atole", "A hot drink that is made of maize, water and sugar", []),
         ("apellido", "surname", ["surname"]),
+        ("ordenador", "コンピューター、電子計算機", ["コンピューター", "電子計算機"]),
         ("-mente", "-ly", []),
     ],
 )
