@@ -127,7 +127,6 @@ swept = $(WORK)/$(1)-$(call key,$(key.data.$(2)) $(call with_threads,$(settings.
 sweep = $(NODEMT) sweep $(data.$(2)) --config $(call quote,$(CONFIG)) $(threads) $(if $(JOBS),--jobs $(JOBS)) \
 	$(FLAGS) $(GENERATE_FLAGS) $(3) --save-dir $(call swept,$(1),$(2),$(3))
 
-named = $(foreach name,$(1),$(name)=$(results.$(name)))
 # $(call table,NAMES,FILE) compares finished experiments, in FILE and on the screen.
 table = $(NODEMT) report $(foreach name,$(1),$(results.$(name))) --table $(2) --force
 # COMMAND $(call keep,FILE) saves a command's output, whole or not at all, and shows it.

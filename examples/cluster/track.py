@@ -10,7 +10,7 @@ Steps = dict[int, dict[str, float]]  # the metrics of each update
 
 def numbers(record: dict[str, Any], prefix: str) -> dict[str, float]:
     """Flatten a record. MLflow allows no + or comma in a name."""
-    found = {}
+    found: dict[str, float] = {}
     for key, value in record.items():
         name = f"{prefix}/{key}".translate(str.maketrans("+,", "p_"))
         if isinstance(value, dict):

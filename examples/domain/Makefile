@@ -60,5 +60,5 @@ $(foreach name,$(models),$(foreach domain,$(memory) general,$(eval $(call test,$
 scores = $(results.$(1)@$(memory))/standard.json $(results.$(1)@general)/standard.json
 
 all: $(foreach name,$(models),$(call scores,$(name))) | setup
-	@$(SCRIPT) $(HERE)/table.py $(foreach name,$(models),--model $(name) $(call scores,$(name))) \
+	@$(SCRIPT) $(HERE)/both_domains.py $(foreach name,$(models),--model $(name) $(call scores,$(name))) \
 		$(call keep,$(run.mixed)/summary.md)

@@ -121,7 +121,7 @@ class Sweep:
                 repr(trial.train | {"seed": 0, "save_dir": ""}) if is_new else trial.name, trial
             )
         logger.info("Checking the grid.")
-        trained = set()
+        trained: set[str] = set()
         for trial, outcome in pool.map(partial(_set_up, self.config), list(distinct.values())):
             if isinstance(outcome, str):
                 raise UsageError(f"{trial.name}: {outcome} No run was started.")

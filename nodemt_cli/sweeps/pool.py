@@ -15,7 +15,8 @@ from nodemt_cli.core.devices import usable_threads
 from nodemt_cli.sweeps.arguments import Values
 from nodemt_cli.training.options import TrainOptions
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.2
 

@@ -57,6 +57,7 @@ def test_mlflow_gets_the_metrics(track):
     mlflow.pytorch.autolog(log_every_n_step=1)
     with mlflow.start_run():
         expected = {record["update"]: record["loss"] for record in track().train_log}
+    mlflow.utils.autologging_utils.metrics_queue.flush_metrics_queue()  # as it would on exit
     mlflow.pytorch.autolog(disable=True)
     followed = mlflow.last_active_run()
     track("mlflow")
