@@ -29,7 +29,10 @@ class _Fact:
 
 
 def _validated(system: System, key: str) -> list[float]:
-    return [record[key] for record in system.run.valid if is_number(record.get(key))]
+    """Return a key's values in the validation log, for the result's own direction if it has several."""
+    direction = system.result and system.result.decoding.provenance.direction
+    records = (record | record.get("directions", {}).get(direction, {}) for record in system.run.valid)
+    return [record[key] for record in records if is_number(record.get(key))]
 
 
 def _mean_evaluations(system: System) -> float | None:
@@ -100,7 +103,7 @@ class Comparison:
             return formats.as_csv(self._in_numbers())
         notes = [
             *self.warnings,
-            self._legend(),
+            *filter(None, [self._legend()]),
             *(f"Signature of {one}" for one in tables.signatures(self.systems)),
         ]
         facts = [fact for fact in _FACTS if suffix == ".md" or not fact.is_diagnostic]
@@ -195,7 +198,7 @@ class Comparison:
             parts += [f"The column p is for {score.title}." for score in self.scores[:1]]
         if any(not (is_repeated[first] or is_repeated[row]) for first, row in pairs):
             parts.append("Between two rows of one seed each, p says nothing about other seeds.")
-        return " ".join(parts) or "This is one run."
+        return " ".join(parts)
 
     def _omissions(self, systems: Sequence[System]) -> list[str]:
         def reason(system: System) -> str:

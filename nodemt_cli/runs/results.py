@@ -183,8 +183,9 @@ def load_results(folder: Path) -> tuple[Translations, Path | None]:
     """
     paths = [folder / SOURCES, *reversed(files_to_score(folder))]
     sources, references, hypotheses = read_aligned(paths, {}).values()
-    origin = {"subset": "test", "beam": 0, "seconds": 0, "words": 0, "flags": ""} | read_origin(folder)
-    facts = {key: origin[key] for key in ("subset", "beam", "seconds", "words", "flags")}
+    unknown: dict[str, Any] = {"subset": "test", "beam": 0, "seconds": 0, "words": 0, "flags": ""}
+    origin = read_origin(folder)
+    facts = {key: origin.get(key, value) for key, value in unknown.items()}
     provenance = Provenance(**origin.get("provenance", {}))
     decoding = Decoding(attention=[], word_paths={}, provenance=provenance, **facts)
     result = Translations(sources, references, hypotheses, decoding, 0, recorded_scores(folder))

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any, TypeVar
 
@@ -104,4 +105,6 @@ def _work(function: Callable[[Any, Values], object], task: object, share: Values
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then sends SIGTERM
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    writer.send(function(task, share))
+    result = function(task, share)
+    with suppress(BrokenPipeError):  # the parent has gone
+        writer.send(result)
