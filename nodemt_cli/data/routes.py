@@ -7,13 +7,15 @@ the source asks for a target language, as in "Google's Multilingual Neural Machi
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.profile import LanguageProfile
-from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.text.languages import Direction, best_matches
+
+if TYPE_CHECKING:
+    from nodemt_cli.data.seen_pairs import SeenPairs
 
 # A tag has a space in it, so no text is ever tokenised into one.
 BACK_TRANSLATED = "<back translated>"
@@ -84,7 +86,7 @@ class StoredModel(Routed, Protocol):
     @property
     def copies_placeholders(self) -> bool: ...
     @property
-    def seen_pairs(self) -> SeenPairs | None: ...
+    def seen_pairs(self) -> "SeenPairs | None": ...
 
 
 def as_language(language: Language, code: str) -> Language:

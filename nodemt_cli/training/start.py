@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nodemt_cli.core.errors import NodemtError, UsageError
-from nodemt_cli.data.joining import folder_fingerprints
 from nodemt_cli.data.migrations import Record
 from nodemt_cli.runs.folder import LAST, RunFolder, find_checkpoint
 
@@ -25,6 +24,8 @@ class _FromCheckpoint:
     @property
     def data(self) -> list[str | None]:
         """The fingerprints of the data folders that the model has learned. None stands for unknown data."""
+        from nodemt_cli.data.joining import folder_fingerprints  # help needs no NumPy
+
         if provenance := self.record["provenance"]:
             return provenance["data"]
         fingerprint = self.description().get("fingerprint")

@@ -7,7 +7,6 @@ import torch
 
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.data.joining import trained_directions
 from nodemt_cli.data.routes import Route
 from nodemt_cli.model.checkpoint import Record, stored_languages, stored_routes
 from nodemt_cli.model.growing import extends, grown
@@ -15,12 +14,7 @@ from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.setup.folders import RunData
-from nodemt_cli.training.setup.initialisation import (
-    MAX_CELLS,
-    known_ids,
-    log_frequencies,
-    move_towards_translations,
-)
+from nodemt_cli.training.setup.initialisation import MAX_CELLS, known_ids, log_frequencies
 from nodemt_cli.training.start import Finetune, Transfer
 
 logger = logging.getLogger(__name__)
@@ -57,33 +51,14 @@ def transfer_defaults(lr: float) -> dict[str, Any]:
     return {"lr": float(f"{LR_SHARE * lr:.2g}")}
 
 
-def child_of(parent: TranslationModel, corpus: Corpus) -> TranslationModel:
-    """Return a model in the corpus's tokens, with the parent's weights wherever they apply."""
-    child = grown(parent, *corpus.profiled_languages())
-    if not extends(child.target, parent.target):
-        _initialise_new_tokens(child, parent, corpus)
-    return child
-
-
 @torch.no_grad()
-def _initialise_new_tokens(child: TranslationModel, parent: TranslationModel, corpus: Corpus) -> None:
-    """Set the output's bias from the new text, and start each new subword near its likely translations."""
-    network, size = child.network, len(child.target.words)
-    if network.output.bias is not None:
-        targets = known_ids(corpus.splits["train"].sample(MAX_CELLS).target, size)
-        network.output.bias.copy_(log_frequencies(targets, size))
-    tables = {id(weight) for weight in network.source_words.parameters()}
-    if not (id(table := network.output.weight) in tables and parent.source.words == parent.target.words):
-        return
-    is_new = torch.tensor([token not in parent.target.words for token in child.target.words.ordinary])
-    is_new = torch.nn.functional.pad(is_new, (size - len(is_new), 0))
-    for direction in trained_directions(corpus):
-        sample = direction.splits["train"].sample(MAX_CELLS)
-        sources, targets = known_ids(sample.source, size), known_ids(sample.target, size)
-        for moving, fixed in ((targets, sources), (sources, targets)):
-            moved = table.clone()
-            move_towards_translations(moved, table, moving, fixed)
-            table[is_new] = moved[is_new]
+def child_of(parent: TranslationModel, corpus: Corpus) -> TranslationModel:
+    """Return a model in the corpus's tokens. With new ones, its output bias starts from their frequencies."""
+    child = grown(parent, *corpus.profiled_languages())
+    if (bias := child.network.output.bias) is not None and not extends(child.target, parent.target):
+        targets = known_ids(corpus.splits["train"].sample(MAX_CELLS).target, len(bias))
+        bias.copy_(log_frequencies(targets, len(bias)))
+    return child
 
 
 def _in_one_direction(record: Record, route: Route) -> Record:
