@@ -109,9 +109,13 @@ class Option:
         return UsageError(f"{flag(self.name)} must be {expected}, not {value!r}.")
 
 
-@functools.cache
 def describe(cls: type["Options"]) -> tuple[Option, ...]:
     """List a class's options. An option's help group is the docstring of the class that declares it."""
+    return _described(typing.cast(typing.Hashable, cls))
+
+
+@functools.cache
+def _described(cls: type["Options"]) -> tuple[Option, ...]:
     hints = typing.get_type_hints(cls)
     described = []
     for field in dataclasses.fields(cls):

@@ -32,7 +32,7 @@ LENGTH_WARNINGS = 5
 class BatchedBackend:
     """Splits long segments, batches all by length, and distributes the batches among workers."""
 
-    parallel_searches = 1  # how many callers gain from searching at once, each with a back end of its own
+    best_positions = BATCH_POSITIONS  # the limit unless --batch-size is given
 
     def __init__(
         self,
@@ -50,6 +50,11 @@ class BatchedBackend:
         self._configure(options)
         if options.replace_unk and self.target.has_bytes:
             logger.warning("--replace-unk has no effect, since a model with subwords writes no <unk>.")
+
+    @property
+    def parallel_searches(self) -> int:
+        """How many threads gain from searching at once, each with its own `with_options` copy."""
+        return 1
 
     def _engine(self) -> Engine:
         """Return an engine for one worker, with the current options."""
@@ -114,7 +119,8 @@ class BatchedBackend:
         order = np.argsort(lengths, kind="stable")
         width = self.options.width
         most = max(1, min(self._batch_size, BATCH_SCORES // (width * len(self.target.words))))
-        cuts = cut_batches(lengths[order], BATCH_POSITIONS // width, most)
+        positions = BATCH_POSITIONS if self.options.batch_size else self.best_positions
+        cuts = cut_batches(lengths[order], positions // width, most)
         batch_results = self._run(
             lambda worker, cut: self._within_memory(work, worker, [segments[n] for n in order[cut]]),
             cuts,

@@ -25,7 +25,7 @@ def load_backends(
             raise UsageError(
                 f"An ONNX file runs on the CPU. Leave out --device {device}, or use a checkpoint."
             )
-        return partial(OnnxBackend, *load_networks(paths, threads))
+        return partial(OnnxBackend, load_networks(paths, threads), threads)
     if any(exported):
         raise UsageError(
             "An ensemble cannot mix checkpoints and ONNX files. Export all of its models, or none."

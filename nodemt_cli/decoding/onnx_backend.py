@@ -28,37 +28,40 @@ MAX_WORKERS = 8  # more would only wait for the GIL
 LARGE_MODEL = 50 << 20  # bytes of graphs; one step of such a model has enough work for several threads
 
 
-def load_networks(paths: Sequence[Path], threads: int | None) -> tuple[list[OnnxNetwork], int]:
-    """Return the files' networks, and the number of workers that should share them."""
-    models, threads = list(map(read_onnx_file, paths)), threads or _usable_threads()
+def load_networks(paths: Sequence[Path], threads: int | None) -> list[OnnxNetwork]:
+    models = list(map(read_onnx_file, paths))
     is_large = any(sum(map(len, model.graphs.values())) > LARGE_MODEL for model in models)
-    networks = [
-        OnnxNetwork(model, threads if is_large else 1, path)
-        for model, path in zip(models, paths, strict=True)
-    ]
-    return networks, min(threads, MAX_WORKERS)
+    each = (threads or _usable_threads()) if is_large else 1
+    return [OnnxNetwork(model, each, path) for model, path in zip(models, paths, strict=True)]
 
 
+@functools.cache
 def _usable_threads() -> int:
     """Count the cores that this process may use. As in torch, OMP_NUM_THREADS can lower that."""
-    import joblib
+    import joblib  # late, since a first sentence does not need it
 
     given = os.environ.get("OMP_NUM_THREADS", "")
     return min(joblib.cpu_count(), int(given) if given.isdecimal() and int(given) else sys.maxsize)
 
 
 class OnnxBackend(BatchedBackend):
-    def __init__(self, networks: Sequence[OnnxNetwork], workers: int, options: SearchOptions) -> None:
+    best_positions = 6400  # with long sentences, a larger batch's keys and values outgrow the CPU's cache
+
+    def __init__(self, networks: Sequence[OnnxNetwork], threads: int | None, options: SearchOptions) -> None:
         if isinstance(options, SolverOverrides) and (changes := options.solver_changes):
             raise UsageError(f"An ONNX file has its solver built in. Leave out {flag(min(changes))}.")
-        self._networks, self.parallel_searches = networks, workers
+        self._networks, self._threads = networks, threads
         super().__init__([network.model for network in networks], options, BATCH_SIZE)
+
+    @property
+    def parallel_searches(self) -> int:
+        return min(self._threads or _usable_threads(), MAX_WORKERS)
 
     def _engine(self) -> "OnnxEngine":
         return OnnxEngine(self._networks, self.options.temperature)
 
     def _run(self, work: Callable[[int, slice], Result], cuts: list[slice], costs: list[int]) -> list[Result]:
-        return run_in_workers(work, cuts, costs, min(self.parallel_searches, len(cuts)))
+        return run_in_workers(work, cuts, costs, min(self.parallel_searches, len(cuts)) if cuts[1:] else 1)
 
     def computing(self) -> AbstractContextManager[object]:
         return np.errstate(divide="ignore", invalid="ignore")  # a probability may be 0
@@ -120,8 +123,7 @@ class OnnxStepper:
         for member in self.members:
             member.advance(tokens)
         if self._is_plain and wanted is None and count < self._words:
-            best = self.members[0].output(count)
-            return Continuations(best["tokens"], best["log_probs"])
+            return self.members[0].best(count)
         log_probs = self.log_probs()
         log_probs[:, self._banned] = -np.inf
         columns = (-log_probs).argpartition(min(count, self._width) - 1, axis=1)[:, :count]
@@ -141,7 +143,7 @@ class OnnxStepper:
         )
 
     def _own_log_probs(self, member: Decoding) -> np.ndarray:
-        logits = member.output(1, in_range=False)["logits"]
+        logits = member.logits()
         log_probs = np.full((len(logits), self._width), -np.inf, np.float32)
         log_probs[:, : self._words] = _log_softmax(logits[:, : self._words])
         if member.network.copies:

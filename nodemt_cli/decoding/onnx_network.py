@@ -11,6 +11,7 @@ from nodemt_cli.data.open_vocabulary import WORD_POSITIONS, OpenVocabulary, padd
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD, UNK
 from nodemt_cli.decoding.engine import Sentences
 from nodemt_cli.model.onnx_file import OnnxModel, damaged
+from nodemt_cli.search.interfaces import Continuations
 from nodemt_cli.text.factors import ORDINARY, factors_of
 
 Arrays = dict[str, np.ndarray]
@@ -100,7 +101,7 @@ class OnnxNetwork:
         source, target = self.model.source.words, self.model.target.words
         decoding = Decoding(self, [source.tokens[-1:]], OpenVocabulary(self.model.target))
         decoding.advance(np.array([len(target) - 1]))
-        logits = decoding.output(1, in_range=False)["logits"]
+        logits = decoding.logits()
         logits.take(len(target) - 1)
         return logits.shape[1]
 
@@ -187,9 +188,16 @@ class Decoding:
         ids = self.arrays["copy_ids"]
         return ids.repeat(len(self.arrays["features"]) // len(ids), axis=0)
 
-    def output(self, count: int, in_range: bool = True) -> Arrays:
-        """Return the logits and the best tokens. Those are wrong unless each rare word's id is `in_range`."""
+    def best(self, count: int) -> Continuations:
+        """Return each hypothesis's best tokens. Every rare word's id must be below the network's `width`."""
+        output = self._output(count, self.columns if self.network.copies else None)
+        return Continuations(output["tokens"], output["log_probs"])
+
+    def logits(self) -> np.ndarray:
+        return self._output(1, np.zeros_like(self.columns) if self.network.copies else None)["logits"]
+
+    def _output(self, count: int, columns: np.ndarray | None) -> Arrays:
         self.arrays["count"] = np.array([count])
-        if self.network.copies:
-            self.arrays["columns"] = self.columns if in_range else np.zeros_like(self.columns)
+        if columns is not None:
+            self.arrays["columns"] = columns
         return self.network.output(self.arrays)

@@ -155,12 +155,14 @@ def test_an_ensemble_must_share_its_target_words(in_onnx):
 
 
 @pytest.mark.parametrize("arch", ["transformer-quick", "node-t-concat"])
-@pytest.mark.parametrize(("quantisation", "error"), [("float16", 0.01), ("int8", 0.15)])
+@pytest.mark.parametrize(("quantisation", "error"), [("float16", 0.01), ("int8", 0.03)])
 def test_quantised_scores_are_close_and_do_not_depend_on_the_batch(
     in_onnx, monkeypatch, arch, quantisation, error
 ):
     monkeypatch.setattr(graph, "MIN_INT8_SIZE", 1)
     model, targets = random_model(arch), dict(enumerate(SOURCES))
+    if model.network.output.bias is not None:
+        model.network.output.bias.data.normal_()
     backend_for = in_onnx(model, quantisation=quantisation)
     exact, together, alone = (
         np.concatenate([one.token_scores for one in backend.score(SEGMENTS, targets)])

@@ -65,11 +65,9 @@ class Value:
         """Return x Wᵀ + bias + plus, for x [rows, inputs]."""
         terms = [term for term in (plus, bias) if term is not None]
         if self.graph.quantisation == "int8" and weight.numel() >= MIN_INT8_SIZE:
-            result = self._int8_product(weight)
-        else:
-            result = self.Gemm(self.graph.matrix(weight), *terms[:1], transB=1)
-            terms = terms[1:]
-        return sum(terms, result)
+            # Not Add: ONNX Runtime would fuse that into the product, and then scale the bias with the rows.
+            return self._int8_product(weight).Sum(*terms) if terms else self._int8_product(weight)
+        return sum(terms[1:], self.Gemm(self.graph.matrix(weight), *terms[:1], transB=1))
 
     def _int8_product(self, weight: Tensor) -> "Value":
         """Each row of x gets its own scale, so that no hypothesis depends on the others in its batch."""
