@@ -20,7 +20,7 @@ from nodemt_cli.core.devices import mkl_is_slow
 from nodemt_cli.core.products import Multiplier, in_bf16, round_size
 from nodemt_cli.core.transfer import to_device, to_host
 
-CHUNK_ROWS, WORD_STEP = 256, 16
+CHUNK_ROWS, ROW_STEP, WORD_STEP = 256, 64, 16
 NEVER = -1e4  # a logit whose probability is 0
 
 
@@ -105,7 +105,7 @@ class _FusedCrossEntropy(torch.autograd.Function):
         prior: Tensor,
         consistency: float,
     ) -> tuple[Tensor, Tensor]:
-        # oneDNN compiles kernels for each size, so words that never win pad the layer to one of a few.
+        # oneDNN compiles kernels for each size, so rows of zeros and words that never win pad to a few.
         words = len(weight)
         extra = round_size(words, WORD_STEP) - words if in_bf16.get() or mkl_is_slow() else 0
         padded_bias = pad(weight.new_zeros(words) if bias is None else bias, (0, extra), value=NEVER)
@@ -117,7 +117,9 @@ class _FusedCrossEntropy(torch.autograd.Function):
         for start in range(0, len(features), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
             gold = targets[rows, None]
-            log_probs = multiplier.forward(features[rows], padded_bias).to(features.dtype)
+            chunk = multiplier.operand(pad(features[rows], (0, 0, 0, -len(gold) % ROW_STEP)))
+            buffer = multiplier.forward(chunk, padded_bias).to(features.dtype)
+            log_probs, buffer[len(gold) :] = buffer[: len(gold)], 0
             torch.log_softmax(log_probs, dim=1, out=log_probs)
             if smoothing:
                 prior_loss -= (log_probs @ prior).sum()
@@ -143,9 +145,9 @@ class _FusedCrossEntropy(torch.autograd.Function):
             gradient.scatter_add_(1, gold, -gold_weight)
             if bias is not None:
                 bias_gradient += gradient.sum(dim=0)
-            gradient = multiplier.operand(gradient)
+            gradient = multiplier.operand(buffer)
             features_gradient[rows] = multiplier.backward(gradient)[: len(gold)]
-            weight_gradient += multiplier.weight_gradient(gradient, features[rows])
+            weight_gradient += multiplier.weight_gradient(gradient, chunk)
         ctx.gradients = (
             features_gradient,
             weight_gradient[:words],

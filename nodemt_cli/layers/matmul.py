@@ -14,7 +14,7 @@ from torch.nn.functional import linear, pad, scaled_dot_product_attention
 from nodemt_cli.core.devices import mkl_is_slow
 from nodemt_cli.core.products import MIN_ONEDNN_SIZE, in_bf16, product, round_size
 
-ROW_STEP, SENTENCE_STEP, POSITION_STEP = 32, 2, 8  # the smallest steps between padded sizes
+ROW_STEP, POSITION_STEP = 64, 8  # the smallest steps between padded sizes
 
 
 class Linear(nn.Linear):
@@ -64,7 +64,7 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None
         return scaled_dot_product_attention(queries, keys, values, bias, is_causal=bias is None)
     sentences, heads, positions, dim = queries.shape
     length = round_size(max(positions, keys.size(2)), POSITION_STEP)
-    shape = (round_size(sentences, SENTENCE_STEP), heads, length, dim)
+    shape = (round_size(sentences, max(2, 2 ** sentences.bit_length() // 8)), heads, length, dim)
     if bias is None:
         bias = queries.new_full((length, length), -torch.inf).triu(1)
     else:
