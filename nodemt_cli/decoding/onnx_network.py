@@ -179,8 +179,8 @@ class Decoding:
     def select(self, rows: np.ndarray, sentences: np.ndarray | None) -> None:
         """The next step gathers the hypotheses' state itself."""
         self.arrays["rows"] = rows
-        for name in () if sentences is None else self._per_sentence:
-            self.arrays[name] = self.arrays[name].take(sentences, axis=0)
+        if sentences is not None:
+            self.arrays |= {name: self.arrays[name].take(sentences, axis=0) for name in self._per_sentence}
 
     @property
     def columns(self) -> np.ndarray:

@@ -14,6 +14,7 @@ from nodemt_cli.model.quantisation import Quantisation, quantised_matrix
 
 IR_VERSION, OPSET = 9, 20
 FLOAT, INT32, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.TensorProto.INT64
+MAX_BYTES = 2_000_000_000  # of a graph's constants; protobuf holds little more
 MIN_INT8_SIZE = 1 << 17  # weights; a smaller matrix does not repay quantising its input
 INT8_LIMIT = 64  # of such a matrix's values; without VNNI, x86 adds two products in only 16 bits
 
@@ -67,7 +68,8 @@ class Value:
         if self.graph.quantisation == "int8" and weight.numel() >= MIN_INT8_SIZE:
             # Not Add: ONNX Runtime would fuse that into the product, and then scale the bias with the rows.
             return self._int8_product(weight).Sum(*terms) if terms else self._int8_product(weight)
-        return sum(terms[1:], self.Gemm(self.graph.matrix(weight), *terms[:1], transB=1))
+        product = self.Gemm(self.graph.matrix(weight), *terms[:1], transB=1)
+        return product + terms[1] if terms[1:] else product
 
     def _int8_product(self, weight: Tensor) -> "Value":
         """Each row of x gets its own scale, so that no hypothesis depends on the others in its batch."""
@@ -84,6 +86,7 @@ class Graph:
         self.quantisation = quantisation
         self._proto = onnx.GraphProto(name="nodemt")
         self._known: dict[object, Any] = {}
+        self._size = 0
 
     def input(self, name: str, rank: int, kind: int = FLOAT) -> Value:
         """Declare an input. With names for its axes, the runtime can see where to work in place."""
@@ -99,6 +102,9 @@ class Graph:
             given = torch.as_tensor(given).detach().cpu().numpy()
         array = np.asarray(given)
         if (key := (array.dtype, array.shape, array.tobytes())) not in self._known:
+            self._size += array.nbytes
+            if self._size > MAX_BYTES:
+                raise NotExportable("a part of over 2 GB, which --quantize int8 may make small enough")
             self._known[key] = value = Value(self, f"c{len(self._known)}")
             self._proto.initializer.append(numpy_helper.from_array(array, value.name))
         return self._known[key]
