@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from nodemt_cli.data.batching import Batch
-from nodemt_cli.data.tokens import WORD_POSITIONS, Tokens
+from nodemt_cli.data.open_vocabulary import WORD_POSITIONS
+from nodemt_cli.data.tokens import Tokens
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD, SPECIALS, UNK
 from nodemt_cli.layers.interfaces import Decoder
 from nodemt_cli.layers.seq2seq import Seq2Seq

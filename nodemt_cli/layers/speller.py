@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from nodemt_cli.core.transfer import to_host, true_rows
 from nodemt_cli.data.language import Language
-from nodemt_cli.data.tokens import WORD_POSITIONS, spell_vocabulary
+from nodemt_cli.data.open_vocabulary import WORD_POSITIONS
+from nodemt_cli.data.tokens import spell_vocabulary
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD, UNK
 from nodemt_cli.layers.output import OutputLayer
 from nodemt_cli.layers.recurrence import packing, run_packed

@@ -10,7 +10,8 @@ from torch.nn.functional import embedding_bag, max_pool2d
 from nodemt_cli.core.products import FastLinear
 from nodemt_cli.core.transfer import take_rows, to_device, to_host, true_rows
 from nodemt_cli.data.language import Language
-from nodemt_cli.data.tokens import WORD_POSITIONS, Tokens, spell_vocabulary
+from nodemt_cli.data.open_vocabulary import WORD_POSITIONS
+from nodemt_cli.data.tokens import Tokens, spell_vocabulary
 from nodemt_cli.data.vocabulary import PAD
 from nodemt_cli.ode.block import OdeBlock
 

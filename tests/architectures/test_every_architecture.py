@@ -7,7 +7,8 @@ import toy
 import nodemt_cli
 from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.data.tokens import OpenVocabulary, Tokens
+from nodemt_cli.data.open_vocabulary import OpenVocabulary
+from nodemt_cli.data.tokens import Tokens
 from nodemt_cli.data.vocabulary import BOS, EOS, PAD
 from nodemt_cli.decoding.ensemble import Ensemble
 from nodemt_cli.layers.interfaces import Memory

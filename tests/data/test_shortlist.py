@@ -8,8 +8,8 @@ from running import succeed
 
 from nodemt_cli.data import cooccurrence, shortlist
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.open_vocabulary import OpenVocabulary
 from nodemt_cli.data.shortlist import Shortlist
-from nodemt_cli.data.tokens import OpenVocabulary
 from nodemt_cli.data.vocabulary import BOS, PAD, SPECIALS, UNK
 from nodemt_cli.decoding.ensemble import Ensemble, ShortlistedEnsemble
 from nodemt_cli.model.checkpoint import read_checkpoint, write_checkpoint

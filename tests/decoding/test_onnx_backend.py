@@ -185,3 +185,9 @@ def test_a_model_of_subwords_writes_unk_only_if_it_has_no_bytes(in_onnx, name):
     (found,) = in_onnx(model)(options).search(segments)
     assert_same(found, TorchBackend([model], options).search(segments)[0])
     assert ("<unk>" in found[0].tokens) == (name == "marian")
+
+
+def test_a_model_that_no_graph_can_hold_is_refused(monkeypatch):
+    monkeypatch.setattr(graph, "MAX_BYTES", 10_000)
+    with pytest.raises(UsageError, match="over 2 GB"):
+        exported(random_model("transformer-tiny"), {}, None)
