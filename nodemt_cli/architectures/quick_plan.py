@@ -12,19 +12,28 @@ class Size(NamedTuple):
     ffn_embed_dim: int
     encoder_layers: int
     decoder_layers: int
-    cost: float  # of training on a token, relative to the smallest size
-    # This size pays off from this many tokens in the corpus, and this many over the whole run.
-    corpus: float
-    run: float
+
+    @property
+    def weights(self) -> int:
+        """Count the weights of the layers' matrices."""
+        attentions, layers = (
+            self.encoder_layers + 2 * self.decoder_layers,
+            self.encoder_layers + self.decoder_layers,
+        )
+        return self.embed_dim * (4 * self.embed_dim * attentions + 2 * self.ffn_embed_dim * layers)
 
 
-SIZES = [
-    Size(512, 2048, 6, 3, cost=22, corpus=10e6, run=300e6),
-    Size(256, 768, 4, 2, cost=3.5, corpus=1e6, run=25e6),
-    Size(128, 512, 4, 2, cost=1.45, corpus=0.2e6, run=12e6),
-    Size(128, 256, 3, 2, cost=1, corpus=0, run=0),
-]
+SMALLEST = Size(128, 256, 3, 2)
+# The larger sizes, each with the tokens in the corpus and over the whole run from which it pays off.
+SIZES = {
+    Size(512, 2048, 6, 3): (10e6, 300e6),
+    Size(256, 768, 4, 2): (1e6, 25e6),
+    Size(128, 512, 4, 2): (0.2e6, 12e6),
+}
+# The rest of an update takes as long as this many more weights would. A CPU's bfloat16 speeds up only those.
+OVERHEAD_WEIGHTS, BF16_OVERHEAD_WEIGHTS = 0.6e6, 2.6e6
 HEAD_DIM = 64
+USUAL_SPEED = 5000  # tokens a second on a core, where nothing was timed
 SMALL_BATCH, LARGE_BATCH, GPU_BATCH = 1500, 3000, 12_000
 GPU_UPDATES = 4000  # a GPU's batches grow only as far as leaves a run this many
 LARGE_BATCH_RUN = 12e6  # tokens
@@ -37,11 +46,12 @@ VALIDATIONS, SHORT_RUN_UPDATES, LONG_RUN_EPOCHS = 8, 1200, 10
 def plan(resources: Resources, settled: Mapping[str, Any]) -> dict[str, Any]:
     """Choose the options of a run, consistent with those that the user or a stored model has `settled`."""
     limits = {name: settled[name] for name in ("max_minutes", "max_update", "max_epoch") if settled.get(name)}
-    speed = resources.speed or math.inf
+    speed = resources.speed or USUAL_SPEED * resources.cores
     minutes = max(MINUTES, round(MIN_EPOCHS * resources.tokens / speed / 60))
 
     def run_tokens(size: Size, batch: int) -> float:
-        tokens = {"max_minutes": 60 * speed / size.cost, "max_update": batch, "max_epoch": resources.tokens}
+        each_minute = 60 * speed / _cost(size, resources)
+        tokens = {"max_minutes": each_minute, "max_update": batch, "max_epoch": resources.tokens}
         ends = limits or {"max_minutes": minutes, "max_epoch": MAX_EPOCHS}
         return min(tokens[name] * limit for name, limit in ends.items())
 
@@ -50,21 +60,19 @@ def plan(resources: Resources, settled: Mapping[str, Any]) -> dict[str, Any]:
 
     def pays_off(size: Size) -> bool:
         fits = _largest_batch(size, resources) >= LARGE_BATCH
-        return fits and resources.tokens >= size.corpus and run_tokens(size, batch_for(size)) >= size.run
+        corpus, run = SIZES[size]
+        return fits and resources.tokens >= corpus and run_tokens(size, batch_for(size)) >= run
 
-    size = next(filter(pays_off, SIZES), SIZES[-1])
-    dim, batch = settled.get("embed_dim", size.embed_dim), batch_for(size)
+    size = _settle(next(filter(pays_off, SIZES), SMALLEST), settled)
+    dim, batch = size.embed_dim, batch_for(size)
     tokens = run_tokens(size, batch)
     # A long run would forget its rare words under the learning rate and weight decay that suit a short one.
     damping = min(1, (SHORT_RUN_UPDATES * batch / tokens) ** 0.25)
     return {
-        "embed_dim": dim,
-        "ffn_embed_dim": size.ffn_embed_dim * dim // size.embed_dim,
+        **size._asdict(),
         "attention_heads": 2 if dim % HEAD_DIM else dim // HEAD_DIM,
-        "encoder_layers": size.encoder_layers,
-        "decoder_layers": size.decoder_layers,
         "dropout": _dropout(epochs=tokens / resources.tokens),
-        "lr": round(0.01 * damping * min(1, 128 / dim), 4),
+        "lr": round(0.01 * damping * min(1, SMALLEST.embed_dim / dim) ** 0.5, 4),
         "weight_decay": round(0.2 * damping, 3),
         "max_tokens": batch,
         "max_minutes": minutes,
@@ -75,6 +83,19 @@ def plan(resources: Resources, settled: Mapping[str, Any]) -> dict[str, Any]:
         "workers": resources.workers_for(batch),
         "bf16": resources.bf16,
     }
+
+
+def _settle(size: Size, settled: Mapping[str, Any]) -> Size:
+    """Give a size the settled dimensions. Its feed-forward layers keep their proportion to its width."""
+    ffn_dim = size.ffn_embed_dim * settled.get("embed_dim", size.embed_dim) // size.embed_dim
+    given = {name: settled[name] for name in Size._fields if name in settled}
+    return size._replace(**{"ffn_embed_dim": ffn_dim} | given)
+
+
+def _cost(size: Size, resources: Resources) -> float:
+    """Estimate the time of training on a token, relative to the smallest size."""
+    overhead = BF16_OVERHEAD_WEIGHTS if resources.bf16 and not resources.gpu else OVERHEAD_WEIGHTS
+    return (size.weights + overhead) / (SMALLEST.weights + overhead)
 
 
 def _batch(size: Size, run_tokens: float, resources: Resources) -> int:

@@ -27,7 +27,7 @@ def chosen(tokens, cores=2, gpu=False, speed=None, **given):
     [
         (CAPTIONS, {}, 128),
         (CAPTIONS, {"gpu": True, "max_minutes": 600}, 128),
-        (MILLION_PAIRS, {}, 128),
+        (MILLION_PAIRS, {"max_minutes": 5}, 128),
         (MILLION_PAIRS, {"max_minutes": 600}, 256),
         (MILLION_PAIRS, {"gpu": True, "max_minutes": 600}, 512),
         (MILLION_PAIRS, {"gpu": True, "max_minutes": 60, "speed": 20_000}, 128),
@@ -36,6 +36,18 @@ def chosen(tokens, cores=2, gpu=False, speed=None, **given):
 )
 def test_a_larger_model_needs_both_the_corpus_and_the_time(tokens, settings, width):
     assert chosen(tokens, **settings)["embed_dim"] == width
+
+
+def test_a_settled_shape_sets_the_pace_of_the_run():
+    wide = chosen(CAPTIONS, max_minutes=30, embed_dim=512, encoder_layers=6)
+    assert (wide["embed_dim"], wide["ffn_embed_dim"], wide["encoder_layers"]) == (512, 2048, 6)
+    assert wide["dropout"] < chosen(CAPTIONS, max_minutes=30)["dropout"]
+
+
+def test_fine_tuning_takes_a_time_limit_though_it_times_nothing(nodemt, toy_data):
+    parent = nodemt_cli.train(toy_data, embed_dim=16, max_update=1)
+    options = {"finetune_from_model": parent.checkpoint, "max_minutes": 0.001, "save_dir": "tuned"}
+    assert nodemt_cli.train(toy_data, **options).finished
 
 
 def test_dropout_rises_with_the_number_of_epochs():
@@ -62,7 +74,8 @@ def test_the_log_says_what_was_chosen_and_the_users_own_options_stay(nodemt, toy
     Path("nodemt.toml").write_text("[train]\ndropout = 0.15\n")  # as the preset has it
     said = succeed("train", toy_data, "--max-update", 1, "--embed-dim", 64, "--no-bf16").err
     (line,) = (line for line in said.splitlines() if line.startswith("Chosen"))
-    assert "--ffn-embed-dim 128 --attention-heads 1 " in line
+    assert "--ffn-embed-dim 128 " in line
+    assert "--attention-heads 1 " in line
     assert "no effect" not in said
     assert not {"--dropout", "--embed-dim", "--bf16", "--max-update", "--max-minutes"} & set(line.split())
     names = ("dropout", "ffn_embed_dim", "bf16", "max_minutes")

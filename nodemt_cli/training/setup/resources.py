@@ -18,8 +18,8 @@ from nodemt_cli.training.start import Resume, Start
 
 SENTENCE_TOKENS, CPU_SENTENCES, GPU_SENTENCES = 15, 25, 400  # of the batch that is timed
 TRAINING_SHARE = 0.75  # of that speed, with the pointer, the optimiser, loading and validation
-SPEED_UNIT = 5000  # speeds are rounded to this times a power of 2, so that noise seldom changes a plan
-USEFUL_CORES, BF16_GAIN = 4, 1.4  # on the CPU
+SPEED_UNIT = 5000  # speeds are rounded to this times a power of √2, so that noise seldom changes a plan
+USEFUL_CORES, BF16_GAIN = 4, 1.5  # on the CPU
 
 
 def measure_resources(recipe: Recipe, start: Start, corpus: Corpus, replicas: Replicas) -> Resources:
@@ -55,7 +55,7 @@ def measure_speed(device: torch.device) -> float:
     else:
         with mixed_precision(device, has_fast_bf16(device)):
             gain, speed = 1, GPU_SENTENCES * SENTENCE_TOKENS / _time_a_batch(device, GPU_SENTENCES)
-    return gain * SPEED_UNIT * 2 ** round(math.log2(TRAINING_SHARE * speed / SPEED_UNIT))
+    return gain * SPEED_UNIT * 2 ** (round(2 * math.log2(TRAINING_SHARE * speed / SPEED_UNIT)) / 2)
 
 
 def _time_a_batch(device: torch.device, sentences: int) -> float:
