@@ -11,7 +11,8 @@ from nodemt_cli.core.transfer import to_device, to_host
 from nodemt_cli.data.corpus import Corpus, Pair
 from nodemt_cli.data.cutting import cut_batches
 from nodemt_cli.data.language import Language
-from nodemt_cli.data.tokens import OpenVocabulary, Tokens, padded
+from nodemt_cli.data.open_vocabulary import OpenVocabulary
+from nodemt_cli.data.tokens import Tokens, padded
 from nodemt_cli.data.vocabulary import EOS
 
 

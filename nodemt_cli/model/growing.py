@@ -152,7 +152,7 @@ def _copy_words(weight: Tensor, old_weight: Tensor, old: Language, new: Language
 
 def _parts(token: str, old: Language) -> list[int]:
     """Return the ids of the longest old subwords that spell a token; else <unk>, and its first letter."""
-    parts, rest = [], token if old.pipeline.subwords and len(token) > 1 and not is_tag(token) else ""
+    parts, rest = list[int](), token if old.pipeline.subwords and len(token) > 1 and not is_tag(token) else ""
     while rest:
         end = next((n for n in range(len(rest), 0, -1) if rest[:n] in old.words), 1)
         parts, rest = [*parts, old.words.index(rest[:end])], rest[end:]

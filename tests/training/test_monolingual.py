@@ -37,7 +37,7 @@ def synthetic():
 def test_the_model_trains_on_its_own_tagged_back_translations(nodemt, data, synthetic):
     text = write("text.en", lines("en", numbers(400, 5)))
     succeed("train", data, "--monolingual", text, *QUICK, "--max-update", 160)
-    assert len(synthetic) > 400
+    assert len(synthetic) > 250
     assert {tuple(source[:2]) for source, _ in synthetic} == {("<to en>", "<back translated>")}
     english = {f"▁{es}": f"▁{en}" for es, en in zip(WORDS["es"], WORDS["en"], strict=True)}
     assert sum(list(map(english.get, source[2:])) == target for source, target in synthetic[-100:]) >= 70

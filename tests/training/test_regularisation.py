@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.data.tokens import OpenVocabulary
+from nodemt_cli.data.open_vocabulary import OpenVocabulary
 from nodemt_cli.data.vocabulary import EOS, PAD
 from nodemt_cli.layers import cross_entropy as losses
 from nodemt_cli.training.batches.source import BatchSource

@@ -90,7 +90,7 @@ def test_nothing_held_out_is_trained_on_through_another_folder(nodemt, flags):
     held, others = [[0] * 6, [1] * 6], numbers(40, 0)
     first = folder(".", "es", "en", *flags, train=others, valid=held)
     reverse = folder(".", "en", "es", *flags, train=[*others, held[0]], valid=[[2] * 6])
-    third = folder(".", "es", "de", *flags, train=[*others, held[1]], valid=[[3] * 6])
+    third = folder(".", "de", "es", *flags, train=[*others, held[1]], valid=[[3] * 6])
     pairs = training_pairs(first, reverse, third, two_way=True)
     assert len(pairs) == 6 * len(others)
     assert not {*lines("es", held), *lines("en", held)} & {side for pair in pairs for side in pair}

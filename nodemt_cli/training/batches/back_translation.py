@@ -19,7 +19,7 @@ from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.training.options import TrainOptions
 
-MAX_SHARE = 0.5  # of a direction's batches
+MAX_SHARE = 1 / 3  # of a direction's batches; a synthetic one costs several real ones
 NEIGHBOURS = 200  # a batch is drawn from this many sentences of about one length
 # A synthetic source is dropped if its length is off the corpus's ratio by this factor, give or take SLACK
 # tokens, if so many of its tokens are copied from its target, or so many of its bigrams are repeats.

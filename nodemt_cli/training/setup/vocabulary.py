@@ -28,6 +28,8 @@ from nodemt_cli.training.start import Fresh, Resume, Start, Transfer
 
 Languages = tuple[Language, Language]  # a model's source and target
 
+CHILD_GROWTH = 2  # a child learns this many times a new model's subwords, and so shares more with its parent
+
 
 def in_run_tokens(data: RunData, options: TrainOptions, start: Start) -> list[Corpus]:
     """Return each of the data's corpora in the tokens that the model reads and writes."""
@@ -73,7 +75,7 @@ def _child_languages(data: RunData, options: TrainOptions, parent: Transfer) -> 
     """A child has its own text settings. It has subwords if its parent has, and else its folders' tokens."""
     old = stored_languages(parent.record)
     if not keeps_subwords(parent, data):
-        return _new_languages(data, replace(options, own_subwords=old[0].pipeline.subwords))
+        return _new_languages(data, replace(options, own_subwords=old[0].pipeline.subwords), CHILD_GROWTH)
     source, target = (
         replace(
             own,
@@ -90,7 +92,7 @@ def _child_languages(data: RunData, options: TrainOptions, parent: Transfer) -> 
     return spelling(source, target, chain(sources, more), chain(targets, more))
 
 
-def _new_languages(data: RunData, options: TrainOptions) -> Languages:
+def _new_languages(data: RunData, options: TrainOptions, growth: int = 1) -> Languages:
     """Join the corpora's vocabularies, or else learn joint subwords for all of them."""
     source, target = _first_languages(data.corpora)
     sides = [side for corpus in data.corpora for side in (corpus.source, corpus.target)]
@@ -99,7 +101,7 @@ def _new_languages(data: RunData, options: TrainOptions) -> Languages:
         return _merged(source, sides[::2]), _merged(target, sides[1::2])
     chunks = _balanced_chunks(data.corpora)
     largest = max(len(side.words) for side in sides) if source.pipeline.subwords else None
-    size = options.vocab_size or largest or default_size(chunks)
+    size = options.vocab_size or largest or default_size(chunks, growth**2)  # it takes the square root
     source, target = joint_languages([source.pipeline, target.pipeline], chunks, size)
     return source, target
 
