@@ -1,15 +1,14 @@
 """The translation directions of a server, and language detection to choose among them."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from babel import Locale
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from nodemt_cli.core.errors import UsageError
+from nodemt_cli.serving.detector import ranked_languages
 from nodemt_cli.serving.scheduler import TranslatorPool
 from nodemt_cli.serving.schemas import Detection
 from nodemt_cli.text.languages import Direction, bcp47, best_matches, same_language, script_of, tag_of
@@ -21,18 +20,6 @@ SOURCE_ODDS, TARGET_ODDS = 10, 5
 CONTEXT_ODDS = 10  # a further factor for the language of the request's texts taken together
 _NO_LANGUAGE = "zxx"
 _RIGHT_TO_LEFT = {"Arab", "Hebr", "Thaa", "Nkoo", "Syrc", "Adlm", "Rohg"}
-_loading = threading.Lock()
-
-
-def _identifier() -> LanguageIdentifier:
-    """Return the language detector. It is larger than a small model, so it is loaded once, when needed."""
-    with _loading:
-        return _loaded_identifier()
-
-
-@cache
-def _loaded_identifier() -> LanguageIdentifier:
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
 def language_name(code: str) -> str:
@@ -65,7 +52,7 @@ class Directions:
     @cached_property
     def _labels(self) -> dict[str, str]:
         """Map served languages to the detector's names."""
-        labels = [label for label, _ in _identifier().rank("")]
+        labels = [label for label, _ in ranked_languages("")]
         return {code: label for code in self._codes for label in labels if same_language(code, label)}
 
     def languages(self) -> list[dict[str, Any]]:
@@ -111,7 +98,7 @@ class Directions:
         priors |= {self._labels.get(pair.source): (pair.source, SOURCE_ODDS) for pair in reversed(pairs)}
         priors[_NO_LANGUAGE] = pairs[0].source, 1  # any model copies such text
         odds = {pair.source: 0.0 for pair in pairs}  # a tie goes to the first source
-        for label, probability in _identifier().rank(text.strip()[:DETECTED_CHARACTERS]):
+        for label, probability in ranked_languages(text.strip()[:DETECTED_CHARACTERS]):
             code, prior = priors.get(label, (label, 1))
             odds[code] = odds.get(code, 0) + probability * prior * (CONTEXT_ODDS if code == context else 1)
         best = max(odds, key=odds.__getitem__)
