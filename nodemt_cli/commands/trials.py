@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from typing import Any
 from nodemt_cli.commands import generate, score
 from nodemt_cli.commands.app import main
 from nodemt_cli.commands.flags import schema_of
+from nodemt_cli.commands.generate import splits
 from nodemt_cli.core.config import read_config
 from nodemt_cli.core.devices import tune_process
 from nodemt_cli.core.errors import InputError, UsageError, explain
@@ -37,6 +38,7 @@ logger = logging.getLogger(__name__)
 
 FAILED = 1  # the exit status if a run failed
 _COMMANDS = {"generate": generate, "score": score}
+_IS_DONE: dict[str, Callable[..., bool]] = {"generate": splits.is_done, "score": score.is_done}
 _DECODING = (TranslationOptions.names() | {"gen_subset"}) - {"source_lang", "target_lang"}
 
 
@@ -171,7 +173,7 @@ def _perform(config: Path | None, trained: set[str], trial: Trial, share: Values
             os.dup2(file.fileno(), descriptor)
     try:
         for command, values in [*training, *_evaluation_steps(trial, share)]:
-            if command == "train" or not _COMMANDS[command].is_done(*_options_of(command, values, config)):
+            if command == "train" or not _IS_DONE[command](*_options_of(command, values, config)):
                 arguments = as_arguments(command, values | {"config": config})
                 print(f"$ nodemt {shlex.join(arguments)}", file=sys.stderr, flush=True)
                 if status := _exit_status(arguments):

@@ -24,7 +24,7 @@ def warnings(nodemt):
     def warnings(command):
         with (
             mock.patch.object(loop, "open_trainer", side_effect=KeyboardInterrupt),
-            mock.patch.object(generate, "load_backend", side_effect=KeyboardInterrupt),
+            mock.patch.object(generate.splits, "load_backend", side_effect=KeyboardInterrupt),
             mock.patch.object(generate, "load_translator", side_effect=KeyboardInterrupt),
             mock.patch.object(interactive, "load_translator", side_effect=KeyboardInterrupt),
         ):

@@ -1,10 +1,12 @@
-"""Splitting an input among several jobs."""
+"""The options of `generate`, and the part of an input that a shard covers."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
+from pathlib import Path
+from typing import Literal, TypeVar
 
+from nodemt_cli.commands.decoding import DecodingOptions
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import Options, option
 
@@ -36,3 +38,26 @@ class ShardOptions(Options):
         count, index = sum(1 for _ in read()) if kept is None else len(kept), self.shard_id or 0
         start, stop = (count * part // self.num_shards for part in (index, index + 1))
         return start, islice(read() if kept is None else kept, start, stop)
+
+
+@dataclass(frozen=True)
+class GenerateOptions(ShardOptions, DecodingOptions):
+    """Models, input and output"""
+
+    data: Path = option(Path("data-bin"), "The folder that preprocess wrote.", positional=True)
+    gen_subset: Literal["test", "valid", "train"] = option(
+        "test", "The split to translate into --results-path."
+    )
+    results_path: Path = option(Path("results"), "The folder for a split's translations, which score reads.")
+    input: Path | None = option(None, "Translate this file instead; - is standard input.")
+    output: Path | None = option(None, "Write to this file, not to standard output.")
+    force: bool = option(
+        False, "Replace --output or results even if they are not unedited output of generate."
+    )
+    target_prefix: Path | None = option(None, "A file whose nth line is the start of the nth translation.")
+    score_reference: bool = option(False, "Score the references instead of translating.")
+    ref: Path | None = option(None, "The references of --input, for --score-reference.")
+
+    @property
+    def writes_results(self) -> bool:
+        return not (self.input or self.score_reference or self.is_sharded)
