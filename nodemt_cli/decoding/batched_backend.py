@@ -5,7 +5,7 @@ import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from itertools import chain, islice
+from itertools import chain
 from typing import Self, TypeVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from nodemt_cli.data.routes import StoredModel
 from nodemt_cli.decoding.backend import Hypothesis, Segment
 from nodemt_cli.decoding.batch_decoder import BatchDecoder
 from nodemt_cli.decoding.engine import Engine, check_ensemble
-from nodemt_cli.decoding.segments import cut_segment, join_hypotheses
+from nodemt_cli.decoding.segments import LengthLimit
 from nodemt_cli.search.options import MAX_OUTPUT_LENGTH, SearchOptions
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,6 @@ Work = Callable[[BatchDecoder, list[Segment]], list[Result]]
 
 BATCH_POSITIONS = 40_000  # source positions times hypotheses; bounds memory for long lines and wide beams
 BATCH_SCORES = 1 << 24  # hypotheses times target words; bounds it for wide beams over large vocabularies
-LENGTH_WARNINGS = 5
 
 
 class BatchedBackend:
@@ -84,33 +83,24 @@ class BatchedBackend:
             self.decoder = self._decoder_of(0)
         # Under a very wide beam, even one sentence could outgrow a batch.
         longest = min(options.max_source_len + 1, BATCH_POSITIONS // options.width, *self._positions)
-        self.max_source_len, self._long_lines = longest - 1, 0
+        self.max_source_len = longest - 1
+        self._limit = LengthLimit(self.max_source_len, self.target.pipeline, options)
         self._batch_size = options.batch_size or self._default_batch_size
 
     def search(self, segments: list[Segment], warn: bool = True) -> list[list[Hypothesis]]:
-        pieces = [list(cut_segment(segment, self.max_source_len)) for segment in segments]
-        for segment, own in zip(segments, pieces, strict=True):
-            if warn and len(own) > 1:
-                self._warn_of_length(
-                    segment.line, len(segment.tokens), f"it is translated in {len(own)} pieces"
-                )
-        nbest_lists = iter(self._in_batches(BatchDecoder.search, list(chain.from_iterable(pieces))))
-        return [
-            join_hypotheses(own, list(islice(nbest_lists, len(own))), self.target.pipeline, self.options)
-            for own in pieces
-        ]
+        return self._limit.in_pieces(functools.partial(self._in_batches, BatchDecoder.search), segments, warn)
 
     def score(self, sources: list[Segment], targets: Mapping[int, list[str]]) -> list[Hypothesis]:
         def score(decoder: BatchDecoder, batch: list[Segment]) -> list[Hypothesis]:
             return decoder.score([s.tokens for s in batch], [targets[s.line] for s in batch])
 
-        for line, _, tokens, *_ in sources:
-            if max(len(tokens), len(targets[line])) > MAX_OUTPUT_LENGTH:
+        for source in sources:
+            if max(len(source.tokens), len(targets[source.line])) > MAX_OUTPUT_LENGTH:
                 raise InputError(
-                    f"Line {line + 1} has over {MAX_OUTPUT_LENGTH} tokens. Split it to score it."
+                    f"Line {source.line + 1} has over {MAX_OUTPUT_LENGTH} tokens. Split it to score it."
                 )
-            if len(tokens) > self.max_source_len:
-                self._warn_of_length(line, len(tokens), "it is scored as far as the model reads")
+            if len(source.tokens) > self.max_source_len:
+                self._limit.warn(source, "it is scored as far as the model reads")
         return self._in_batches(score, sources)
 
     def _in_batches(self, work: Work[Result], segments: list[Segment]) -> list[Result]:
@@ -144,10 +134,3 @@ class BatchedBackend:
             logger.warning("Out of memory, so batches now have at most %d sentences.", half)
         first, second = (self._within_memory(work, worker, part) for part in (batch[:half], batch[half:]))
         return first + second
-
-    def _warn_of_length(self, line: int, length: int, outcome: str) -> None:
-        self._long_lines += 1
-        if self._long_lines <= LENGTH_WARNINGS:
-            more = " Later long lines get no warning." if self._long_lines == LENGTH_WARNINGS else ""
-            message = "Line %d has %d tokens, over the limit of %d: %s.%s"
-            logger.warning(message, line + 1, length, self.max_source_len, outcome, more)

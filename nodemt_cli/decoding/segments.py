@@ -1,12 +1,44 @@
 """Splitting a segment that is too long for a model, and joining the pieces' translations."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 
 from nodemt_cli.decoding.backend import Hypothesis, Segment
 from nodemt_cli.search.options import SearchOptions, length_normalised
 from nodemt_cli.text.pipeline import TextPipeline
 
+logger = logging.getLogger(__name__)
+
 SENTENCE_ENDS = set(".!?…。！？।؟")
+LENGTH_WARNINGS = 5
+
+Search = Callable[[list[Segment]], list[list[Hypothesis]]]
+
+
+class LengthLimit:
+    """Keeps a search to segments of at most `tokens`, and warns of the first few lines that are longer."""
+
+    def __init__(self, tokens: int, target: TextPipeline, options: SearchOptions) -> None:
+        self._tokens, self._target, self._options, self._long_lines = tokens, target, options, 0
+
+    def in_pieces(self, search: Search, segments: list[Segment], warn: bool) -> list[list[Hypothesis]]:
+        """Search all the segments' pieces at once, and return each segment's n-best list."""
+        pieces = [list(cut_segment(segment, self._tokens)) for segment in segments]
+        for segment, own in zip(segments, pieces, strict=True):
+            if warn and len(own) > 1:
+                self.warn(segment, f"it is translated in {len(own)} pieces")
+        nbest_lists = iter(search(list(chain.from_iterable(pieces))))
+        return [
+            _joined(own, list(islice(nbest_lists, len(own))), self._target, self._options) for own in pieces
+        ]
+
+    def warn(self, segment: Segment, outcome: str) -> None:
+        self._long_lines += 1
+        if self._long_lines <= LENGTH_WARNINGS:
+            more = " Later long lines get no warning." if self._long_lines == LENGTH_WARNINGS else ""
+            message = "Line %d has %d tokens, over the limit of %d: %s.%s"
+            logger.warning(message, segment.line + 1, len(segment.tokens), self._tokens, outcome, more)
 
 
 def cut_segment(whole: Segment, limit: int) -> Iterator[Segment]:
@@ -21,7 +53,7 @@ def cut_segment(whole: Segment, limit: int) -> Iterator[Segment]:
         start = end
 
 
-def join_hypotheses(
+def _joined(
     segments: Sequence[Segment],
     nbest_lists: Sequence[list[Hypothesis]],
     pipeline: TextPipeline,

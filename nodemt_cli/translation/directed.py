@@ -1,16 +1,12 @@
 """One direction of a multilingual back end, as a back end of its own."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 
 from nodemt_cli.data.routes import Route, choose_route, is_tag
 from nodemt_cli.decoding.backend import Backend, Hypothesis, Segment
-from nodemt_cli.decoding.segments import cut_segment, join_hypotheses
+from nodemt_cli.decoding.segments import LengthLimit
 from nodemt_cli.search.options import SearchOptions
-
-logger = logging.getLogger(__name__)
 
 
 def directed(backend: Backend, options: SearchOptions, source: str | None, target: str | None) -> Backend:
@@ -25,30 +21,25 @@ class DirectedBackend:
     routes: Sequence[Route] = ()
 
     def __init__(self, backend: Backend, route: Route, options: SearchOptions) -> None:
-        self._backend, self._route, self._options = backend, route, options
+        self._backend, self._route = backend, route
         self.source, self.target = route.languages(backend.source, backend.target)
         self.copies_placeholders = backend.copies_placeholders
         self.max_source_len = max(1, backend.max_source_len - len(route.tags))
+        self._limit = LengthLimit(self.max_source_len, self.target.pipeline, options)
 
     def with_options(self, options: SearchOptions) -> "DirectedBackend":
         return DirectedBackend(self._backend.with_options(options), self._route, options)
 
     def search(self, segments: list[Segment], warn: bool = True) -> list[list[Hypothesis]]:
         """A long segment is split here, since each of its pieces needs the tags."""
-        pieces = [list(cut_segment(segment, self.max_source_len)) for segment in segments]
-        for segment, own in zip(segments, pieces, strict=True):
-            if warn and len(own) > 1:
-                message = "Line %d has %d tokens, over the limit of %d: it is translated in %d pieces."
-                logger.warning(message, segment.line + 1, len(segment.tokens), self.max_source_len, len(own))
-        found = self._backend.search([self._tagged(piece) for own in pieces for piece in own], warn=False)
-        nbest_lists = (list(map(self._untagged, nbest)) for nbest in found)
-        return [
-            join_hypotheses(own, list(islice(nbest_lists, len(own))), self.target.pipeline, self._options)
-            for own in pieces
-        ]
+        return self._limit.in_pieces(self._search_pieces, segments, warn)
 
     def score(self, sources: list[Segment], targets: Mapping[int, list[str]]) -> list[Hypothesis]:
         return list(map(self._untagged, self._backend.score(list(map(self._tagged, sources)), targets)))
+
+    def _search_pieces(self, pieces: list[Segment]) -> list[list[Hypothesis]]:
+        found = self._backend.search(list(map(self._tagged, pieces)), warn=False)
+        return [list(map(self._untagged, nbest)) for nbest in found]
 
     def _tagged(self, segment: Segment) -> Segment:
         return segment._replace(tokens=[*self._route.tags, *segment.tokens])

@@ -44,6 +44,13 @@ def test_each_piece_of_a_long_line_has_the_tag_and_a_blank_line_has_none(backend
     assert backend.seen == [["<to en>", "a", "b"], ["<to en>", "c"]]
 
 
+def test_only_the_first_long_lines_get_a_warning(backend, caplog):
+    backend.max_source_len = 3
+    list(translator_for(backend, as_is=True, target_lang="en").translate([Request("a b c")] * 9))
+    assert len(caplog.messages) == 5
+    assert caplog.messages[-1].endswith("in 2 pieces. Later long lines get no warning.")
+
+
 def test_another_variety_is_not_passed_off_as_the_one_asked_for(backend):
     with pytest.raises(UsageError, match="does not translate to pt-PT"):
         translator_for(backend, target_lang="pt-PT")
