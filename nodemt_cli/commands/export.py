@@ -25,9 +25,10 @@ class ExportOptions(Options):
     """Exporting"""
 
     path: Path = option(Path(DEFAULT_PATH), "A checkpoint or a run's folder.")
-    format: Literal["checkpoint", "onnx", "ctranslate2"] = option(
-        "checkpoint",
-        "A small checkpoint; a file that translates fast without torch; or a folder for CTranslate2.",
+    format: Literal["checkpoint", "onnx", "ctranslate2"] | None = option(
+        None,
+        "A small checkpoint; a file that translates fast without torch; or a folder for CTranslate2. "
+        "Default: onnx for an --output that ends in .onnx, or else checkpoint.",
     )
     quantize: Literal["float16", "int8"] | None = option(
         None, "Store the weights in a half or a quarter of the size. In ONNX, int8 is faster too."
@@ -38,6 +39,11 @@ class ExportOptions(Options):
     force: bool = option(False, "Replace an --output that is not an export of the same model.")
     user_dir: Path | None = option(None, "Your Python file or folder that registers the architecture.")
 
+    @property
+    def chosen_format(self) -> str:
+        is_onnx = self.output and self.output.suffix.lower() == SUFFIXES["onnx"]
+        return self.format or ("onnx" if is_onnx else "checkpoint")
+
 
 def run(options: ExportOptions) -> None:
     """Write a copy of a model to hand over: a small checkpoint, an ONNX file, or a CTranslate2 folder."""
@@ -47,14 +53,11 @@ def run(options: ExportOptions) -> None:
     from nodemt_cli.model.translation_model import TranslationModel
 
     import_user_dir(options.user_dir)
-    path = find_checkpoint(options.path)
+    path, format = find_checkpoint(options.path), options.chosen_format
     model = TranslationModel.from_record(record := read_checkpoint(path), path)
-    card = exported_card(card_of(record, path), options.format, options.quantize)
-    output, origin = (
-        options.output or _default_output(model, options.format, path),
-        f"export {model.fingerprint()}",
-    )
-    if options.format == "ctranslate2":
+    card = exported_card(card_of(record, path), format, options.quantize)
+    output, origin = options.output or _default_output(model, format, path), f"export {model.fingerprint()}"
+    if format == "ctranslate2":
         spec = ctranslate2.specification(model, path)
         with Claim(output, EXPORT, [path], options.force, origin) as claim:
             ctranslate2.write_folder(model, spec, options.quantize, claim.staging(), origin, card)
@@ -62,7 +65,7 @@ def run(options: ExportOptions) -> None:
             claim.commit()
     else:
         exported = checkpoint.exported
-        if options.format == "onnx":
+        if format == "onnx":
             import_extra("onnx", "onnx")
             from nodemt_cli.model.exporting.onnx import exported
 

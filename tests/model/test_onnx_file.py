@@ -72,6 +72,11 @@ def test_an_export_translates_a_split_as_its_checkpoint_does_and_has_its_card(no
     assert "another command" in nodemt("export", "--path", copying_run, "-o", "es-en.onnx").err
 
 
+def test_the_outputs_name_chooses_the_format(nodemt):
+    succeed("export", "--path", CHECKPOINT, "-o", "model.onnx")
+    assert read_onnx_file(Path("model.onnx")).card["exported"] == "onnx, float32"
+
+
 def test_an_export_offers_every_direction_to_python_and_the_server(nodemt):
     checkpoint = ROOT / "tests/stored/v5/multilingual/checkpoints/checkpoint_last.pt"
     succeed("export", "--path", checkpoint, "--format", "onnx")
