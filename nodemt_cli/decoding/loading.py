@@ -5,7 +5,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from nodemt_cli.core.errors import UsageError
+from nodemt_cli.core.errors import InputError, UsageError
 from nodemt_cli.decoding.batched_backend import BatchedBackend
 from nodemt_cli.decoding.onnx_backend import OnnxBackend, load_networks
 from nodemt_cli.model.onnx_file import is_onnx_file
@@ -31,6 +31,10 @@ def load_backends(
             "An ensemble cannot mix checkpoints and ONNX files. Export all of its models, or none."
         )
     if not find_spec("torch"):
+        if not paths[0].exists():
+            raise InputError(
+                f"There is no model at {paths[0]}. Name a file of 'nodemt export --format onnx'."
+            )
         raise UsageError(
             f"{paths[0]} is not a file of 'nodemt export --format onnx', and any other model needs torch, "
             "which is not installed. Export the model where it was trained, or run: pip install ."

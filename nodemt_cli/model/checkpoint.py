@@ -21,6 +21,7 @@ from nodemt_cli.data.routes import Route
 from nodemt_cli.data.seen_pairs import SeenPairs
 from nodemt_cli.data.shortlist import Shortlist
 from nodemt_cli.data.vocabulary import SPECIALS
+from nodemt_cli.model.onnx_file import is_onnx_file
 from nodemt_cli.model.quantisation import restored
 from nodemt_cli.ode.options import OdeOptions
 
@@ -114,6 +115,8 @@ def read_checkpoint(path: Path) -> Record:
     check_path(path)
     if not path.is_file():
         raise InputError(f"There is no checkpoint at {path}. Run 'nodemt train' first, or name another.")
+    if is_onnx_file(path):
+        raise InputError(f"{path} is an ONNX file, which only translates. Name the model's checkpoint.")
     with (
         path.open("rb") as file,
         warnings.catch_warnings(action="ignore"),

@@ -101,6 +101,7 @@ def test_the_commands_work_without_torch(nodemt, toy_data):
     assert Path("page.en.html").read_text() == "<p>Some girls call the wealthy <b>grandfather</b>.</p>"
     assert not run("generate", toy_data, "--path", SAMPLE).returncode
     assert "needs torch" in run("interactive", "--path", CHECKPOINT).stderr
+    assert "There is no model at checkpoints" in run("interactive").stderr
 
 
 def test_the_install_for_translating_has_all_but_torch():
@@ -149,6 +150,15 @@ def test_other_models_are_refused(nodemt, train, forget_user_code, arch, flags, 
 )
 def test_what_a_file_cannot_do_is_refused(nodemt, path, flags, reason):
     assert_refused(translating(nodemt, path, *flags), reason)
+
+
+def test_a_command_that_needs_a_checkpoint_does_not_call_the_file_damaged(nodemt, toy_data):
+    for command in (
+        ["export", "--path"],
+        ["average", CHECKPOINT],
+        ["train", toy_data, "--finetune-from-model"],
+    ):
+        assert_refused(nodemt(*command, SAMPLE), "is an ONNX file, which only translates")
 
 
 def test_python_says_that_a_file_has_no_network():
