@@ -12,6 +12,7 @@ from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.sequences import Sequences, Split
 
 MAX_HASHES = 1 << 16
+EXPORTED_HASHES = 4096  # fewer, since they do not compress
 
 Hashes = NDArray[np.uint64]
 Sentences = Sequence[Sequence[str]]
@@ -32,6 +33,9 @@ class SeenPairs:
     def joined(self, other: "SeenPairs") -> "SeenPairs":
         limit = min(self.limit, other.limit)
         return SeenPairs(np.union1d(self.hashes, other.hashes)[:limit], limit)
+
+    def for_export(self) -> "SeenPairs":
+        return SeenPairs(self.hashes[:EXPORTED_HASHES], min(self.limit, EXPORTED_HASHES))
 
     def count(self, sources: Sentences, targets: Sentences) -> tuple[int, int]:
         """Return how many of these tokenised pairs were trained on, and how many the sample could check."""

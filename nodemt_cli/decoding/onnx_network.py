@@ -180,7 +180,8 @@ class Decoding:
         """The next step gathers the hypotheses' state itself."""
         self.arrays["rows"] = rows
         if sentences is not None:
-            self.arrays |= {name: self.arrays[name].take(sentences, axis=0) for name in self._per_sentence}
+            for name in self._per_sentence:
+                self.arrays[name] = self.arrays[name].take(sentences, axis=0)
 
     @property
     def columns(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from dataclasses import replace
 
 from nodemt_cli.core.folders import CHECKPOINT_FORMAT
 from nodemt_cli.model.card import Card
@@ -9,15 +10,12 @@ from nodemt_cli.model.checkpoint import Record, dump_checkpoint
 from nodemt_cli.model.quantisation import Quantisation, quantised
 from nodemt_cli.model.translation_model import TranslationModel
 
-KEPT_HASHES = 4096
-
 
 def exported(model: TranslationModel, card: Card, quantisation: Quantisation | None) -> bytes:
+    model = replace(model, seen_pairs=model.seen_pairs and model.seen_pairs.for_export())
     record: Record = model.to_record() | {"exported": quantisation or "float32", "card": card}
     if quantisation:
         record["weights"], record["scales"] = quantised(record["weights"], quantisation)
-    if model.seen_pairs and len(model.seen_pairs.hashes) > KEPT_HASHES:  # they do not compress
-        record |= {"seen_pairs": record["seen_pairs"][:KEPT_HASHES].clone(), "seen_pairs_limit": KEPT_HASHES}
     dump_checkpoint(record, stored := io.BytesIO())
     return _compressed(stored)
 

@@ -24,7 +24,6 @@ from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.layers.transformer import TransformerDecoder, TransformerEncoder
 from nodemt_cli.layers.words import CharacterWords
 from nodemt_cli.model.card import Card
-from nodemt_cli.model.exporting.checkpoint import KEPT_HASHES
 from nodemt_cli.model.exporting.onnx import recurrent, transformers
 from nodemt_cli.model.exporting.onnx.graph import Graph, NotExportable, State
 from nodemt_cli.model.exporting.onnx.output import PointerGraphs, output_graph
@@ -77,15 +76,15 @@ def _onnx_model(model: TranslationModel, card: Card, quantisation: Quantisation 
             tables[f"{side}_scales"] = scales.numpy()
         tables[f"{side}_vectors"] = table.numpy()
         lengths.append(len(prompt))
-    is_last, seen = getattr(network.encoder, "prompt_last", False), model.seen_pairs
+    prompt_last = getattr(network.encoder, "prompt_last", False)
     return OnnxModel(
         model.source,
         model.target,
         model.routes,
         model.copies_placeholders,
-        seen and replace(seen, hashes=seen.hashes[:KEPT_HASHES], limit=min(seen.limit, KEPT_HASHES)),
+        model.seen_pairs and model.seen_pairs.for_export(),
         card,
-        Prompts(0 if is_last else lengths[0], lengths[0] if is_last else 0, lengths[1]),
+        Prompts(0, *lengths) if prompt_last else Prompts(lengths[0], 0, lengths[1]),
         graphs,
         tables,
     )

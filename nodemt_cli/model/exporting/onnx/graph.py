@@ -64,7 +64,7 @@ class Value:
 
     def linear(self, weight: Tensor, bias: Tensor | None = None, plus: "Value | None" = None) -> "Value":
         """Return x Wᵀ + bias + plus, for x [rows, inputs]."""
-        terms = [term for term in (plus, bias) if term is not None]
+        terms: list[Value | Tensor] = [term for term in (plus, bias) if term is not None]
         if self.graph.quantisation == "int8" and weight.numel() >= MIN_INT8_SIZE:
             # Not Add: ONNX Runtime would fuse that into the product, and then scale the bias with the rows.
             return self._int8_product(weight).Sum(*terms) if terms else self._int8_product(weight)
