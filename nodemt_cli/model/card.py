@@ -57,8 +57,14 @@ def imported_card(record: Record, name: str, parameters: int) -> Card:
 def exported_card(card: Card, format: str, quantisation: str | None) -> Card:
     """Return the card to store in an export of the model that has this card."""
     note = f"Its weights were rounded to {quantisation} after any scores were measured."
-    limits = [*card["limits"], note] if quantisation else card["limits"]
+    limits = [*card["limits"], note] if quantisation and note not in card["limits"] else card["limits"]
     return card | {"exported": f"{format}, {quantisation or 'float32'}", "limits": limits}
+
+
+def ancestors(card: Card | None) -> Iterator[tuple[str, Card | None]]:
+    """Yield the checksum and any card of the model that it was fine-tuned from, of that one's, and so on."""
+    while card and (parent := card["parent"]):
+        yield parent["checksum"], (card := parent["card"])
 
 
 def _computed_card(record: Record) -> Card:
@@ -102,6 +108,8 @@ def _limits(card: Card, record: Record) -> Iterator[str]:
         yield f"It learned from only {pairs:,} pairs. Expect poor translations of text that is unlike them."
     else:
         yield "It reflects the subjects and biases of its corpora, and is worse on other text."
+    if original := next((own["imported"] for _, own in ancestors(card) if own and own["imported"]), None):
+        yield f"It descends from {original}, whose training data and licence apply too: see that model's card."
     if card["averaged"]:
         yield "The corpora and options are those of the first of the checkpoints that were averaged."
     if longest := record["profiles"]["source"].get("max_words"):

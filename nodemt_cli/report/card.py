@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from nodemt_cli.core.options import flag
-from nodemt_cli.model.card import Card
+from nodemt_cli.model.card import Card, ancestors
 from nodemt_cli.report.formats import MISSING, Column, as_markdown, markdown_text
 from nodemt_cli.report.tables import option_text, score_format, score_title
 from nodemt_cli.runs.logs import is_number
@@ -32,7 +32,7 @@ def _overview(card: Card) -> Iterator[str]:
         yield f"Imported from {card['imported']}"
     if card["updates"]:
         yield f"Trained for {card['updates']:,} updates"
-    for checksum, parent in _ancestors(card):
+    for checksum, parent in ancestors(card):
         origin = parent and (parent["imported"] or f"a {parent['arch']}")
         yield f"Descends from {origin or 'a model'}, whose checkpoint has the SHA-256 {checksum}"
     if card["averaged"]:
@@ -41,16 +41,10 @@ def _overview(card: Card) -> Iterator[str]:
         yield f"Exported as {card['exported']}"
 
 
-def _ancestors(card: Card | None) -> Iterator[tuple[str, Card | None]]:
-    """Yield the checksum and any card of the model that it was fine-tuned from, of that one's, and so on."""
-    while card and (parent := card["parent"]):
-        yield parent["checksum"], (card := parent["card"])
-
-
 def _corpora(card: Card) -> Iterator[str]:
     models = [
         ("this model", card),
-        *((f"ancestor {checksum[:8]}", own) for checksum, own in _ancestors(card) if own),
+        *((f"ancestor {checksum[:8]}", own) for checksum, own in ancestors(card) if own),
     ]
     rows = [
         (

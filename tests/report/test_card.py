@@ -65,6 +65,15 @@ def test_a_fine_tuned_model_lists_its_parents_corpora_even_after_resuming(fit):
     assert f"ancestor {checksum(parent)[:8]}" in succeed("card", toy.LAST).out
 
 
+def test_a_descendant_of_an_imported_model_is_under_its_licence(toy_run):
+    record = read_checkpoint(toy_run / toy.BEST.name)
+    descendant = card_of(record | {"imported": "hub/t5"})
+    for _ in range(2):
+        made = record["provenance"] | {"parent": "0" * 64, "parent_card": descendant}
+        descendant = card_of(record | {"provenance": made})
+        assert any("hub/t5" in limit and "licence" in limit for limit in descendant["limits"])
+
+
 def test_an_average_claims_no_scores(nodemt, toy_run):
     assert card(toy_run / toy.LAST.name)["validation"]
     succeed("average", toy_run, "-o", "average.pt")
