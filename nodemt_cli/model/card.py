@@ -109,7 +109,7 @@ def _limits(card: Card, record: Record) -> Iterator[str]:
     else:
         yield "It reflects the subjects and biases of its corpora, and is worse on other text."
     if original := next((own["imported"] for _, own in ancestors(card) if own and own["imported"]), None):
-        yield f"It descends from {original}, whose training data and licence apply too: see that model's card."
+        yield f"It descends from {original}, whose training data and licence apply too: see its own card."
     if card["averaged"]:
         yield "The corpora and options are those of the first of the checkpoints that were averaged."
     if longest := record["profiles"]["source"].get("max_words"):

@@ -15,7 +15,6 @@ import nodemt_cli
 from nodemt_cli.data.vocabulary import BOS, PAD, UNK
 from nodemt_cli.model import quantisation
 from nodemt_cli.model.checkpoint import read_checkpoint, write_checkpoint
-from nodemt_cli.model.exporting import checkpoint
 from nodemt_cli.model.exporting.runner import Translator
 from nodemt_cli.model.importing import import_model
 
@@ -56,7 +55,7 @@ def test_tied_weights_are_stored_once():
 def test_an_export_still_knows_its_training_pairs_and_can_be_fine_tuned(
     nodemt, toy_text, toy_data, toy_run, monkeypatch
 ):
-    monkeypatch.setattr(checkpoint, "KEPT_HASHES", 20)
+    monkeypatch.setattr("nodemt_cli.data.seen_pairs.EXPORTED_HASHES", 20)
     succeed("export", "--path", toy_run, "--quantize", "int8")
     succeed(
         "preprocess",

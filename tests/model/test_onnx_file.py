@@ -69,7 +69,10 @@ def test_an_export_translates_a_split_as_its_checkpoint_does_and_has_its_card(no
     succeed("generate", toy_data, "--path", "es-en.onnx")
     expected = nodemt_cli.load(copying_run).translate(Path("results/sources.txt").read_text().splitlines())
     assert Path("results/hypotheses.txt").read_text().splitlines() == expected
-    assert "another command" in nodemt("export", "--path", copying_run, "-o", "es-en.onnx").err
+    assert (
+        "another command"
+        in nodemt("export", "--path", copying_run, "--format", "checkpoint", "-o", "es-en.onnx").err
+    )
 
 
 def test_the_outputs_name_chooses_the_format(nodemt):

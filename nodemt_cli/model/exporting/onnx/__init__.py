@@ -5,7 +5,6 @@ and miss the layouts that make a step fast. Tests hold each layer equal to torch
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
