@@ -35,7 +35,8 @@ def differences(runs: Sequence[Run], systems: Sequence[System]) -> list[str]:
             options = ", ".join(
                 _describe_change(run, name, *both) for name, both in change["changed"].items()
             )
-            notes.append(f"{run.name} was resumed at update {change['update']:,} with changes: {options}.")
+            when = f"at update {change['update']:,}"
+            notes.append(f"The run {run.name} was resumed {when} with changes: {options}.")
     return notes
 
 

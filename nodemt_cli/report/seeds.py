@@ -10,6 +10,7 @@ from nodemt_cli.report.runs import Run, System, by_test_set, decoding_settings
 # Options in which two runs may differ and still repeat one experiment.
 _INCIDENTAL = {"seed", "save_dir", "force", "device", "threads", "workers", "job_minutes", "user_dir"}
 _INCIDENTAL |= {"log_interval", "tensorboard_logdir", "save_interval_minutes", "save_interval_updates"}
+_INCIDENTAL |= {"compile", "keep_last_checkpoints"}
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,12 @@ def test_seeds_stay_together_when_a_timed_plan_chose_differently(nodemt):
     assert [row["Seeds"] for row in rows_of("run/1", "run/2", "other")] == ["2", "1"]
 
 
+def test_seeds_stay_together_however_they_were_saved_or_compiled(nodemt):
+    write("a1", 3, seed=1, keep_last_checkpoints=0, compile=False)
+    write("a2", 4, seed=2, keep_last_checkpoints=5, compile=True)
+    assert [row["Seeds"] for row in rows_of("a1", "a2")] == ["2"]
+
+
 def test_results_folders_stand_for_their_runs_or_for_themselves(nodemt):
     write("run", 3)
     succeed("score", "--chrf-word-order", 2)
@@ -122,6 +128,13 @@ def test_names_stay_text(nodemt):
     assert {child.type for cell in cells for child in cell} == {"text"}
     assert AWKWARD in ["".join(child.content for child in cell) for cell in cells]
     assert r"=1+1 {[}a{]}{*}\_\textbackslash{}input\{x\} \& 50\% \#\$" in Path("t.tex").read_text("utf-8")
+
+
+def test_a_name_in_a_note_starts_no_heading(nodemt):
+    write("# a", 3, about={"version": 3, "changes": [{"update": 9, "changed": {"lr": [1, 2]}}]})
+    printed = succeed("report", "# a", "--table", "t.md").out
+    assert "# a was resumed" in printed
+    assert "<h1>" not in MarkdownIt().render(printed)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
