@@ -13,9 +13,10 @@ from nodemt_cli.text.normalize import tidy
 from nodemt_cli.text.words import fold, has_letters, is_unspaced
 
 MAX_TRANSLATIONS = 3  # of one cell
+MAX_LABELS, MIN_REPEATS = 30, 3  # a column of labels has at most this many values, which repeat this often
 
 _DELIMITERS = ("\t", "|", ";", ",")  # those of tables, which may quote their cells
-_SEPARATORS = (*_DELIMITERS, "::", "=>", "->", "→", "=", " - ", " – ", " — ", ":")
+_SEPARATORS = (*_DELIMITERS, " ||| ", "::", "=>", "->", "→", "=", " - ", " – ", " — ", ":")
 _NOTE = re.compile(r"\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|<[^<>]*>|（[^（）]*）")
 _SENSES, _SYNONYMS = re.compile(r"[;；|]|\s/\s"), re.compile(r"[,，、،](?!\d)|(?<=[^\W\d]{3})/")
 # Wiktionary's labels, and its glosses that describe a word without translating it.
@@ -30,7 +31,7 @@ _DESCRIPTION = re.compile(
 def word_list_pairs(
     lines: Iterable[str], direction: Direction, name: str, extra: Collection[str]
 ) -> Iterator[Pair]:
-    """Yield a pair for each line. Without a header, its first two cells are the source and the target."""
+    """Yield a pair for each line. Without a header, the source comes first, and then the target."""
     lines = list(lines)
     skipped = {number: reason for number, line in enumerate(lines, 1) if (reason := _reason_to_skip(line))}
     lines = ["" if number in skipped else line for number, line in enumerate(lines, 1)]
@@ -44,7 +45,8 @@ def word_list_pairs(
     if rows and find_header(rows, direction, ()) is None:
         _check_first_row(rows, direction, name)
         # Further cells are notes, unless spaces separate them: then nothing shows where the source ends.
-        columns = [direction.source, direction.target, *"-" * (8 if separator else 0)]
+        labels = "-" * _has_labels_second(rows)
+        columns = [direction.source, *labels, direction.target, *"-" * (8 if separator else 0)]
     yield from ((number, "", "", reason) for number, reason in skipped.items())
     yield from table_pairs(iter(rows), direction, columns, name, extra)
 
@@ -104,6 +106,13 @@ def _find_separator(sample: list[str]) -> str | None:
         for line in map(_NOTE.sub, [""] * len(sample), sample)
     ]
     return max([*_SEPARATORS, None], key=firsts.count)
+
+
+def _has_labels_second(rows: list[Row]) -> bool:
+    """Return whether a column of labels, such as parts of speech, stands between the two languages."""
+    wide = [cells for _, cells in rows if len(cells) > 2]
+    second, third = (len({cells[column].strip() for cells in wide}) for column in (1, 2))
+    return 2 * len(wide) > len(rows) and second <= min(MAX_LABELS, third / MIN_REPEATS)
 
 
 def _check_first_row(rows: list[Row], direction: Direction, name: str) -> None:

@@ -36,6 +36,8 @@ def stored_entries(folder="data-bin"):
         "\ufeffperro dog\r\nniño child\r\n\r\nbúho owl",
         "perro\tdog\t{m}\nniño\tchild\nbúho\towl\t{m} [bird]\n",
         "# A list, of words\nperro {m} :: dog\nniño {m} :: child\nbúho {m} :: owl (bird, of prey)\n",
+        "perro\tn.\tdog\nniño\tn.\tchild\nbúho\tn.\towl\n",
+        "perro ||| dog\nniño ||| child\nbúho ||| owl\n",
         "perro - dog\nniño - child\nbúho - owl\n",
         'perro,dog\n"niño","child"\nbúho,owl\n',
         "word;translation\nperro;dog\nniño;child\nbúho;owl\n",
