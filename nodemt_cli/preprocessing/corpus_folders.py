@@ -29,8 +29,9 @@ _BILINGUAL = re.compile(
 _MAYBE_BILINGUAL = re.compile(rf"(^[^.]*|\.(txt|tab|json|xml|zip)){COMPRESSION}$", re.I)
 _SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["dev", "devset", "val", "valid", "validation"], "valid"),
-    **dict.fromkeys(["test", "testset", "tst", "devtest", "eval", "heldout"], "test"),
+    **dict.fromkeys(["dev", "devset", "devel", "val", "valid", "validation"], "valid"),
+    **dict.fromkeys(["test", "testset", "testing", "tst", "devtest", "eval", "evaluation"], "test"),
+    **dict.fromkeys(["heldout", "holdout"], "test"),
 }
 # Such as newstest2013 and dev2010. Old test sets often serve as training data.
 _NUMBERED_SET = re.compile(r"(test|dev|tst|valid)(set)?\d|(?<![a-z])news(test|dev)", re.I)
@@ -143,5 +144,5 @@ def _columns_of(file: Path, columns: Sequence[str], read: Reader) -> Sequence[st
 
 def _split_of(name: str) -> str:
     """Return the split that a path names last, or else `train`."""
-    words = re.findall(r"[^\W_]+", name.lower())
+    words = re.findall(r"[^\W_]+", re.sub(r"(h[eo]ld)[-_ ]out", r"\1out", name.lower()))
     return next((_SPLIT_WORDS[word] for word in reversed(words) if word in _SPLIT_WORDS), "train")

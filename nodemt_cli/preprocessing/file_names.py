@@ -82,4 +82,10 @@ def _without_language(name: str, direction: Direction) -> Iterator[tuple[str, st
     words = list(re.compile(r"[^\W_]+").finditer(stem, start))
     for first, last in reversed([(a, b) for at, a in enumerate(words) for b in words[at : at + 2]]):
         if first is last or (stem[first.end()] in "-_" and not direction.is_among([first[0], last[0]])):
-            yield f"{stem[: first.start()]}\0{stem[last.end() :]}", stem[first.start() : last.end()]
+            before, label, after = stem[: first.start()], stem[first.start() : last.end()], stem[last.end() :]
+            yield f"{before}\0{after}", label
+            if label in (folders := before.split("/"))[:-1]:  # as in es/news.es
+                yield (
+                    "/".join("\0" if folder == label else folder for folder in folders) + f"\0{after}",
+                    label,
+                )

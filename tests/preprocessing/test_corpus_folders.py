@@ -41,6 +41,7 @@ def sources(split):
         ("a.b.en-es.es", "a.b.en-es.en"),
         ("a_es.txt", "a_en.txt"),
         ("es/war.txt", "en/war.txt"),
+        ("es/war.es", "en/war.en"),
         ("deep/er/a.spa_Latn", "deep/er/a.eng_Latn"),
         ("a.es-MX.txt", "a.en-US.txt"),
         ("Spanish.txt", "English.txt"),
@@ -83,6 +84,14 @@ def test_dev_and_test_become_the_held_out_splits(nodemt):
     assert corpora() == {"train.es": 2}
     assert [sources(split)[0] for split in ("valid", "test")] == ["una dev 0", "una test 0"]
     assert "held-out sets: in/newstest2013.es, in/test_small.es" in said
+
+
+@pytest.mark.parametrize("name", ["testing", "devel", "held-out", "hold_out", "evaluation/a"])
+def test_other_names_of_held_out_sets_are_not_trained_on(nodemt, name):
+    write_pair("a.es", "a.en", count=40)
+    write_pair(f"{name}.es", f"{name}.en", "mesa")
+    succeed(*FLAGS)
+    assert list(corpora()) == ["a.es"]
 
 
 def test_files_that_other_options_name_are_not_read_again(nodemt):
