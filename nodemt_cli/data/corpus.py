@@ -22,7 +22,7 @@ from nodemt_cli.data.language import Language
 from nodemt_cli.data.migrations import read_record
 from nodemt_cli.data.profile import LanguageProfile, measure_profile
 from nodemt_cli.data.sequences import Sequences, Split, mapped
-from nodemt_cli.data.vocabulary import SPECIALS, Vocabulary
+from nodemt_cli.data.vocabulary import SPECIALS
 
 PROFILE_SENTENCES = 10_000  # the sample of the training split on which a language profile is measured
 MANIFEST, CORPORA = DATA.marker, "corpora.txt"
@@ -138,24 +138,6 @@ class Corpus:
         corpus.parts = [Part(str(self.path), len(corpus.splits["train"]))]
         return corpus
 
-    def mixed_with(self, other: "Corpus") -> "Corpus":
-        """Return this corpus with another's training pairs appended. Both must be tokenised alike."""
-        corpus = copy.copy(self)
-        corpus.source_types, source_ids = _merge_types(self.source_types, other.source_types)
-        corpus.target_types, target_ids = _merge_types(self.target_types, other.target_types)
-        theirs = {
-            name: Split(split.source.renumbered(source_ids), split.target.renumbered(target_ids))
-            for name, split in other.splits.items()
-        }
-        corpus.splits = self.splits | {"train": self.splits["train"].followed_by(theirs["train"])}
-        if valid := theirs.get("valid"):
-            corpus.splits[MIXED] = self.splits[MIXED].followed_by(valid) if MIXED in self.splits else valid
-            texts = zip(self.held_out_text.get(MIXED, [b"", b""]), other.held_out_text["valid"], strict=True)
-            corpus.held_out_text = self.held_out_text | {MIXED: [ours + more for ours, more in texts]}
-        corpus.parts, corpus.folders = self.parts + other.parts, self.folders + other.folders
-        corpus.fingerprint = f"{self.fingerprint}+{other.fingerprint}"
-        return corpus
-
     @property
     def own_parts(self) -> list[Part]:
         """The parts of the training split that were not mixed in."""
@@ -218,12 +200,6 @@ def fingerprint_of(manifest: Mapping[str, Any]) -> str:
         content["lexicons"] = manifest["lexicons"]
     hashed = json.dumps([content, [checksums[name] for name in names]], sort_keys=True)
     return hashlib.sha256(hashed.encode()).hexdigest()
-
-
-def _merge_types(types: list[str], others: list[str]) -> tuple[list[str], NDArray[np.int32]]:
-    """Return `types` extended with those of `others` that it lacks, and the new id of each of `others`."""
-    merged = Vocabulary([*types[len(SPECIALS) :], *others[len(SPECIALS) :]])
-    return merged.tokens, np.array(list(map(merged.index, others)), np.int32)
 
 
 def _with_profile(language: Language, sentences: Sequences, types: list[str], sample: np.ndarray) -> Language:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodemt_cli.core.errors import UsageError
-from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.corpus import MIXED, Corpus
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.routes import Routed, matching_routes
 from nodemt_cli.data.sequences import Sequences, Split
@@ -121,13 +121,29 @@ def joined(corpora: Sequence[Corpus]) -> Corpus:
     return corpus
 
 
+def mixed(corpus: Corpus, old: Corpus) -> Corpus:
+    """Append a fine-tuned model's old training pairs. Its validation pairs go to the split `MIXED`."""
+    names, more = {"train": "train", "valid": MIXED}, copy.copy(old)
+    more.splits = {names[name]: split for name, split in old.splits.items() if name in names}
+    more.held_out_text = {names[name]: text for name, text in old.held_out_text.items() if name in names}
+    result = joined([corpus, more])
+    result.folders = corpus.folders + old.folders
+    result.fingerprint = f"{corpus.fingerprint}+{old.fingerprint}"
+    return result
+
+
 def _ids(types: Sequence[str], vocabulary: Vocabulary) -> NDArray[np.int32]:
     return np.array(list(map(vocabulary.index, types)), np.int32)
 
 
 def _temperature_weights(corpora: Sequence[Corpus]) -> list[float]:
     """Return how often an epoch reads each corpus. Small ones are repeated, and the epoch keeps its size."""
-    trains = [corpus.splits["train"] for corpus in corpora]
-    sizes = np.array([len(train.source.ids) + len(train.target.ids) for train in trains])
+    sizes = np.array(list(map(_sentence_tokens, corpora)))
     shares = sizes ** (1 / TEMPERATURE)
     return [float(f"{weight:.3g}") for weight in shares / shares.sum() * sizes.sum() / sizes]
+
+
+def _sentence_tokens(corpus: Corpus) -> int:
+    """Count the training tokens, without those of word lists, of which an epoch may read only a sample."""
+    train = corpus.splits["train"]
+    return max(1, int((train.source.lengths + train.target.lengths)[~corpus.in_lexicon()].sum()))

@@ -111,10 +111,6 @@ class Split:
         """Return evenly spaced pairs with about `max_cells` combinations of a source and a target token."""
         return self.every(self.source.lengths @ self.target.lengths // max_cells + 1)
 
-    def followed_by(self, other: "Split") -> "Split":
-        sources, targets = [self.source, other.source], [self.target, other.target]
-        return Split(Sequences.joined(sources), Sequences.joined(targets))
-
 
 def mapped(file: IO[bytes]) -> mmap.mmap:
     """Map a file for reading. The map outlives the file's handle, and its name."""

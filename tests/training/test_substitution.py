@@ -10,6 +10,7 @@ import toy
 from running import succeed
 
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.joining import MultilingualCorpus, mixed, reversed_corpus
 from nodemt_cli.training.batches import augmentation, substitution
 from nodemt_cli.training.batches.augmentation import Augmenter
 from nodemt_cli.training.batches.weights import given_weights, tokens_by_part
@@ -66,6 +67,14 @@ def test_a_long_list_does_not_outweigh_the_sentences(corpus_of, count, share):
     weights = given_weights(corpus, corpus.parts, TrainOptions())
     sentences, entries = weights * tokens_by_part(corpus, corpus.splits["train"].target)
     assert entries / sentences == pytest.approx(share)
+
+
+def test_other_data_does_not_let_a_list_outweigh_its_own_sentences(corpus_of):
+    corpus = corpus_of({f"palabra{n}": f"word{n}" for n in range(1000)})
+    succeed("preprocess", "-s", "es", "-t", "en", "--valid-size", 0, "--test-size", 0, "--destdir", "plain")
+    alone, plain = given_weights(corpus, corpus.parts, TrainOptions()), Corpus("plain")
+    for more in (mixed(corpus, plain), MultilingualCorpus([corpus, reversed_corpus(plain)], [], {})):
+        assert given_weights(more, more.own_parts, TrainOptions())[:2] == pytest.approx(alone)
 
 
 def test_a_run_with_a_word_list_resumes_exactly(corpus_of):

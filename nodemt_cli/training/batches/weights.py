@@ -7,6 +7,7 @@ import numpy as np
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus, Part
+from nodemt_cli.data.joining import trained_directions
 from nodemt_cli.data.sequences import Sequences
 from nodemt_cli.training.options import TrainOptions
 
@@ -46,7 +47,7 @@ class WeightedBatches(Batches):
 
 
 def given_weights(corpus: Corpus, parts: list[Part], options: TrainOptions) -> list[float]:
-    weights = options.weights or _default_weights(corpus)[: len(parts)]
+    weights = options.weights or _default_weights(corpus)
     if len(weights) != len(parts):
         raise UsageError(
             f"--corpus-weights needs a weight for each of the {len(parts)} corpora of {corpus.path}: "
@@ -61,21 +62,23 @@ def tokens_by_part(corpus: Corpus, side: Sequences) -> np.ndarray:
 
 
 def _default_weights(corpus: Corpus) -> list[float]:
-    """Return each corpus's own weight, lowered for word lists that would outweigh the sentences."""
-    weights = np.array([part.weight for part in corpus.parts], float)
-    is_lexicon = np.array([part.lexicon for part in corpus.parts])
-    tokens = weights * tokens_by_part(corpus, corpus.splits["train"].target)
-    weights[is_lexicon] *= min(1, MAX_LEXICON_RATIO * tokens[~is_lexicon].sum() / max(1, tokens @ is_lexicon))
-    return list(weights.tolist())
+    factors = np.concatenate(list(map(_lexicon_factors, trained_directions(corpus))))
+    return list((factors * [part.weight for part in corpus.own_parts]).tolist())
+
+
+def _lexicon_factors(direction: Corpus) -> np.ndarray:
+    """Return 1 for each corpus, or less for word lists that would outweigh their direction's own sentences."""
+    is_lexicon = np.array([part.lexicon for part in direction.own_parts])
+    tokens = tokens_by_part(direction, direction.splits["train"].target)[: len(is_lexicon)]
+    allowed = MAX_LEXICON_RATIO * tokens[~is_lexicon].sum()
+    return np.where(is_lexicon, min(1, allowed / max(1, tokens @ is_lexicon)), 1.0)
 
 
 def _weights(corpus: Corpus, options: TrainOptions) -> list[float]:
     """Return each corpus's weight. A fine-tuned model's old corpora come last, and divide --mix-share."""
     own = corpus.own_parts
-    weights, tokens = (
-        given_weights(corpus, own, options),
-        tokens_by_part(corpus, corpus.splits["train"].target),
-    )
+    weights = given_weights(corpus, own, options)
+    tokens = tokens_by_part(corpus, corpus.splits["train"].target)
     if not (own_tokens := float(tokens[: len(own)] @ weights)):
         raise UsageError("--corpus-weights leaves no pair to train on. Give some corpus a weight above 0.")
     old_tokens, old = own_tokens * options.mix_odds, tokens[len(own) :].tolist()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nodemt_cli.core.errors import NodemtError, UsageError
 from nodemt_cli.data.corpus import MANIFEST, Corpus, read_manifest
-from nodemt_cli.data.joining import direction_of, folder_fingerprints, reversed_corpus
+from nodemt_cli.data.joining import direction_of, folder_fingerprints, mixed, reversed_corpus
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.setup.finetuning import in_model_tokens
 from nodemt_cli.training.start import Finetune, Fresh, Resume, Start
@@ -53,7 +53,7 @@ def with_old_data(corpus: Corpus, folders: list[Path], start: Finetune | Resume)
         old = Corpus(folder).thinned(OLD_TRAIN // len(folders), OLD_VALID // len(folders))
         if start.record["routes"] and direction_of(reversed_corpus(old)).matches(direction_of(corpus)):
             old = reversed_corpus(old)  # the model has learned it both ways
-        corpus = corpus.mixed_with(in_model_tokens(old, start))
+        corpus = mixed(corpus, in_model_tokens(old, start))
     return corpus
 
 
