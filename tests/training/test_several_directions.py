@@ -10,9 +10,13 @@ import toy
 from running import succeed
 from toy_languages import QUICK, accuracy, folder, lines, numbers, write
 
+from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.joining import trained_directions
+from nodemt_cli.model.checkpoint import read_checkpoint
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.setup.folders import open_data
+from nodemt_cli.training.setup.old_data import with_old_data
+from nodemt_cli.training.start import Finetune
 
 DIRECTIONS = [("es", "en"), ("es", "xx"), ("en", "es"), ("xx", "es")]
 
@@ -102,6 +106,20 @@ def test_case_and_punctuation_do_not_hide_a_held_out_sentence(nodemt):
     write("train.de", ["eins", "sechs"])
     succeed("preprocess", "-s", "es", "-t", "de", "--trainpref", "train", "--valid-size", 0, "--test-size", 0)
     assert [target for _, target in training_pairs(first, Path("data-bin"))[20:]] == ["sechs"]
+
+
+def test_a_region_does_not_hide_a_held_out_sentence(nodemt):
+    first = folder(".", "es", "en", train=[[0, 0]], valid=[[1, 1]])
+    second = folder(".", "es", "de", train=[[1, 1], [2, 2]], valid=[[3, 3]], names=("es_MX", "de"))
+    assert training_pairs(first, second) == [("uno uno", "one one"), ("tres tres", "drei drei")]
+
+
+def test_fine_tuning_does_not_replay_what_the_new_folder_holds_out(nodemt, run):
+    new = folder("new", "es", "en", train=[[0, 0]], valid=[[1, 1]])
+    old = folder("old", "es", "en", train=[[1, 1], [2, 2]], valid=[[3, 3]])
+    corpus = with_old_data(Corpus(new), [old], Finetune(run, read_checkpoint(run / toy.BEST.name)))
+    assert [part.pairs for part in corpus.parts] == [1, 1]
+    assert corpus.pair("train", 1)[1] == ["▁three", "▁three"]
 
 
 def test_a_folders_own_held_out_pair_is_not_trained_on_in_reverse(nodemt):

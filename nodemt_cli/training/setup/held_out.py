@@ -4,7 +4,6 @@ Sentences are compared by their letters and digits alone, in lower case.
 """
 
 import logging
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -16,6 +15,7 @@ from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.joining import keeping
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.sequences import Sequences
+from nodemt_cli.text.languages import language_of
 
 logger = logging.getLogger(__name__)
 
@@ -26,32 +26,29 @@ def sentence_key(text: str) -> str:
     return _IGNORED.sub("", text.casefold()) or text
 
 
-def held_out_sentences(folders: Sequence[Corpus]) -> dict[str, set[str]]:
-    """Return the keys of the folders' validation and test sentences, by language."""
-    keys = defaultdict(set)
+def held_out_lines(folders: Sequence[Corpus], code: str) -> Iterator[str]:
+    """Yield the folders' validation and test lines in a language, of any region, as they were read."""
     for folder in folders:
-        for source, target in _held_out_pairs(folder):
-            keys[folder.source.code].add(source)
-            keys[folder.target.code].add(target)
-    return keys
+        for split in folder.held_out_text:
+            for side, lines in zip((folder.source, folder.target), folder.raw(split), strict=True):
+                if (language_of(side.code) or side.code) == (language_of(code) or code):
+                    yield from lines
 
 
 def without_held_out(folder: Corpus, others: Sequence[Corpus]) -> Corpus:
     """Drop the training pairs that this folder holds out, and those with a sentence that another one does."""
-    train, ours, theirs = folder.splits["train"], held_out_sentences([folder]), held_out_sentences(others)
-    sources, targets = (
-        dict(_find(ours[language.code] | theirs[language.code], sentences, types, language))
-        for language, sentences, types in (
-            (folder.source, train.source, folder.source_types),
-            (folder.target, train.target, folder.target_types),
-        )
+    train, own_pairs = folder.splits["train"], set(_held_out_pairs(folder))
+    their_sources, their_targets = (
+        {sentence_key(side.pipeline.normalize(line)) for line in held_out_lines(others, side.code)}
+        for side in (folder.source, folder.target)
     )
-    kept, own_pairs = np.ones(len(train), bool), set(_held_out_pairs(folder))
+    own_sources, own_targets = ({pair[side] for pair in own_pairs} for side in (0, 1))
+    sources = dict(_find(own_sources | their_sources, train.source, folder.source_types, folder.source))
+    targets = dict(_find(own_targets | their_targets, train.target, folder.target_types, folder.target))
+    kept = np.ones(len(train), bool)
     for row in sources.keys() | targets.keys():
         source, target = pair = sources.get(row), targets.get(row)
-        kept[row] = not (
-            pair in own_pairs or source in theirs[folder.source.code] or target in theirs[folder.target.code]
-        )
+        kept[row] = not (pair in own_pairs or source in their_sources or target in their_targets)
     if kept.all():
         return folder
     if not kept.any():

@@ -13,7 +13,7 @@ from nodemt_cli.text.languages import best_matches
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.sentences import sentence_ranges
 from nodemt_cli.text.words import count_words, has_letters
-from nodemt_cli.training.setup.held_out import held_out_sentences, sentence_key
+from nodemt_cli.training.setup.held_out import held_out_lines, sentence_key
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,8 @@ def read_monolingual(paths: Sequence[Path], corpora: Sequence[Corpus]) -> dict[s
     """Return the files' distinct sentences by language, shortest first, without any that are held out."""
     pipelines = {corpus.target.code: corpus.target.pipeline for corpus in corpora}
     codes = [_language_of(path, list(pipelines)) for path in paths]
-    held_out, sentences = _held_out(corpora), defaultdict(set)
+    held_out = {code: _held_out(corpora, code, pipelines[code]) for code in set(codes)}
+    sentences = defaultdict(set)
     for path, code in zip(paths, codes, strict=True):
         found = _sampled(_sentences(read_lines(path), pipelines[code], held_out[code]))
         if not found:
@@ -58,14 +59,12 @@ def _language_of(path: Path, targets: Sequence[str]) -> str:
     return codes[0]
 
 
-def _held_out(corpora: Sequence[Corpus]) -> dict[str, set[str]]:
-    """Return the keys of the held-out lines, and of each sentence in them, by language."""
-    keys = held_out_sentences(corpora)
-    for corpus in corpora:
-        for split in corpus.held_out_text:
-            for line in corpus.raw(split)[1]:
-                keys[corpus.target.code].update(map(sentence_key, _split(line, corpus.target.pipeline)))
-    return keys
+def _held_out(corpora: Sequence[Corpus], code: str, pipeline: TextPipeline) -> set[str]:
+    """Return the keys of a language's held-out lines, and of each sentence in them."""
+    lines = set(held_out_lines(corpora, code))
+    return {
+        sentence_key(text) for line in lines for text in (pipeline.normalize(line), *_split(line, pipeline))
+    }
 
 
 def _sentences(lines: Iterable[str], pipeline: TextPipeline, held_out: set[str]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from nodemt_cli.data.corpus import MANIFEST, Corpus, read_manifest
 from nodemt_cli.data.joining import direction_of, folder_fingerprints, mixed, reversed_corpus
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.setup.finetuning import in_model_tokens
+from nodemt_cli.training.setup.held_out import without_held_out
 from nodemt_cli.training.start import Finetune, Fresh, Resume, Start
 
 logger = logging.getLogger(__name__)
@@ -49,11 +50,14 @@ def find_old_data(corpus: Corpus, options: TrainOptions, start: Start) -> list[P
 
 
 def with_old_data(corpus: Corpus, folders: list[Path], start: Finetune | Resume) -> Corpus:
-    for folder in folders:
-        old = Corpus(folder).thinned(OLD_TRAIN // len(folders), OLD_VALID // len(folders))
+    """Append a sample of each old folder, without the pairs that the new data or another folder holds out."""
+    opened = [corpus, *map(Corpus, folders)]
+    for folder in opened[1:]:
+        old = folder.thinned(OLD_TRAIN // len(folders), OLD_VALID // len(folders))
         if start.record["routes"] and direction_of(reversed_corpus(old)).matches(direction_of(corpus)):
             old = reversed_corpus(old)  # the model has learned it both ways
-        corpus = mixed(corpus, in_model_tokens(old, start))
+        others = [other for other in opened if other is not folder]
+        corpus = mixed(corpus, without_held_out(in_model_tokens(old, start), others))
     return corpus
 
 
