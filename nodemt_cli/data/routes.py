@@ -13,6 +13,7 @@ from nodemt_cli.core.errors import UsageError
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.profile import LanguageProfile
 from nodemt_cli.text.languages import Direction, best_matches
+from nodemt_cli.text.moses import code_for_rules
 
 if TYPE_CHECKING:
     from nodemt_cli.data.seen_pairs import SeenPairs
@@ -91,7 +92,8 @@ class StoredModel(Routed, Protocol):
 
 def as_language(language: Language, code: str) -> Language:
     """Return the same tokenizer and vocabularies for the language `code`."""
-    return replace(language, code=code, pipeline=replace(language.pipeline, lang=code))
+    rules = code_for_rules(code) if language.pipeline.tokenizer == "moses" else code
+    return replace(language, code=code, pipeline=replace(language.pipeline, lang=rules))
 
 
 def routes_of(model: Routed) -> list[Route]:

@@ -12,8 +12,10 @@ from toy_languages import QUICK, accuracy, folder, lines, numbers, write
 
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.joining import trained_directions
-from nodemt_cli.model.checkpoint import read_checkpoint
+from nodemt_cli.data.routes import tags_for
+from nodemt_cli.model.checkpoint import read_checkpoint, stored_languages
 from nodemt_cli.training.options import TrainOptions
+from nodemt_cli.training.setup.finetuning import in_model_tokens
 from nodemt_cli.training.setup.folders import open_data
 from nodemt_cli.training.setup.old_data import with_old_data
 from nodemt_cli.training.start import Finetune
@@ -163,3 +165,14 @@ def test_fine_tuning_one_direction_mixes_in_only_its_own_old_data(nodemt, run, f
     assert "will have only xx to es" in said
     assert json.loads((toy.RUN / "run.json").read_text())["data_paths"][1:] == [str(folders[1])]
     assert succeed("interactive", stdin="k+ta mɨ".encode()).out == "uno dos\n"
+
+
+def test_other_codes_for_a_language_keep_its_tokenizer_and_its_tag(nodemt):
+    data = folder(".", "es", "en", names=("spa", "eng"))
+    succeed("train", data, "--two-way", *toy.train_flags(), "--max-update", 1, "--save-dir", "both")
+    record = read_checkpoint(Path("both", toy.LAST.name))
+    assert record["target"]["pipeline"] == Corpus(data).target.pipeline.to_dict()
+
+    start = Finetune(Path("both"), record)
+    corpus = in_model_tokens(Corpus(folder(".", "es", "en")), start)
+    assert tags_for(stored_languages(record)[0], corpus.target.code) == ["<to eng>"]

@@ -44,7 +44,8 @@ def finetuning_defaults(
 def in_model_tokens(corpus: Corpus, start: Finetune | Resume) -> Corpus:
     """Retokenise a corpus for a stored model. Batches look tokens up by spelling, so ids may differ."""
     path, (source, target) = start.path, stored_languages(start.record)
-    if (source.pipeline, target.pipeline) == (corpus.source.pipeline, corpus.target.pipeline):
+    is_alike = (source.pipeline, target.pipeline) == (corpus.source.pipeline, corpus.target.pipeline)
+    if is_alike and not start.record["routes"]:  # a tag needs the model's own code for the language
         return corpus
     own, theirs = Direction(source.code, target.code), Direction(corpus.source.code, corpus.target.code)
     if not own.matches(theirs):
