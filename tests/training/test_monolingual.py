@@ -11,6 +11,8 @@ from toy_languages import QUICK, WORDS, folder, lines, numbers, train_with_a_bre
 
 import nodemt_cli
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.decoding.backend import Hypothesis
+from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.training.batches.back_translation import BackTranslator, MonolingualText
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.setup.monolingual import read_monolingual
@@ -58,6 +60,26 @@ def test_a_run_resumes_exactly_and_only_with_the_same_text(nodemt, data, synthet
     write(text, ["one two"])
     with pytest.raises(nodemt_cli.UsageError, match=r"other data than .*text\.en"):
         nodemt_cli.train(max_update=13, save_dir="whole", **options)
+
+
+def test_a_tag_that_the_model_writes_does_not_become_text(nodemt, data, synthetic):
+    def search(backend, segments, warn):
+        return [[Hypothesis("<to es> uno", ["<to es>", "▁uno"], 0.0, [0.0] * 3, None)] for _ in segments]
+
+    text = write("text.en", lines("en", numbers(400, 5)))
+    with mock.patch.object(TorchBackend, "search", search):
+        succeed(
+            "train",
+            data,
+            "--monolingual",
+            text,
+            *QUICK,
+            "--max-update",
+            20,
+            "--best-checkpoint-metric",
+            "loss",
+        )
+    assert {tuple(source[2:]) for source, _ in synthetic} == {("▁uno",)}
 
 
 def test_text_is_read_as_people_save_it_and_without_what_is_held_out(nodemt, data):

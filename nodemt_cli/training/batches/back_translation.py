@@ -5,6 +5,7 @@ as the run goes on, only text that is used is translated, and a resumed run need
 """
 
 from collections import Counter
+from itertools import filterfalse
 from random import Random
 
 import numpy as np
@@ -12,7 +13,7 @@ import torch
 
 from nodemt_cli.data.corpus import Corpus, Pair
 from nodemt_cli.data.joining import MultilingualCorpus
-from nodemt_cli.data.routes import BACK_TRANSLATED, as_language, tags_for
+from nodemt_cli.data.routes import BACK_TRANSLATED, as_language, is_tag, tags_for
 from nodemt_cli.decoding.backend import Segment
 from nodemt_cli.decoding.torch_backend import TorchBackend
 from nodemt_cli.model.translation_model import TranslationModel
@@ -98,4 +99,5 @@ class BackTranslator:
                 found = TorchBackend([model], greedy).search(segments, warn=False)
         finally:
             network.train(was_training)
-        return [corpus.source.pipeline.encode(best.text) for best, *_ in found]
+        written = (filterfalse(is_tag, best.tokens) for best, *_ in found)  # a pointer may copy the tag
+        return [corpus.source.pipeline.encode(model.target.pipeline.decode(list(one))) for one in written]
