@@ -22,12 +22,7 @@ logger = logging.getLogger(__name__)
 
 RANDOM_SHARE = 0.3  # of a new row; it tells new tokens apart from the first update
 SHOWN = 40
-TOKEN_PARTS = (
-    "source_words.",
-    "target_words.",
-    "output.",
-    "speller.",
-)  # whose tables have a row for each token
+TOKEN_PARTS = ("source_words.", "target_words.", "output.", "speller.")  # their tables have a row per token
 JOINERS = "\u200c\u200d"  # Persian and Indic scripts spell with these
 
 
@@ -72,7 +67,7 @@ def grown(model: TranslationModel, source: Language, target: Language) -> Transl
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         network = TranslationModel.build(model.arch, model.options, source, target).network
-    weights = network.state_dict()
+    weights, known_rows = network.state_dict(), []
     for name, old_weight in model.network.state_dict().items():
         old_weight, path = old_weight.cpu(), name.rpartition(".")[0]
         module, weight = network.get_submodule(path), weights[name]
@@ -82,13 +77,16 @@ def grown(model: TranslationModel, source: Language, target: Language) -> Transl
         if isinstance(module, NgramTable):
             _copy_ngrams(weight, old_weight, old.words, new.words)
         elif sizes == (len(old.words), len(new.words)) and not path.startswith("speller"):
-            _copy_words(weight, old_weight, old, new)
+            _start_new_words(weight, old_weight, old, new)
+            known_rows.append((weight, old_weight, *_shared_ids(new.words, old.words)))
         elif sizes == (len(old.characters), len(new.characters)):
-            new_ids, old_ids = _shared_ids(new.characters, old.characters)
-            weight[new_ids] = old_weight[old_ids]
+            known_rows.append((weight, old_weight, *_shared_ids(new.characters, old.characters)))
         else:
             common = tuple(map(slice, map(min, weight.shape, old_weight.shape)))
             weight[common] = old_weight[common]
+    # These come last: if two tables have become one, each side's tokens are new to the other.
+    for weight, old_weight, new_ids, old_ids in known_rows:
+        weight[new_ids] = old_weight[old_ids]
     shortlist = _grown_shortlist(model, source, target)
     return replace(model, source=source, target=target, network=network, shortlist=shortlist)
 
@@ -134,13 +132,11 @@ def _shared_ids(new: Vocabulary, old: Vocabulary) -> tuple[list[int], list[int]]
     return [*specials, *map(new.index, shared)], [*specials, *map(old.index, shared)]
 
 
-def _copy_words(weight: Tensor, old_weight: Tensor, old: Language, new: Language) -> None:
+def _start_new_words(weight: Tensor, old_weight: Tensor, old: Language, new: Language) -> None:
     """Start each new token between the old tokens that spell it, and a random old token.
 
     The logit of such a mean never exceeds those of its parts, so the model's translations stay as they were.
     """
-    new_ids, old_ids = _shared_ids(new.words, old.words)
-    weight[new_ids] = old_weight[old_ids]
     if not (added := [token for token in new.words.ordinary if token not in old.words]):
         return
     means = torch.stack([old_weight[_parts(token, old)].mean(dim=0) for token in added])

@@ -11,6 +11,7 @@ from running import succeed
 from toy_languages import QUICK, WORDS, accuracy, folder, lines, numbers, train_with_a_break
 
 import nodemt_cli
+from nodemt_cli.data.tokens import Tokens
 from nodemt_cli.model.checkpoint import write_checkpoint
 from nodemt_cli.model.translation_model import TranslationModel
 
@@ -119,3 +120,15 @@ def test_old_data_is_not_mixed_into_a_transfer(nodemt, parent, child_data, old_d
     outcome = nodemt("train", child_data, "--finetune-from-model", parent, "--mix-data", old_data)
     assert outcome.code == 2
     assert "name it as another data folder" in outcome.err
+
+
+def test_a_parent_with_two_tables_keeps_its_source_vectors_in_a_joint_one(nodemt, child_data):
+    data = folder(".", "es", "en", "--tokenizer", "sentencepiece", "--vocab-size", 320)
+    succeed("train", data, *QUICK, "--max-update", 1, "--save-dir", "parent")
+    old, (new, _) = (
+        TranslationModel.load(Path("parent", toy.BEST.name)),
+        transfer("parent", child_data, *UNTRAINED),
+    )
+    assert "▁tres" not in old.target.words
+    ids = [Tokens.from_words([["▁tres"]], model.source) for model in (old, new)]
+    torch.testing.assert_close(old.network.source_words(ids[0])[0, 0], new.network.source_words(ids[1])[0, 0])
