@@ -34,7 +34,7 @@ def initialise_from_counts(network: Seq2Seq, corpus: Corpus) -> None:
         return
     _initialise_from_contexts(target_table, [sources, targets] if source_table is target_table else [targets])
     if source_table is not None and source_table.size(1) == target_table.size(1):
-        move_towards_translations(source_table, target_table, sources, targets)
+        _move_towards_translations(source_table, target_table, sources, targets)
 
 
 def log_frequencies(sentences: Sequences, size: int) -> Tensor:
@@ -60,10 +60,10 @@ def _initialise_from_contexts(table: Tensor, sides: list[Sequences]) -> None:
     # The first component is mostly frequency. A rotation spreads the others over all channels.
     components = normalize((left * singular.sqrt())[:, 1:], dim=1)
     rotation = torch.linalg.qr(torch.randn(dim, components.size(1))).Q
-    blend(table, components @ rotation.T, torch.tensor(CONTEXT_SHARE))
+    _blend(table, components @ rotation.T, torch.tensor(CONTEXT_SHARE))
 
 
-def move_towards_translations(
+def _move_towards_translations(
     source_table: Tensor, target_table: Tensor, sources: Sequences, targets: Sequences
 ) -> None:
     """Move each source token towards the target tokens that share its pairs, by Dice's coefficient."""
@@ -75,10 +75,10 @@ def move_towards_translations(
     best = np.zeros(sizes[0], np.float32)
     np.maximum.at(best, rows, dice)
     translations = _sparse(rows, columns, dice**2, sizes) @ target_table
-    blend(source_table, translations, torch.from_numpy(2 * best[:, None]).clamp(max=MAX_TRANSLATION_SHARE))
+    _blend(source_table, translations, torch.from_numpy(2 * best[:, None]).clamp(max=MAX_TRANSLATION_SHARE))
 
 
-def blend(table: Tensor, directions: Tensor, share: Tensor) -> None:
+def _blend(table: Tensor, directions: Tensor, share: Tensor) -> None:
     """Turn each row towards its direction, and keep about its length."""
     lengths = table.norm(dim=1, keepdim=True)
     table.copy_(share * normalize(directions, dim=1) * lengths + (1 - share**2).sqrt() * table)
