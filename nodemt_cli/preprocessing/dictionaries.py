@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from nodemt_cli.core.errors import FormatError, InputError, UsageError
@@ -16,6 +17,7 @@ from nodemt_cli.core.options import flag
 from nodemt_cli.data.corpus import MANIFEST, read_manifest
 from nodemt_cli.data.language import Language
 from nodemt_cli.data.migrations import check_header
+from nodemt_cli.data.routes import Route, as_language, choose_route
 from nodemt_cli.data.vocabulary import Vocabulary
 from nodemt_cli.formats.files.lines import physical_lines
 from nodemt_cli.preprocessing.options import VOCAB_SIZE, Recipe, TextOptions, VocabularyOptions
@@ -167,7 +169,7 @@ def _reuse_model(recipe: Recipe, model: Path) -> tuple[Recipe, list[Dictionary |
     if recipe.vocabulary.srcdict or recipe.vocabulary.tgtdict:
         raise UsageError("--like brings both dictionaries. Leave out --srcdict and --tgtdict.")
     path = model / BEST if model.is_dir() else model
-    source, target = _read_languages(path)
+    source, target = _read_languages(path, inputs.source_lang, inputs.target_lang)
     trained = Direction(source.code, target.code)
     requested = Direction(inputs.source_lang or trained.source, inputs.target_lang or trained.target)
     if not trained.matches(requested):
@@ -190,8 +192,10 @@ def _reuse_model(recipe: Recipe, model: Path) -> tuple[Recipe, list[Dictionary |
     return recipe, [Dictionary(path, language.words, language) for language in (source, target)]
 
 
-def _read_languages(path: Path) -> tuple[Language, Language]:
-    """Read the source and target languages of a checkpoint without importing torch."""
+def _read_languages(
+    path: Path, source_lang: str | None, target_lang: str | None
+) -> tuple[Language, Language]:
+    """Read a checkpoint's two languages without importing torch. If it has several directions, choose one."""
     if not path.is_file():
         raise InputError(f"There is no checkpoint at {path}. Give --like one, or the folder of a run.")
     try:
@@ -200,13 +204,19 @@ def _read_languages(path: Path) -> tuple[Language, Language]:
             with archive.open(name) as file:
                 record = _PlainUnpickler(file).load()
         check_header(record, CHECKPOINT_FORMAT, path)  # no migration changes the two languages
-        return Language.from_dict(record["source"]), Language.from_dict(record["target"])
+        source, target = Language.from_dict(record["source"]), Language.from_dict(record["target"])
+        routes = list(map(Route.from_dict, record.get("routes", ())))
     except (FormatError, OSError):
         raise
     except Exception as error:  # unpickling arbitrary bytes can raise almost any exception
         raise FormatError(
             f"{path} is truncated, damaged or not a nodemt checkpoint. Copy it again, or use another."
         ) from error
+    if len(routes) < 2:
+        return source, target
+    model = SimpleNamespace(source=source, target=target, routes=routes)
+    direction = choose_route(model, source_lang, target_lang).direction
+    return as_language(source, direction.source), as_language(target, direction.target)
 
 
 class _PlainUnpickler(pickle.Unpickler):

@@ -176,3 +176,9 @@ def test_other_codes_for_a_language_keep_its_tokenizer_and_its_tag(nodemt):
     start = Finetune(Path("both"), record)
     corpus = in_model_tokens(Corpus(folder(".", "es", "en")), start)
     assert tags_for(stored_languages(record)[0], corpus.target.code) == ["<to eng>"]
+
+
+def test_preprocess_like_takes_any_direction_of_the_model(nodemt, run):
+    corpus, model = Corpus(folder(".", "xx", "es", "--like", run)), torch.load(run / toy.BEST.name)
+    assert corpus.source.pipeline.lang == "xx"
+    assert corpus.source.to_dict()["words"] == model["source"]["words"]
