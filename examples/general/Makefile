@@ -34,7 +34,7 @@ $(error DATA=$(DATA) is a file. Name a folder of corpora)
 endif
 folders := $(if $(call has,general_es_en),$(call has,general_es_en news_es_en),.)
 prefixes := $(if $(call has,general_es_en),$(if $(call has,tatoeba_es_en),tatoeba_es_en/train))
-word_lists := $(call has,dictionaries/*)
+word_lists := $(filter-out $(addprefix dictionaries/,README% readme% LICEN% licen%),$(call has,dictionaries/*))
 CORPUS_KEY := $(call checksum,cd $(call quote,$(SOURCE)) && \
 	find -L $(folders) $(call has,$(prefixes:%=%.*) dictionaries flores hw5_es_en) -type f -exec cksum {} + | sort)
 CORPUS := $(WORK)/corpora-$(CORPUS_KEY)
