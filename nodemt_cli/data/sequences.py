@@ -109,7 +109,7 @@ class Split:
 
     def sample(self, max_cells: int) -> "Split":
         """Return evenly spaced pairs with about `max_cells` combinations of a source and a target token."""
-        return self.every(self.source.lengths @ self.target.lengths // max_cells + 1)
+        return self.every(int(self.source.lengths @ self.target.lengths) // max_cells + 1)
 
 
 def mapped(file: IO[bytes]) -> mmap.mmap:

@@ -67,7 +67,7 @@ def _default_weights(corpus: Corpus) -> list[float]:
 
 
 def _lexicon_factors(direction: Corpus) -> np.ndarray:
-    """Return 1 for each corpus, or less for word lists that would outweigh their direction's own sentences."""
+    """Return 1 for each corpus, or less for word lists that would outweigh the direction's sentences."""
     is_lexicon = np.array([part.lexicon for part in direction.own_parts])
     tokens = tokens_by_part(direction, direction.splits["train"].target)[: len(is_lexicon)]
     allowed = MAX_LEXICON_RATIO * tokens[~is_lexicon].sum()
