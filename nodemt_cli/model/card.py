@@ -112,7 +112,8 @@ def _limits(card: Card, record: Record) -> Iterator[str]:
         yield f"It descends from {original}, whose training data and licence apply too: see its own card."
     if card["averaged"]:
         yield "The corpora and options are those of the first of the checkpoints that were averaged."
-    if longest := record["profiles"]["source"].get("max_words"):
+    profiles = [one["profiles"]["source"] for one in record["routes"] or [record]]
+    if longest := max(profile.get("max_words") or 0 for profile in profiles):
         yield f"Nearly all the sentences that it learned from have at most {longest} words."
     if any(record[side]["pipeline"].get("lowercase") for side in ("source", "target")):
         yield "It was trained on lower-cased text."
