@@ -176,6 +176,21 @@ def test_quantised_scores_are_close_and_do_not_depend_on_the_batch(
     assert together == pytest.approx(alone, abs=1e-3)
 
 
+def test_one_huge_feature_does_not_spoil_int8(in_onnx, monkeypatch):
+    monkeypatch.setattr(graph, "MIN_INT8_SIZE", 1)
+    model, targets = random_model("m2m", tie_output=False), dict(enumerate(SOURCES))
+    model.network.decoder.norm.weight.data[0] *= 1000
+    model.network.output.weight.data[:, 0] /= 1000
+    exact, rounded = (
+        np.concatenate([one.token_scores for one in backend.score(SEGMENTS, targets)])
+        for backend in (
+            TorchBackend([model], TranslationOptions()),
+            in_onnx(model, quantisation="int8")(TranslationOptions()),
+        )
+    )
+    assert np.abs(rounded - exact).mean() < 0.03
+
+
 @pytest.mark.parametrize("name", ["default", "marian"])
 def test_a_model_of_subwords_writes_unk_only_if_it_has_no_bytes(in_onnx, name):
     model = TranslationModel.load(Path(__file__).parents[1] / f"stored/v3/models/{name}.pt")

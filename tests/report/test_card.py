@@ -74,6 +74,12 @@ def test_a_descendant_of_an_imported_model_is_under_its_licence(toy_run):
         assert any("hub/t5" in limit and "licence" in limit for limit in descendant["limits"])
 
 
+def test_the_limit_on_length_covers_every_direction():
+    record = read_checkpoint(STORED / "v5/multilingual/checkpoints/checkpoint_last.pt")
+    record["routes"][-1]["profiles"]["source"]["max_words"] = 77
+    assert any("at most 77 words" in limit for limit in card_of(record)["limits"])
+
+
 def test_an_average_claims_no_scores(nodemt, toy_run):
     assert card(toy_run / toy.LAST.name)["validation"]
     succeed("average", toy_run, "-o", "average.pt")

@@ -82,8 +82,12 @@ def output_graph(output: OutputLayer, copies: bool, banned: Sequence[int], graph
     words, features, count = output.out_features, graph.input("features", 2), graph.input("count", 1, INT64)
     blocks = -(-words // BLOCK) + copies
     spare, bias = blocks * BLOCK - words, torch.zeros(words) if output.bias is None else output.bias
-    weight = pad(output.weight, (0, 0, 0, spare))
-    logits = features.linear(weight, pad(bias, (0, spare), value=NEVER) if spare or bias.any() else None)
+    weight, inputs = pad(output.weight, (0, 0, 0, spare)), features
+    if graph.quantisation == "int8":
+        # A few features may be huge, with tiny weights, and would leave the others too few of the 256 levels.
+        sizes = output.weight.square().mean(dim=0).sqrt().clamp(min=1e-12)
+        weight, inputs = weight / sizes, features * sizes
+    logits = inputs.linear(weight, pad(bias, (0, spare), value=NEVER) if spare or bias.any() else None)
 
     probabilities, shape = logits.Softmax(), features.size(0).Concat([len(banned)], axis=0)
     if copies:  # the probabilities are relative to that of generating, which saves a pass over all words
