@@ -195,7 +195,9 @@ def tag_of(label: str) -> Tag | None:
     key = _key(outside) or _key(inside)
     code, name = _parse_tag(key), _english_names().get(key)
     # A short label is a code first: `ga` is Irish, though there is a language called Ga.
-    tag = (code or name if len(key) <= 3 else name or code) or _native_names().get(key)
+    tag = code or name if len(key) <= 3 else name or code
+    if not tag and (len(key) > 3 or not key.isascii()):  # an unknown code is not worth 25 MB of locales
+        tag = _native_names().get(key)
     return _narrowed(tag, _words(inside)) if tag and inside else tag or _name_and_script(key)
 
 
