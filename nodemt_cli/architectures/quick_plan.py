@@ -24,19 +24,20 @@ class Size(NamedTuple):
 
 
 SMALLEST = Size(128, 256, 3, 2)
-# The larger sizes, each with the tokens in the corpus and over the whole run from which it pays off.
-SIZES = {
-    Size(512, 2048, 6, 3): (10e6, 300e6),
-    Size(256, 768, 4, 2): (1e6, 25e6),
-    Size(128, 512, 4, 2): (0.2e6, 12e6),
-}
+# The larger sizes, with the tokens in the corpus and over the whole run from which each pays off.
+SIZES = [
+    (Size(512, 2048, 6, 3), 10e6, 300e6),
+    (Size(256, 768, 4, 2), 5e6, 6e6),
+    (Size(256, 768, 4, 2), 1e6, 25e6),
+    (Size(128, 512, 4, 2), 0.2e6, 12e6),
+]
 # The rest of an update takes as long as this many more weights would. A CPU's bfloat16 speeds up only those.
 OVERHEAD_WEIGHTS, BF16_OVERHEAD_WEIGHTS = 0.6e6, 2.6e6
 HEAD_DIM = 64
 USUAL_SPEED = 5000  # tokens a second on a core, where nothing was timed
-SMALL_BATCH, LARGE_BATCH, GPU_BATCH = 1500, 3000, 12_000
+SMALL_BATCH, LARGE_BATCH, WIDE_BATCH, GPU_BATCH = 1500, 3000, 4000, 12_000
 GPU_UPDATES = 4000  # a GPU's batches grow only as far as leaves a run this many
-LARGE_BATCH_RUN = 12e6  # tokens
+LARGE_BATCH_RUN, WIDE_BATCH_RUN = 12e6, 6e6  # tokens
 SOFTMAX_BYTES = 64_000  # for each token of a batch
 # A run with no limit ends within half an hour, unless its corpus is too large to read a few times in that.
 MINUTES, MIN_EPOCHS, MAX_EPOCHS, MIN_UPDATES = 29, 3, 60, 400
@@ -58,12 +59,11 @@ def plan(resources: Resources, settled: Mapping[str, Any]) -> dict[str, Any]:
     def batch_for(size: Size) -> int:
         return resources.batch_tokens(settled) or _batch(size, run_tokens(size, SMALL_BATCH), resources)
 
-    def pays_off(size: Size) -> bool:
+    def pays_off(size: Size, corpus: float, run: float) -> bool:
         fits = _largest_batch(size, resources) >= LARGE_BATCH
-        corpus, run = SIZES[size]
         return fits and resources.tokens >= corpus and run_tokens(size, batch_for(size)) >= run
 
-    size = _settle(next(filter(pays_off, SIZES), SMALLEST), settled)
+    size = _settle(next((size for size, *needs in SIZES if pays_off(size, *needs)), SMALLEST), settled)
     dim, batch = size.embed_dim, batch_for(size)
     tokens = run_tokens(size, batch)
     # A long run would forget its rare words under the learning rate and weight decay that suit a short one.
@@ -100,6 +100,8 @@ def _cost(size: Size, resources: Resources) -> float:
 
 def _batch(size: Size, run_tokens: float, resources: Resources) -> int:
     usual = LARGE_BATCH if run_tokens >= LARGE_BATCH_RUN else SMALL_BATCH
+    if size.embed_dim > SMALLEST.embed_dim and run_tokens >= WIDE_BATCH_RUN:  # its optimiser's step is costly
+        usual = WIDE_BATCH
     wanted = min(GPU_BATCH, run_tokens / GPU_UPDATES, _largest_batch(size, resources))
     return max(usual, int(wanted // 1000 * 1000)) if resources.gpu else usual
 

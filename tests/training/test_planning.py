@@ -30,7 +30,9 @@ def chosen(tokens, cores=2, gpu=False, speed=None, **given):
         (MILLION_PAIRS, {"max_minutes": 5}, 128),
         (MILLION_PAIRS, {"max_minutes": 600}, 256),
         (MILLION_PAIRS, {"gpu": True, "max_minutes": 600}, 512),
-        (MILLION_PAIRS, {"gpu": True, "max_minutes": 60, "speed": 20_000}, 128),
+        (MILLION_PAIRS, {"max_minutes": 25}, 256),
+        (2_000_000, {"max_minutes": 25}, 128),
+        (MILLION_PAIRS, {"gpu": True, "max_minutes": 10, "speed": 20_000}, 128),
         (MILLION_PAIRS, {"gpu": True, "max_minutes": 600, "max_update": 100}, 128),
     ],
 )
