@@ -119,8 +119,7 @@ def save_results(
         claim.commit()
     if run is None:
         return
-    updates = max((record["update"] for record in read_log(RunFolder(run).train_log)), default=0)
-    new = Translations(sources, references, hypotheses, decoding, updates)
+    new = Translations(sources, references, hypotheses, decoding, _updates_of(run))
     try:
         with _editing_results(run) as results:
             new.scores.update(next((old.scores for old in results if old.digest == new.digest), {}))
@@ -197,6 +196,12 @@ def load_results(folder: Path) -> tuple[Translations, Path | None]:
     return result, None
 
 
+def is_outdated(folder: Path) -> bool:
+    """Whether the run that made a results folder has trained further since."""
+    result, run = load_results(folder)
+    return run is not None and result.updates < _updates_of(run)
+
+
 def record_scores(folder: Path, digest: str, scale: str, scores: Scores) -> None:
     """Save scores in the results folder, and in the run that made the text with this digest."""
     try:
@@ -228,6 +233,10 @@ def load_translations(run: Path) -> list[Translations]:
         return [_from_record(**fields) for fields in record["results"]]
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise FormatError(f"{path} is damaged ({error}). Delete it, and run `nodemt generate`.") from error
+
+
+def _updates_of(run: Path) -> int:
+    return max((record["update"] for record in read_log(RunFolder(run).train_log)), default=0)
 
 
 def _from_record(digest: str, decoding: dict[str, Any], **fields: Any) -> Translations:

@@ -79,6 +79,11 @@ def test_a_sweep_equals_the_commands_and_repeats_no_finished_work(sweep, toy_dat
     assert not Path("sweep/lr-0.01_seed-3").exists()
 
 
+def test_a_run_that_trains_further_without_a_new_best_stays_in_the_table(sweep):
+    sweep("--lr", 0)
+    assert "Left out" not in sweep("--lr", 0, "--max-update", 3).out
+
+
 def test_a_model_that_cannot_be_built_is_found_before_any_run(sweep):
     base = ["--arch", "transformer-tiny", "--embed-dim", 8, "--max-update", 1]
     assert "attention-heads-3: " in sweep("--vary", "attention-heads=2,3", base=base, code=2).err

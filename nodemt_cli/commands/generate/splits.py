@@ -94,7 +94,7 @@ def translate_split(
 def is_done(options: GenerateOptions, search: TranslationOptions, machine: MachineOptions) -> bool:
     """Whether the results folder holds this split already, from the same weights, files and options."""
     from nodemt_cli.data.corpus import read_manifest
-    from nodemt_cli.runs.results import Provenance, read_origin
+    from nodemt_cli.runs.results import Provenance, is_outdated, read_origin
 
     origin = read_origin(options.results_path)
     if not (origin and all((options.results_path / name).exists() for name in RESULTS.needed)):
@@ -105,6 +105,8 @@ def is_done(options: GenerateOptions, search: TranslationOptions, machine: Machi
         (origin["subset"], made.options, made.nodemt) == (options.gen_subset, search.to_dict(), __version__)
         and made.fingerprint == read_manifest(options.data)["fingerprint"]
         and [*made.checkpoints.values(), *made.files.values()] == list(_checksums(files).values())
+        # A table leaves an outdated result out, even if the further training brought no new best.
+        and not is_outdated(options.results_path)
     )
 
 
