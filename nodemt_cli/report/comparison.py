@@ -111,10 +111,7 @@ class Comparison:
         return write(self._in_words(facts), notes) + "\n"
 
     def _score(self, scale: str, metric: str) -> _Score:
-        found = [
-            [tables.score_of(system, scale, metric) for system in group.systems] for group in self.groups
-        ]
-        values = [row if all(map(is_number, row)) else [] for row in found]
+        values = [tables.seed_scores(group.systems, scale, metric) for group in self.groups]
         p_values: dict[int, float] = {}
         for first, *others in self._rows_by_test_set():
             if values[first] and (rows := [row for row in others if values[row]]):
@@ -142,17 +139,11 @@ class Comparison:
         )
 
     def _score_column(self, score: _Score) -> Column:
-        form, best = tables.score_format(score.metric).format, set()
+        best = set[int]()
         for rows in self._rows_by_test_set():
             means = {row: mean(score.values[row]) for row in rows if score.values[row]}
-            if len(rivals := set(means.values())) > 1:
-                best |= {
-                    row for row in means if means[row] == (min if score.metric == "ter" else max)(rivals)
-                }
-        cells = [
-            form(mean(row)) + (f" ± {form(stdev(row))}" if len(row) > 1 else "") if row else MISSING
-            for row in score.values
-        ]
+            best |= tables.leaders(means, score.metric)
+        cells = [tables.spread(row, score.metric) for row in score.values]
         starred = (row for row, p in enumerate(score.p_values) if p is not None and p < LEVEL)
         return Column(score.title, cells, best=frozenset(best), starred=frozenset(starred))
 

@@ -1,6 +1,6 @@
 """The report's tables, as plain text that the page and the terminal both show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from statistics import mean, stdev
 from typing import Any
@@ -51,16 +51,14 @@ def seeds_table(systems: Sequence[System]) -> Table:
     """Give the mean and standard deviation of the scores of runs that differ only in seed."""
     groups = [group.systems for group in seed_groups(systems) if len(group.systems) > 1]
 
-    def spread(group: list[System], scale: str, metric: str) -> str:
-        values = [score_of(system, scale, metric) for system in group]
-        form = score_format(metric).format
-        return f"{form(mean(values))} ± {form(stdev(values))}" if all(map(is_number, values)) else MISSING
-
     columns = [
         Column("Runs", [", ".join(system.name for system in group) for group in groups], numeric=False),
         Column("Seeds", [str(len(group)) for group in groups]),
         *(
-            Column(score_title(scale, metric), [spread(group, scale, metric) for group in groups])
+            Column(
+                score_title(scale, metric),
+                [spread(seed_scores(group, scale, metric), metric) for group in groups],
+            )
             for scale, metric in scores_to_show(systems)
         ),
     ]
@@ -174,17 +172,35 @@ def scores_to_show(systems: Sequence[System]) -> list[tuple[str, str]]:
 
 def _score_column(systems: Sequence[System], scale: str, metric: str, part: str | None = None) -> Column:
     values = [score_of(system, scale, metric, part) for system in systems]
-    leaders = set()
+    best = set[int]()
     for group in by_test_set(systems):
         names = {system.name for system, _ in group}
         rows = [row for row, system in enumerate(systems) if system.name in names and is_number(values[row])]
-        if len(rivals := {values[row] for row in rows}) > 1:
-            leaders |= {row for row in rows if values[row] == (min if metric == "ter" else max)(rivals)}
+        best |= leaders({row: values[row] for row in rows}, metric)
     return Column(
         score_title(scale, metric, f" {part[0].upper()}" if part else ""),
         [score_format(metric).format(value) if is_number(value) else MISSING for value in values],
-        best=frozenset(leaders),
+        best=frozenset(best),
     )
+
+
+def leaders(scores: Mapping[int, float], metric: str) -> set[int]:
+    """Return the rows with the best score. If all are equal, none leads."""
+    rivals, best = set(scores.values()), min if metric == "ter" else max
+    return {row for row in scores if len(rivals) > 1 and scores[row] == best(rivals)}
+
+
+def seed_scores(seeds: Sequence[System], scale: str, metric: str) -> list[float]:
+    """Return the score of each seed, or nothing unless all have it."""
+    values = [score_of(system, scale, metric) for system in seeds]
+    return values if all(map(is_number, values)) else []
+
+
+def spread(values: Sequence[float], metric: str) -> str:
+    """Show the mean of some scores, with the standard deviation if there are several."""
+    form = score_format(metric).format
+    deviation = f" ± {form(stdev(values))}" if len(values) > 1 else ""
+    return form(mean(values)) + deviation if values else MISSING
 
 
 def score_of(system: System, scale: str, metric: str, part: str | None = None) -> Any:
