@@ -4,21 +4,18 @@ import hashlib
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 from pathlib import Path
 
-from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.core.config import read_config
 from nodemt_cli.core.errors import UsageError
-from nodemt_cli.core.options import Options, describe, flag
+from nodemt_cli.core.options import describe, flag
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.ode.fields import FIELDS, field_options
 from nodemt_cli.sweeps.arguments import Axis, Known, Values, parse_axis, parse_flags, typed
 from nodemt_cli.training.options import TrainOptions, unused_options
-from nodemt_cli.training.recipe import Recipe, training_schema
+from nodemt_cli.training.recipe import Recipe, all_model_options, training_schema
 
 MAX_COMBINATIONS = 10_000
 _NOT_VARIED = ("save_dir", "user_dir", "force", "job_minutes")
@@ -48,7 +45,8 @@ class Grid:
 
     def __init__(self, decoding: Known, scoring: Known, config: Path | None) -> None:
         """`decoding` and `scoring` are the options of generate and score that a sweep may set."""
-        self.config, self.training = config, _training_options()
+        classes = [*all_model_options(), TrainOptions]
+        self.config, self.training = config, {one.name: one for cls in classes for one in describe(cls)}
         self.decoding = {name: option for name, option in decoding.items() if name not in self.training}
         self.scoring, self._open = scoring, cache(Corpus)
 
@@ -131,15 +129,6 @@ class Grid:
             remedy = f"Run preprocess with --{wanted[0]}pref or --{wanted[0]}-size."
             raise UsageError(f"{options.data[0]} has no {' or '.join(wanted)} split to score. {remedy}")
         return [(label if len(found) > 1 else "", values) for label, values in found.items()]
-
-
-def _training_options() -> Known:
-    """Return the options of train, under any architecture and any field."""
-    classes: list[type[Options]] = [architecture.options for architecture in ARCHITECTURES.all().values()]
-    for name in FIELDS.all():
-        with suppress(UsageError):  # a faulty field matters only once it is chosen
-            classes.append(field_options(name))
-    return {option.name: option for options in (*classes, TrainOptions) for option in describe(options)}
 
 
 def _check_axes(axes: Sequence[Axis], fixed: Values) -> None:

@@ -80,7 +80,7 @@ def help_schema(given: Mapping[str, Any]) -> Schema:
 def training_schema(given: Mapping[str, Any]) -> TrainingSchema:
     """Return the options of training and their defaults, which depend on the `DECIDING_OPTIONS` given."""
     from nodemt_cli.architectures import ARCHITECTURES
-    from nodemt_cli.ode.fields import FIELDS, field_options
+    from nodemt_cli.ode.fields import FIELDS
 
     import_user_dir(Path(str(given["user_dir"])) if "user_dir" in given else None)
     checkpoints = CheckpointCache()
@@ -108,12 +108,20 @@ def training_schema(given: Mapping[str, Any]) -> TrainingSchema:
     if optimizer in DEFAULT_RATES and optimizer != preset.get("optimizer"):
         preset["lr"] = DEFAULT_RATES[optimizer]
         preset.pop("momentum", None)  # it was chosen for another optimiser
-    others: list[type[Options]] = [other.options for other in ARCHITECTURES.all().values()]
-    for ode_field in FIELDS.all():
-        with suppress(UsageError):  # a faulty field matters only once it is chosen
-            others.append(field_options(ode_field))
-    foreign_keys = {name for other in others for name in other.names()}
+    foreign_keys = {name for other in all_model_options() for name in other.names()}
     return TrainingSchema([TrainOptions, model_options], preset, foreign_keys, unused_options, checkpoints)
+
+
+def all_model_options() -> list[type[Options]]:
+    """Return the options class of each registered architecture and field."""
+    from nodemt_cli.architectures import ARCHITECTURES
+    from nodemt_cli.ode.fields import FIELDS, field_options
+
+    classes: list[type[Options]] = [architecture.options for architecture in ARCHITECTURES.all().values()]
+    for name in FIELDS.all():
+        with suppress(UsageError):  # a faulty field matters only once it is chosen
+            classes.append(field_options(name))
+    return classes
 
 
 def _stored_model(given: Mapping[str, Any], checkpoints: CheckpointCache) -> Record:
