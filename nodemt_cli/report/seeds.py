@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nodemt_cli.report.runs import Run, System, by_test_set, decoding_settings
+from nodemt_cli.training.options import INCIDENTAL_OPTIONS
 
 # Options in which two runs may differ and still repeat one experiment.
-_INCIDENTAL = {"seed", "save_dir", "force", "device", "threads", "workers", "job_minutes", "user_dir"}
-_INCIDENTAL |= {"log_interval", "tensorboard_logdir", "save_interval_minutes", "save_interval_updates"}
-_INCIDENTAL |= {"compile", "keep_last_checkpoints"}
+_INCIDENTAL = INCIDENTAL_OPTIONS | {"seed", "force", "job_minutes"}
+_INCIDENTAL |= {"save_dir", "user_dir", "tensorboard_logdir"}
 
 
 @dataclass(frozen=True)

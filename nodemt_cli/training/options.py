@@ -15,6 +15,9 @@ DEFAULT_RATES = {"adam": 0.001, "sgd": 0.5}
 MAX_FACTOR = 10**12  # products of learning rates and weight decay must fit float32
 MAX_WEIGHT = 1000
 JOINED_SHARE = 0.15
+# Two runs that differ only in these are the same experiment.
+INCIDENTAL_OPTIONS = {"device", "threads", "workers", "compile", "log_interval"}
+INCIDENTAL_OPTIONS |= {"save_interval_updates", "save_interval_minutes", "keep_last_checkpoints"}
 _SHALLOW_FIELDS = ("vanilla", "t-baseline", "t-concat")
 
 

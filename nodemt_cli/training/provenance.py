@@ -17,7 +17,7 @@ from nodemt_cli.model.card import card_of, library_versions, without_paths
 from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.folder import find_checkpoint
-from nodemt_cli.training.options import TrainOptions, unused_options
+from nodemt_cli.training.options import INCIDENTAL_OPTIONS, TrainOptions, unused_options
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.start import Finetune, Fresh, Resume, Start, Transfer
 
@@ -31,9 +31,6 @@ NOT_RECORDED = {
     "job_minutes",
     *(option.name for option in describe(TrainOptions) if option.kind is Path),
 }
-# A finished run is still the run that was asked for if only these differ.
-INCIDENTAL = {"nodemt", "torch", "device", "threads", "workers", "compile", "log_interval"}
-INCIDENTAL |= {"save_interval_updates", "save_interval_minutes", "keep_last_checkpoints"}
 
 
 def provenance_of(model: TranslationModel, recipe: Recipe, start: Start, corpus: Corpus) -> Record:
@@ -84,7 +81,7 @@ def check_changes(recipe: Recipe, start: Resume, provenance: Record, is_finished
     changed = {name: both for new in provenance["changes"][known:] for name, both in new["changed"].items()}
     options, save_dir = recipe.training, recipe.training.save_dir
     if is_finished:
-        ignored = INCIDENTAL | ({"bf16"} - recipe.given)
+        ignored = INCIDENTAL_OPTIONS | {"nodemt", "torch"} | ({"bf16"} - recipe.given)
         changed = {name: both for name, both in changed.items() if name not in ignored}
     notes = [_describe(name, *both) for name, both in changed.items()]
     parent = options.finetune_from_model and find_checkpoint(options.finetune_from_model)
