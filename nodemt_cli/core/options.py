@@ -55,6 +55,11 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def flag_with(name: str, value: Any) -> str:
+    """Show an option as it is typed: `--beam 5`, `--adjoint` or `--no-adjoint`."""
+    return flag(name if value else f"no_{name}") if isinstance(value, bool) else f"{flag(name)} {value}"
+
+
 @dataclass(frozen=True)
 class Option:
     """One field of an options class, with its type annotation parsed."""

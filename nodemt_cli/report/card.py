@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from nodemt_cli.core.options import flag
+from nodemt_cli.core.options import flag_with
 from nodemt_cli.model.card import Card, ancestors
 from nodemt_cli.report.formats import MISSING, Column, as_markdown, markdown_text
 from nodemt_cli.report.tables import option_text, score_format, score_title
@@ -82,12 +82,7 @@ def _scores(card: Card) -> Iterator[str]:
 def _options(card: Card) -> Iterator[str]:
     def spelled(names: Iterable[str]) -> str:
         values = ((name, card["options"][name]) for name in sorted(names))
-        flags = (
-            flag(name if value else f"no_{name}") if isinstance(value, bool) else f"{flag(name)} {value}"
-            for name, value in values
-            if value is not None
-        )
-        return markdown_text(" ".join(flags))
+        return markdown_text(" ".join(flag_with(name, value) for name, value in values if value is not None))
 
     names = card["options"].keys()
     if given := spelled(names & set(card["given"])):

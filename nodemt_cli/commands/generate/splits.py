@@ -14,7 +14,7 @@ from nodemt_cli.commands.generate.options import GenerateOptions
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.files import checksum
 from nodemt_cli.core.folders import RESULTS
-from nodemt_cli.core.options import MachineOptions, flag
+from nodemt_cli.core.options import MachineOptions, flag_with
 from nodemt_cli.core.replacing import Claim
 from nodemt_cli.memory import files_of
 from nodemt_cli.runs.folder import run_of
@@ -122,7 +122,7 @@ def _non_default_flags(search: TranslationOptions, options: GenerateOptions) -> 
     defaults = vars(TranslationOptions()) | {"target_prefix": None}
     given = vars(search) | {"target_prefix": options.target_prefix}
     return " ".join(
-        flag(name) if item is True else f"{flag(name)} {item}"
+        flag_with(name, item)
         for name, value in given.items()
         if value != defaults[name]
         and name not in ("beam", "batch_size", "print_alignment", "source_lang", "target_lang")

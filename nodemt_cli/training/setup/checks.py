@@ -5,7 +5,7 @@ import logging
 from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.core.config import Unused, warn_of_unused
 from nodemt_cli.core.errors import UsageError
-from nodemt_cli.core.options import describe, flag
+from nodemt_cli.core.options import describe, flag, flag_with
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.data.joining import trained_directions
 from nodemt_cli.data.routes import tags_for
@@ -47,10 +47,8 @@ def check_resumable(options: TrainOptions, start: Resume, model: TranslationMode
 
 def _check_unchanged(name: str, options: TrainOptions, start: Resume) -> None:
     if (before := start.options[name]) != options.to_dict()[name]:
-        value = flag(name) + f" {before}" * (before is not True)
-        raise cannot_resume(
-            options.save_dir, f"no {flag(name)}" if before is None or before is False else value
-        )
+        had_none = before is None or before is False
+        raise cannot_resume(options.save_dir, f"no {flag(name)}" if had_none else flag_with(name, before))
 
 
 def check_options(options: TrainOptions, corpus: Corpus, replicas: Replicas) -> None:

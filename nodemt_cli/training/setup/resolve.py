@@ -9,7 +9,7 @@ from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.architectures.registry import Architecture, Resources
 from nodemt_cli.architectures.transformer import TransformerOptions
 from nodemt_cli.architectures.word_options import WordOptions
-from nodemt_cli.core.options import describe, flag
+from nodemt_cli.core.options import describe, flag_with
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.training.options import JOINED_SHARE, TrainOptions
 from nodemt_cli.training.recipe import Recipe
@@ -50,8 +50,7 @@ def resolve(
 
 
 def describe_choices(chosen: Mapping[str, Any]) -> str:
-    flags = (flag(name) + f" {value}" * (value is not True) for name, value in chosen.items() if value)
-    return " ".join(flags) or "nothing"
+    return " ".join(flag_with(name, value) for name, value in chosen.items() if value) or "nothing"
 
 
 def _stored_shape(recipe: Recipe, start: Start) -> Values:
