@@ -138,7 +138,10 @@ class Spool:
         return len(self.line_numbers)
 
     def read(
-        self, source: Source, target_prefixes: tuple[str, ...] = (), advance: Callable[[int], object] = int
+        self,
+        source: Source,
+        target_prefixes: tuple[str, ...] = (),
+        advance: Callable[[int], object] = lambda pairs: None,
     ) -> None:
         start, pairs = len(self), source.read()
         while batch := list(islice(pairs, _BATCH_PAIRS)):

@@ -38,6 +38,11 @@ SCORES = ("loss", "ppl", "bleu", "chrf", "chrf++", "rouge1", "rouge2")
 WINDOW = 512  # lines translated between two checks for a stop request
 
 T = TypeVar("T")
+Stop = Callable[[], bool]  # says whether a stop has been requested
+
+
+def never_stop() -> bool:
+    return False
 
 
 class Interrupted(NodemtError):
@@ -98,7 +103,7 @@ def bounded_plan(batches: Batches) -> list[np.ndarray]:
     return [pairs[fits[pairs]] for pairs in batches.plan() if fits[pairs].any()]
 
 
-def _unless_stopped(items: Iterable[T], stop_requested: Callable[[], bool]) -> Iterator[T]:
+def _unless_stopped(items: Iterable[T], stop_requested: Stop) -> Iterator[T]:
     for item in items:
         if stop_requested():
             raise Interrupted
@@ -109,7 +114,7 @@ def validate_directions(
     model: TranslationModel,
     directions: Sequence[Batches],
     options: TrainOptions,
-    stop_requested: Callable[[], bool] = lambda: False,
+    stop_requested: Stop = never_stop,
 ) -> dict[str, Any] | None:
     """Validate each direction. Of several, the record has the means, and each one's own scores."""
     records = {}
@@ -133,7 +138,7 @@ def validate(
     model: TranslationModel,
     batches: Batches,
     options: TrainOptions,
-    stop_requested: Callable[[], bool] = lambda: False,
+    stop_requested: Stop = never_stop,
 ) -> dict[str, Any] | None:
     """Return a record for valid.jsonl, or None if the model has diverged."""
     plan = _unless_stopped(bounded_plan(batches), stop_requested)
@@ -150,11 +155,8 @@ def validate(
         translations = translate_greedily(model, sources, not options.augment, stop_requested, direction)
     except SolverDiverged:
         return None
-    hypotheses, lines, protocol = (
-        [line.text for line in translations],
-        list(references),
-        options.valid_protocol,
-    )
+    hypotheses = [line.text for line in translations]
+    lines, protocol = list(references), options.valid_protocol
     metrics = [metric, "bleu"] if options.finetune_from_model and metric.startswith("chrf") else [metric]
     names, tokenizer = [name.rstrip("+") for name in metrics], tokenizer_for(lines, protocol)
     scores = score(hypotheses, lines, names, protocol, tokenizer, chrf_word_order=metric.count("+"))
@@ -167,7 +169,7 @@ def translate_greedily(
     model: TranslationModel,
     sources: Iterable[str],
     as_is: bool,
-    stop_requested: Callable[[], bool] = bool,
+    stop_requested: Stop = never_stop,
     direction: Direction | None = None,
 ) -> list[Translation]:
     greedy = TranslationOptions(beam=1, batch_size=128, as_is=as_is)

@@ -12,12 +12,14 @@ from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.logs import read_log
 from nodemt_cli.training.calibration import calibrated
 from nodemt_cli.training.checkpointing import Checkpointer
-from nodemt_cli.training.forgetting.anchor import Anchor, Stop
+from nodemt_cli.training.forgetting.anchor import Anchor
 from nodemt_cli.training.schedule import Progress, Schedule
 from nodemt_cli.training.validation import (
     Interrupted,
+    Stop,
     TaggedBatches,
     metric_to_minimise,
+    never_stop,
     scores_in,
     validate_directions,
 )
@@ -55,9 +57,8 @@ class Validator:
         if "valid" not in self.batches:
             logger.warning("Without a validation split, nothing tells if fine-tuning helps on the new data.")
             return None
-        if result := self.replicas.on_main(
-            lambda: self._measure(self.checkpointer.original or self.model, bool)
-        ):
+        original = self.checkpointer.original or self.model
+        if result := self.replicas.on_main(lambda: self._measure(original, never_stop)):
             self.schedule.note_validation(progress, metric_to_minimise(result))
             logger.info("Validation before fine-tuning: %s", _format_scores(result))
         return result and progress.stamp(epoch=0) | result

@@ -7,7 +7,7 @@ synthetic sentences have moved from the original's.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
@@ -27,9 +27,7 @@ from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.forgetting.synthetic import lacks_old_data, synthetic_sentences
 from nodemt_cli.training.options import TrainOptions
-from nodemt_cli.training.validation import translate_greedily
-
-Stop = Callable[[], bool]
+from nodemt_cli.training.validation import Stop, never_stop, translate_greedily
 
 MAX_LOSS = 2.0  # BLEU at the default --mix-share; a test set may show a little more than validation does
 # A model whose synthetic translations score this much BLEU below the original's own has lost about 1 BLEU on
@@ -101,7 +99,7 @@ class Anchor:
     @cached_property
     def _old_pairs(self) -> TestSet:
         sources, references = map(list, self.corpus.raw(MIXED))
-        return TestSet(sources, references, _translation_bleu(self.original, sources, references, bool))
+        return TestSet(sources, references, _translation_bleu(self.original, sources, references, never_stop))
 
     @cached_property
     def _probes(self) -> TestSet:
