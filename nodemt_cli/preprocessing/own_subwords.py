@@ -40,11 +40,9 @@ def in_stored_subwords(corpus: Corpus, source: Language, target: Language) -> Co
     return retokenised(corpus, source, target) if fits else corpus
 
 
-def joint_languages(
-    pipelines: Sequence[TextPipeline], chunks: Counter[str], size: int | None
-) -> list[Language]:
+def joint_languages(pipelines: Sequence[TextPipeline], chunks: Counter[str], size: int) -> list[Language]:
     """Learn at most `size` subwords from the counts of chunks. Return a language for each pipeline."""
-    learned = _learn(list(pipelines), chunks, size or default_size(chunks))
+    learned = _learn(list(pipelines), chunks, size)
     languages = list(map(Language.from_dict, learned["languages"]))
     logger.info("Learned %s joint subwords.", f"{len(languages[0].words):,}")
     return languages
