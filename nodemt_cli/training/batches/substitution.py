@@ -35,9 +35,9 @@ class Substituter:
     def __init__(self, corpus: Corpus, aligned: Mapping[str, str]) -> None:
         self.corpus, self.aligned = corpus, aligned
         train = corpus.splits["train"]
-        self.entries = train.take(np.flatnonzero(corpus.in_lexicon()))
+        self.rows = np.flatnonzero(corpus.in_lexicon())
         sample = train.source.take(corpus.sentence_sample(SAMPLE_PAIRS))
-        found = _weights(self.entries.source, sample, corpus.source.pipeline, corpus.source_types)
+        found = _weights(train.source.take(self.rows), sample, corpus.source.pipeline, corpus.source_types)
         self.cumulative_weights = found["weights"].cumsum()
 
     def __call__(self, pairs: list[Pair], random: Random) -> list[Pair]:
@@ -49,9 +49,7 @@ class Substituter:
 
     def _draw(self, count: int, random: Random) -> list[Pair]:
         draws = np.array([random.random() for _ in range(count)]) * self.cumulative_weights[-1]
-        drawn, corpus = self.entries.take(np.searchsorted(self.cumulative_weights, draws)), self.corpus
-        sides = drawn.source.tokens(corpus.source_types), drawn.target.tokens(corpus.target_types)
-        return list(zip(*sides, strict=True))
+        return self.corpus.pairs("train", self.rows[np.searchsorted(self.cumulative_weights, draws)])
 
     def _change(self, pair: Pair, entries: list[Pair], limits: list[int]) -> Pair:
         source, target = pair
