@@ -6,8 +6,9 @@ import pytest
 import torch
 from torch import nn
 
-from nodemt_cli.data.batching import Batches, cut_batches
+from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.cutting import cut_batches
 from nodemt_cli.layers.output import OutputLayer
 from nodemt_cli.training.optimizers import Optimizer, hidden_matrices, orthogonalise
 from nodemt_cli.training.options import OptimizerOptions, TrainOptions

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from nodemt_cli.core.transfer import take_rows, true_rows
-from nodemt_cli.data.batching import Batch, cut_batches
+from nodemt_cli.data.batching import Batch
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.cutting import cut_batches
 from nodemt_cli.data.routes import tags_for
 from nodemt_cli.decoding.backend import Segment
 from nodemt_cli.decoding.torch_backend import TorchBackend
