@@ -59,9 +59,8 @@ class Multiplier:
         gradient, x = self.operand(gradient), self.operand(x)
         if self.dtype == torch.bfloat16 or x.size(0) < self._min_onednn_rows:
             return gradient.T @ x
-        return _onednn_linear(
-            x.T, gradient.T, None, False
-        ).T  # it copies its first operand, often the smaller
+        # oneDNN copies its first operand, and x is often the smaller.
+        return _onednn_linear(x.T, gradient.T, None, False).T
 
     def operand(self, x: Tensor) -> Tensor:
         """Convert x [rows, columns], and pad it with zero rows. Do it once for a matrix used twice."""

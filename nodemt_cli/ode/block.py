@@ -73,13 +73,10 @@ class OdeBlock(nn.Module):
         """
         from torchdiffeq import odeint  # it takes long to import, and decoding does not need it
 
-        dynamics, times = (
-            Dynamics(self.field, self.options),
-            torch.linspace(0, 1, steps + 1, device=start.device),
-        )
-        return odeint(lambda t, x: dynamics.slopes_at(t, x)[0], start.float(), times, method="rk4").transpose(
-            0, 1
-        )
+        dynamics = Dynamics(self.field, self.options)
+        times = torch.linspace(0, 1, steps + 1, device=start.device)
+        states = odeint(lambda t, x: dynamics.slopes_at(t, x)[0], start.float(), times, method="rk4")
+        return states.transpose(0, 1)
 
     def relative_error(self, start: Tensor, end: Tensor) -> float:
         """Return the relative distance of `end` from the h(1) of a much finer solve."""

@@ -27,9 +27,7 @@ class Statistics:
 class Solution(NamedTuple):
     end: Tensor  # h(1), shaped as h(0)
     statistics: Statistics
-    penalty: (
-        Tensor | None
-    )  # in training, the weighted sum of the loss terms along the paths, if there are any
+    penalty: Tensor | None  # in training, the weighted sum of any loss terms along the paths
 
 
 class LossTerm(NamedTuple):

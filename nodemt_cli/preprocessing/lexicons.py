@@ -23,10 +23,8 @@ from nodemt_cli.text.words import WORD_OR_SIGN
 logger = logging.getLogger(__name__)
 
 SAMPLE_ENTRIES = 5000
-MIN_EVIDENCE, MIN_RATIO = (
-    2,
-    3,
-)  # for turning a list round: words that fit, and how many times more than before
+# A list is turned round if this many words then fit, and this many times more than before.
+MIN_EVIDENCE, MIN_RATIO = 2, 3
 
 
 class Usage:

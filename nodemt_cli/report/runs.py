@@ -73,9 +73,8 @@ def load_runs(folders: Sequence[Path]) -> list[Run]:
         distinct.setdefault(real_path(path), path)
     if not distinct:
         raise InputError(f"No run in {folders[0]} has trained yet. Run the sweep again.")
-    found: dict[
-        Path, tuple[Path | None, list[Translations]]
-    ] = {}  # by the folder that names it: run, results
+    # Each run's folder, if it has one, and its results, by the folder that names it.
+    found: dict[Path, tuple[Path | None, list[Translations]]] = {}
     for real, path in distinct.items():
         if not _is_results(path):
             found[path] = path, _results_of(path)

@@ -63,11 +63,8 @@ class Pool:
         try:
             while running or (waiting and not self.stopped):
                 while waiting and free and not self.stopped:
-                    task, share, (reader, writer) = (
-                        waiting.pop(),
-                        free.pop(),
-                        self._context.Pipe(duplex=False),
-                    )
+                    task, share = waiting.pop(), free.pop()
+                    reader, writer = self._context.Pipe(duplex=False)
                     process = self._context.Process(target=_work, args=(function, task, share, writer))
                     process.start()
                     writer.close()

@@ -159,9 +159,7 @@ class Checkpointer:
     def _write_last(self, progress: Progress, epoch: int, numbered: bool) -> bool:
         if not math.isfinite(mean_nll(self.model.network, [self.step.source.load(epoch, 0)])):
             return False
-        if (
-            progress.best is None and not self.original
-        ):  # nothing has been validated, so the latest is the best known
+        if progress.best is None and not self.original:  # until a validation, the latest is the best
             self.writer.save(self.folder.best, self._record(progress))
         if numbered and (keep := self.options.keep_last_checkpoints):
             self.writer.save_numbered(self._record(progress), progress.update, keep)

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from nodemt_cli.training.options import TrainOptions
 
 DECAY_FRACTION = 0.6
-UNFITTED_UPDATES = (
-    50  # these first warm-up updates ignore the limit, so a short trial can be extended exactly
-)
+# These first warm-up updates ignore the limit, so a short trial can be extended exactly.
+UNFITTED_UPDATES = 50
 # A run with no limit or patience plans for this long, and cools down sooner if validation stalls.
 OPEN_EPOCHS, OPEN_UPDATES = 15, 400
 STALLS, STALL_GAIN, COOL_DOWN = 2, 0.01, 1.25

@@ -107,9 +107,8 @@ class Anchor:
         sources = sorted(
             set(synthetic_sentences(self.corpus, self.original.source, PROBE_CANDIDATES, PROBE_SEED))
         )
-        best = sorted(translate_greedily(self.original, sources, as_is=True), key=lambda line: -line.score)[
-            :PROBES
-        ]
+        translations = translate_greedily(self.original, sources, as_is=True)
+        best = sorted(translations, key=lambda line: -line.score)[:PROBES]
         references = [line.text for line in best]
         return TestSet([line.source for line in best], references, _bleu(references, references))
 
