@@ -271,6 +271,12 @@ class TrainOptions(
         """Whether the run plans its own end, since no limit, --patience or halving sets one."""
         return not (self.has_limit or self.counts_validations)
 
+    @property
+    def may_learn_subwords(self) -> bool:
+        """Several folders or directions get joint subwords if theirs differ. Only the data can tell."""
+        has_several = self.data[1:] or self.two_way or self.monolingual
+        return bool(self.own_subwords or self.finetune_from_model or has_several)
+
 
 def unused_options(training: TrainOptions, model: ModelOptions) -> Unused:
     """Yield the options that the others leave without effect, with the reason."""
@@ -295,7 +301,7 @@ def unused_options(training: TrainOptions, model: ModelOptions) -> Unused:
         yield ["mix_share"], "is only for --finetune-from-model"
     if training.augment is False:
         yield ["join_pairs"], "is only for --augment"
-    if not (training.own_subwords or training.finetune_from_model or training.data[1:]):
+    if not training.may_learn_subwords:
         yield ["vocab_size"], "is only for --own-subwords"
     if training.dropout_ramp and not any(value for name, value in vars(model).items() if "dropout" in name):
         yield ["dropout_ramp"], "needs a --dropout above 0"

@@ -86,6 +86,29 @@ def test_folders_with_different_subwords_get_joint_ones(nodemt):
     assert {"w", "v", "ɨ"} <= set(torch.load(toy.BEST)["target"]["words"])
 
 
+@pytest.mark.parametrize(
+    ("flags", "is_used"),
+    [
+        (["--tokenizer", "sentencepiece", "--vocab-size", 290], True),
+        (["--tokenizer", "sentencepiece", "--vocab-size", 290, "--joined-dictionary"], False),
+        ([], False),
+    ],
+)
+def test_vocab_size_is_reported_as_unused_only_if_no_subwords_are_learned(nodemt, flags, is_used):
+    data, tiny = folder(".", "es", "en", *flags), toy.train_flags("transformer-tiny")
+    said = succeed("train", data, "--two-way", *tiny, "--max-update", 1, "--vocab-size", 300).err
+    assert ("joint subwords" in said, "--vocab-size is" in said) == (is_used, not is_used)
+
+
+def test_folders_that_share_their_subwords_leave_vocab_size_unused(nodemt):
+    first = folder(".", "es", "en", "--tokenizer", "sentencepiece", "--vocab-size", 290)
+    flags = [*toy.train_flags("transformer-tiny"), "--max-update", 1]
+    succeed("train", first, *flags, "--save-dir", "first")
+    second = folder("more", "es", "en", "--like", "first", train=numbers(50, 1))
+    said = succeed("train", first, second, *flags, "--vocab-size", 300).err
+    assert "--vocab-size is for a folder of words" in said
+
+
 def training_pairs(*folders, **options):
     data = open_data(TrainOptions(data=folders, **options))
     return [pair for corpus in data.corpora for pair in zip(*corpus.raw("train"), strict=True)]

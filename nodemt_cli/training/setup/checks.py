@@ -17,7 +17,7 @@ from nodemt_cli.training.parallel.replicas import Replicas
 from nodemt_cli.training.parallel.workers import can_fork
 from nodemt_cli.training.recipe import Recipe
 from nodemt_cli.training.setup.folders import RunData
-from nodemt_cli.training.setup.vocabulary import keeps_subwords
+from nodemt_cli.training.setup.vocabulary import keeps_subwords, shares_subwords
 from nodemt_cli.training.start import Resume, Start, Transfer, cannot_resume
 
 logger = logging.getLogger(__name__)
@@ -99,8 +99,10 @@ def warn_of_unused_options(recipe: Recipe, start: Start, model: TranslationModel
                 ["validate_interval_updates", "calibrate_copying"],
                 f"needs a validation split, and {corpus.path} has none",
             )
-        if corpus.source.pipeline.subwords and not data.corpora[1:]:
+        if shares_subwords(data):
             yield ["own_subwords", "vocab_size"], f"is for a folder of words, and {corpus.path} has subwords"
+        if options.may_learn_subwords and not model.source.pipeline.subwords:
+            yield ["vocab_size"], "is for subwords, and this model has none"
         if not model.network.pointer:
             yield ["calibrate_copying"], "is for a pointer, and this model has none"
         if not can_compile(model.network):

@@ -71,6 +71,12 @@ def keeps_subwords(parent: Transfer, data: RunData) -> bool:
     return source.pipeline.subwords and (are_known or not source.has_bytes)
 
 
+def shares_subwords(data: RunData) -> bool:
+    """Whether all the corpora are in the same subwords, so that none need be learned."""
+    models = {(one.source.pipeline.subword_model, one.target.pipeline.subword_model) for one in data.corpora}
+    return data.corpora[0].source.pipeline.subwords and len(models) == 1
+
+
 def _child_languages(data: RunData, options: TrainOptions, parent: Transfer) -> Languages:
     """A child has its own text settings. It has subwords if its parent has, and else its folders' tokens."""
     old = stored_languages(parent.record)
@@ -96,8 +102,7 @@ def _new_languages(data: RunData, options: TrainOptions, growth: int = 1) -> Lan
     """Join the corpora's vocabularies, or else learn joint subwords for all of them."""
     source, target = _first_languages(data.corpora)
     sides = [side for corpus in data.corpora for side in (corpus.source, corpus.target)]
-    models = {(one.source.pipeline.subword_model, one.target.pipeline.subword_model) for one in data.corpora}
-    if len(models) == 1 and (source.pipeline.subwords or not options.own_subwords):
+    if shares_subwords(data) or not (source.pipeline.subwords or options.own_subwords):
         return _merged(source, sides[::2]), _merged(target, sides[1::2])
     chunks = _balanced_chunks(data.corpora)
     largest = max(len(side.words) for side in sides) if source.pipeline.subwords else None
