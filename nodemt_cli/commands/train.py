@@ -45,6 +45,14 @@ COMMON_OPTIONS = (
 )
 
 
+class FinishedDespiteSignal(SystemExit):
+    """A successful exit, from a run that ended before a signal could stop it. A sweep must still stop."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__(0)
+        self.signal = signal
+
+
 def schema(arguments: list[str]) -> Schema:
     """Find the flags that decide which others exist, such as --arch, and return the full set of options."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
@@ -70,6 +78,8 @@ def run(recipe: Recipe) -> None:
         logger.info("torchrun may now report the signal with a traceback of its own. Nothing is lost.")
     if not outcome.finished:
         sys.exit(outcome.exit_status)  # so that make and scripts do not go on
+    if outcome.signal:
+        raise FinishedDespiteSignal(outcome.signal)
 
 
 class _Display:

@@ -16,6 +16,7 @@ from nodemt_cli.commands import generate, score
 from nodemt_cli.commands.app import main
 from nodemt_cli.commands.flags import schema_of
 from nodemt_cli.commands.generate import splits
+from nodemt_cli.commands.train import FinishedDespiteSignal
 from nodemt_cli.core.config import read_config
 from nodemt_cli.core.devices import tune_process
 from nodemt_cli.core.errors import InputError, UsageError, explain
@@ -187,6 +188,8 @@ def _perform(config: Path | None, trained: set[str], trial: Trial, share: Values
 def _exit_status(arguments: list[str]) -> int:
     try:
         main(arguments)
+    except FinishedDespiteSignal as exit:
+        return 128 + exit.signal
     except SystemExit as exit:
         return exit.code if isinstance(exit.code, int) else FAILED * bool(exit.code)
     return 0

@@ -37,6 +37,11 @@ def faulty(options: Options, source, target):
             os.kill(int(Path("pid").read_text()), signal.SIGUSR1)
             Path("pid").unlink()
 
+    if options.fault == "late":
+        from nodemt_cli.training.trainer import Trainer
+        run = Trainer.run
+        Trainer.run = lambda *arguments: (run(*arguments), signal.raise_signal(signal.SIGTERM))
+
     network.encoder.register_forward_hook(fail)
     return network
 """
@@ -118,3 +123,9 @@ def test_a_stopped_sweep_saves_and_resumes(sweep, faulty):
     assert (
         f"at update {updates}." in Path("sweep/fault-signal/sweep.log").read_text().partition("Resuming")[2]
     )
+
+
+def test_a_signal_at_the_very_end_of_training_stops_the_run_before_it_translates(sweep, faulty):
+    outcome = sweep("--vary", "fault=late", "--max-update", 1, base=faulty, code=75)
+    assert "fault-late: stopped" in outcome.err
+    assert "$ nodemt generate" not in Path("sweep/fault-late/sweep.log").read_text()
