@@ -86,6 +86,18 @@ def test_an_average_claims_no_scores(nodemt, toy_run):
     assert (card("average.pt")["averaged"], card("average.pt")["validation"]) == (3, {})
 
 
+@pytest.mark.parametrize("key", ["imported", "card"])  # an export has only the card
+def test_an_average_of_imports_keeps_the_note_on_their_licence(nodemt, toy_run, key):
+    record, marks = read_checkpoint(toy_run / toy.BEST.name), {"imported": "hub/t5"}
+    marks["card"] = card_of(record | marks)
+    for name in ("a.pt", "b.pt"):
+        torch.save(record | {key: marks[key]}, name)
+    succeed("average", "a.pt", "b.pt", "-o", "average.pt")
+    average = card("average.pt")
+    assert (average["imported"], average["averaged"]) == ("hub/t5", 2)
+    assert any("licence" in limit for limit in average["limits"])
+
+
 def test_no_path_survives_in_an_option_or_an_imports_name(nodemt, toy_run):
     record = read_checkpoint(toy_run / toy.BEST.name)
     record["options"]["table"] = r"C:\Users\private\table.txt"
