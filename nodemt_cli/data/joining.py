@@ -1,7 +1,6 @@
 """Reversing, filtering and joining corpora, so that one model can learn from several folders."""
 
 import copy
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -57,8 +56,18 @@ def offered_directions(corpus: Corpus) -> Sequence[Corpus]:
 
 
 def folder_fingerprints(fingerprint: str) -> list[str]:
-    """Split a run's fingerprint: "," joins its folders, "+" adds old data, and ";" monolingual text."""
-    return re.split("[,+]", fingerprint.partition(";")[0])
+    """Return those of all the data folders in a run's fingerprint, with the old data's last."""
+    own, old = split_fingerprint(fingerprint)
+    return own + old
+
+
+def split_fingerprint(fingerprint: str) -> tuple[list[str], list[str]]:
+    """Return the fingerprints of a run's own folders, and those of the old data that it mixes in.
+
+    In the run's fingerprint, "," joins its folders, ";" adds monolingual text, and each "+" an old folder.
+    """
+    own, *old = fingerprint.split("+")
+    return own.partition(";")[0].split(","), old
 
 
 def reversed_corpus(corpus: Corpus) -> Corpus:

@@ -11,7 +11,7 @@ from running import succeed
 from toy_languages import QUICK, accuracy, folder, lines, numbers, write
 
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.data.joining import trained_directions
+from nodemt_cli.data.joining import folder_fingerprints, split_fingerprint, trained_directions
 from nodemt_cli.data.routes import tags_for
 from nodemt_cli.model.checkpoint import read_checkpoint, stored_languages
 from nodemt_cli.training.options import TrainOptions
@@ -145,6 +145,12 @@ def test_fine_tuning_does_not_replay_what_the_new_folder_holds_out(nodemt, run):
     corpus = with_old_data(Corpus(new), [old], Finetune(run, read_checkpoint(run / toy.BEST.name)))
     assert [part.pairs for part in corpus.parts] == [1, 1]
     assert corpus.pair("train", 1)[1] == ["▁three", "▁three"]
+
+
+def test_a_fingerprint_gives_its_folders_and_its_old_data_without_its_monolingual_text():
+    assert split_fingerprint("a") == (["a"], [])
+    assert split_fingerprint("a,b;text+c+d") == (["a", "b"], ["c", "d"])
+    assert folder_fingerprints("a,b;text+c+d") == ["a", "b", "c", "d"]
 
 
 def test_a_folders_own_held_out_pair_is_not_trained_on_in_reverse(nodemt):

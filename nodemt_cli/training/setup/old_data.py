@@ -11,7 +11,13 @@ from pathlib import Path
 
 from nodemt_cli.core.errors import NodemtError, UsageError
 from nodemt_cli.data.corpus import MANIFEST, Corpus, read_manifest
-from nodemt_cli.data.joining import direction_of, folder_fingerprints, mixed, reversed_corpus
+from nodemt_cli.data.joining import (
+    direction_of,
+    folder_fingerprints,
+    mixed,
+    reversed_corpus,
+    split_fingerprint,
+)
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.setup.finetuning import in_model_tokens
 from nodemt_cli.training.setup.held_out import without_held_out
@@ -29,9 +35,9 @@ def find_old_data(corpus: Corpus, options: TrainOptions, start: Start) -> list[P
     if options.mix_data:
         return [options.mix_data]
     if isinstance(start, Resume):
-        wanted = start.record["training"]["data"].split("+")[1:]
-        found = _search(wanted, corpus, start)
-        if len(found) < len(wanted):
+        _, old = split_fingerprint(start.record["training"]["data"])
+        found = _search(old, corpus, start)
+        if len(found) < len(old):
             raise UsageError(
                 f"The run in {options.save_dir} mixes in old data that is no longer there. Put that folder "
                 f"beside {corpus.path}, or name it with --mix-data."
