@@ -7,7 +7,7 @@ of decoding options. Scores carry the digest of the text that they were computed
 import hashlib
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -93,30 +93,29 @@ class Translations:
 
 
 def save_results(
-    folder: Path | Claim,
+    claim: Claim,
     run: Path | None,
     sources: list[str],
     references: list[str],
     hypotheses: list[str],
     decoding: Decoding,
 ) -> None:
-    """Write a translated split into `folder`, which may be claimed already, and a copy into `run`."""
+    """Write a translated split into a claimed results folder, and a copy into `run`."""
     texts = {HYPOTHESES: hypotheses, REFERENCES: references, SOURCES: sources}
-    with Claim(folder, RESULTS) if isinstance(folder, Path) else nullcontext(folder) as claim:
-        if not len(sources) == len(references) == len(hypotheses):
-            counts = ", ".join(f"{len(lines):,} for {name}" for name, lines in texts.items())
-            raise InputError(f"Cannot write {claim.path}: the line counts differ ({counts}).")
-        staging = claim.staging()
-        for name, lines in texts.items():
-            (staging / name).write_bytes(_encode(lines))
-        origin = {
-            "run": run and path_from(claim.path, run),
-            **{key: getattr(decoding, key) for key in ("subset", "beam", "flags", "seconds", "words")},
-            "provenance": asdict(decoding.provenance),
-            "checksums": {name: checksum(staging / name) for name in texts},
-        }
-        _write(staging / ORIGIN, RESULTS.format, origin)
-        claim.commit()
+    if not len(sources) == len(references) == len(hypotheses):
+        counts = ", ".join(f"{len(lines):,} for {name}" for name, lines in texts.items())
+        raise InputError(f"Cannot write {claim.path}: the line counts differ ({counts}).")
+    staging = claim.staging()
+    for name, lines in texts.items():
+        (staging / name).write_bytes(_encode(lines))
+    origin = {
+        "run": run and path_from(claim.path, run),
+        **{key: getattr(decoding, key) for key in ("subset", "beam", "flags", "seconds", "words")},
+        "provenance": asdict(decoding.provenance),
+        "checksums": {name: checksum(staging / name) for name in texts},
+    }
+    _write(staging / ORIGIN, RESULTS.format, origin)
+    claim.commit()
     if run is None:
         return
     new = Translations(sources, references, hypotheses, decoding, _updates_of(run))

@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from results_folders import write_results
 from sacrebleu.metrics import CHRF
 
-from nodemt_cli.runs.results import Decoding, load_translations, save_results
+from nodemt_cli.runs.results import Decoding, load_translations
 
 THAI = Path(__file__).parents[1] / "cases" / "formats" / "score-thai"
 REFERENCES = ["The child drinks café au lait.", "She reads a long book at night.", "We walk to the old town."]
@@ -174,7 +175,7 @@ def test_thai_gets_the_warning_that_chinese_gets(nodemt, flags, remedy):
     ],
 )
 def test_the_language_of_a_results_folder_picks_the_tokenizer(nodemt, line, tokenizer):
-    save_results(Path("results"), None, ["a"], [line], [line[:-1]], Decoding("test", 5, 1, 9, [], {}))
+    write_results(Path("results"), None, ["a"], [line], [line[:-1]], Decoding("test", 5, 1, 9, [], {}))
     result = nodemt("score", "--json", "--bleu", "--by-sentence")
     found = json.loads(result.out)
     assert f"tok:{tokenizer}|" in found["bleu"]["signature"]
@@ -212,7 +213,7 @@ def test_the_results_folder_is_the_default_and_keeps_each_scale(nodemt, tmp_path
     run = tmp_path / "run"
     run.mkdir()
     decoding = Decoding("test", 5, 1.0, 19, [], {})
-    save_results(tmp_path / "results", run, ["uno", "dos", "tres"], REFERENCES, HYPOTHESES, decoding)
+    write_results(tmp_path / "results", run, ["uno", "dos", "tres"], REFERENCES, HYPOTHESES, decoding)
     expected = {
         "standard": scores_of(nodemt, "--bleu") | scores_of(nodemt, "--rouge"),
         "hw5": scores_of(nodemt, "--protocol", "hw5"),
@@ -277,7 +278,7 @@ def test_how_many_lines_are_listed(nodemt, write, flags, count):
 
 
 def test_the_results_folder_is_checked_against_its_own_sources_or_others(nodemt, write, tmp_path):
-    save_results(
+    write_results(
         tmp_path / "results", None, SOURCES, REFERENCES, HYPOTHESES, Decoding("test", 5, 1, 9, [], {})
     )
     assert scores_of(nodemt, "--by-sentence")["by_sentence"]["lines"][0]["source"] == SOURCES[2]
@@ -340,7 +341,7 @@ def test_chrf_with_word_ngrams_equals_sacrebleus(nodemt, write, order):
 def test_chrf_plus_plus_is_stored_beside_chrf(nodemt):
     Path("run").mkdir()
     decoding = Decoding("test", 5, 1.0, 9, [], {})
-    save_results(Path("results"), Path("run"), SOURCES, REFERENCES, HYPOTHESES, decoding)
+    write_results(Path("results"), Path("run"), SOURCES, REFERENCES, HYPOTHESES, decoding)
     plain, plus = scores_of(nodemt)["chrf"], scores_of(nodemt, "--chrf-word-order", 2)["chrf"]
     stored = load_translations(Path("run"))[0].scores["standard"]
     assert (stored["chrf"], stored["chrf++"]) == (plain, plus)

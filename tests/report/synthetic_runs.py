@@ -4,7 +4,9 @@ import json
 import math
 import random
 
-from nodemt_cli.runs.results import AttentionMap, Decoding, save_results
+from results_folders import write_results
+
+from nodemt_cli.runs.results import AttentionMap, Decoding
 
 SOURCES = [
     "La niña lee un libro rojo.",
@@ -64,7 +66,7 @@ def write_run(folder, arch="baseline", hypotheses=REFERENCES, references=REFEREN
         ]
         paths = {word: _path(rng) for word in " ".join(sources).split()[:12]} if ode else {}
         decoding = Decoding("test", 5, 2.0, 1000, maps, paths)
-        save_results(folder.parent / "results", folder, sources, references, hypotheses, decoding)
+        write_results(folder.parent / "results", folder, sources, references, hypotheses, decoding)
     return folder
 
 

@@ -9,10 +9,11 @@ from xml.etree import ElementTree
 import pytest
 from browser import PHONE
 from markdown_it import MarkdownIt
+from results_folders import write_results
 from synthetic_runs import REFERENCES, SOURCES, WEAKER, write_log, write_run
 
 from nodemt_cli.metrics import score
-from nodemt_cli.runs.results import Decoding, Provenance, save_results
+from nodemt_cli.runs.results import Decoding, Provenance
 
 AWKWARD = r"<script>document.title='x'</script> $\frac$ |*a*| [b](c) &amp; {{7}} 中文 पानी مرحبا"
 
@@ -251,7 +252,7 @@ def test_results_from_before_further_training_keep_their_own_row_and_cost(nodemt
     with (run / "train.jsonl").open("a") as log:
         log.write(json.dumps({"update": 1200, "seconds": 1200}) + "\n")
     decoding = Decoding("test", 5, 1.0, 9, [], {}, "", Provenance({"checkpoint_best.pt": "a" * 64}))
-    save_results(tmp_path / "results", run, SOURCES, REFERENCES, REFERENCES, decoding)
+    write_results(tmp_path / "results", run, SOURCES, REFERENCES, REFERENCES, decoding)
     old, new = report(nodemt, "run")[1]
     assert (old["Run"], old["Training time"]) == ("run (checkpoint unknown, update 600)", "10.0 min")
     assert (new["Run"], new["Training time"]) == ("run (checkpoint_best.pt, update 1,200)", "20.0 min")

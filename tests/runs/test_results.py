@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from results_folders import write_results
 
 from nodemt_cli.core.errors import FormatError, InputError
 from nodemt_cli.runs import results
-from nodemt_cli.runs.results import AttentionMap, Decoding, Provenance, load_translations, save_results
+from nodemt_cli.runs.results import AttentionMap, Decoding, Provenance, load_translations
 
 DECODING = Decoding("test", 5, 2.0, 4, [AttentionMap(["a"], ["b"], [[1.0]])], {"a": [[0.0, 1.0], [1.0, 2.0]]})
 BLEU = {"bleu": {"score": 12.5, "signature": "synthetic"}}
@@ -18,7 +19,7 @@ BLEU = {"bleu": {"score": 12.5, "signature": "synthetic"}}
 def save(folder, run, tag):
     if run:
         run.mkdir(parents=True, exist_ok=True)
-    save_results(
+    write_results(
         folder, run, *([f"{tag} {side}", ""] for side in ("source", "reference", "output")), DECODING
     )
 
@@ -97,7 +98,7 @@ def test_a_kill_at_any_step_leaves_no_mixture_that_passes_for_whole(tmp_path, mo
 
 
 def test_line_ends_inside_a_translation_shift_nothing(tmp_path):
-    save_results(tmp_path, None, ["a", "b"], ["a", "b"], ["one\ntwo\r", "three"], DECODING)
+    write_results(tmp_path, None, ["a", "b"], ["a", "b"], ["one\ntwo\r", "three"], DECODING)
     assert (tmp_path / "hypotheses.txt").read_bytes() == b"one two \nthree\n"
 
 
@@ -141,7 +142,7 @@ def test_newer_foreign_or_damaged_translations_get_a_message_and_are_kept(tmp_pa
 def test_only_a_repeat_replaces_a_result(tmp_path):
     def save_with(hypothesis, **changes):
         decoding = replace(DECODING, **{"provenance": Provenance({"best.pt": "aa"})} | changes)
-        save_results(tmp_path / "results", tmp_path, ["source"], ["reference"], [hypothesis], decoding)
+        write_results(tmp_path / "results", tmp_path, ["source"], ["reference"], [hypothesis], decoding)
 
     save_with("first")
     record(tmp_path / "results")
