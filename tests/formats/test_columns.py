@@ -4,7 +4,7 @@ import pytest
 from reading import read
 
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.preprocessing.checks import looks_swapped
+from nodemt_cli.preprocessing.swaps import looks_swapped
 
 pytestmark = pytest.mark.usefixtures("nodemt")  # for its working folder
 
