@@ -18,6 +18,7 @@ from torch.nn import functional
 from nodemt_cli.layers.dropout import Dropout
 from nodemt_cli.layers.interfaces import Decoder, Memory, State, Step, attention_bias
 from nodemt_cli.layers.matmul import Linear
+from nodemt_cli.layers.positions import SINUSOID_BASE
 
 Family = Literal["marian", "m2m", "t5"]
 Activation = Literal["relu", "silu", "gelu", "gelu-tanh"]
@@ -216,11 +217,17 @@ class ImportedDecoder(Stack, Decoder):
         return self.norm(x), attention[-2:][0], after
 
 
+def sinusoid_scheme(dim: int, family: Family, device: torch.device | None = None) -> tuple[Tensor, int]:
+    """Return the frequencies [dim / 2], and the number of the first position. M2M-100 has fairseq's table."""
+    half = dim // 2
+    steps, first = (half - 1, 2) if family == "m2m" else (half, 0)
+    return (torch.arange(half, device=device) * (-math.log(SINUSOID_BASE) / steps)).exp(), first
+
+
 def _sinusoids(positions: Tensor, dim: int, family: Family) -> Tensor:
-    """Return all sines, then all cosines. M2M-100 has fairseq's table, whose positions start at 2."""
-    half, shift = dim // 2, int(family == "m2m")
-    frequencies = (torch.arange(half, device=positions.device) * (-math.log(10_000) / (half - shift))).exp()
-    angles = (positions + 2 * shift)[:, None] * frequencies
+    """Return all sines, then all cosines."""
+    frequencies, first = sinusoid_scheme(dim, family, positions.device)
+    angles = (positions + first)[:, None] * frequencies
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+SINUSOID_BASE = 10_000
 ROTARY_BASE = 100  # sentences are short, so very low frequencies would be wasted
 
 
@@ -33,6 +34,11 @@ def rotate(x: Tensor, heads: int, first: int = 0) -> Tensor:
     return torch.view_as_real(torch.view_as_complex(pairs) * rotations).flatten(2).to(x.dtype)
 
 
+def pair_frequencies(dim: int, base: float, device: torch.device | None = None) -> Tensor:
+    """Return the angle by which each pair of channels turns from one position to the next."""
+    return (torch.arange(0, dim, 2, device=device) * (-math.log(base) / dim)).exp()
+
+
 def _table_size(positions: int) -> int:
     return 1 << positions.bit_length()
 
@@ -52,11 +58,10 @@ def _rotation_table(length: int, dim: int, heads: int, device: torch.device) -> 
 
 
 def _sinusoids(length: int, dim: int, device: torch.device) -> Tensor:
-    angles = _angles(length, dim, 10_000, device)
+    angles = _angles(length, dim, SINUSOID_BASE, device)
     return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)[:, :dim]
 
 
 def _angles(length: int, dim: int, base: float, device: torch.device) -> Tensor:
     """Return the angles [positions, dim / 2]."""
-    positions = torch.arange(length, device=device)[:, None]
-    return positions * (torch.arange(0, dim, 2, device=device) * (-math.log(base) / dim)).exp()
+    return torch.arange(length, device=device)[:, None] * pair_frequencies(dim, base, device)

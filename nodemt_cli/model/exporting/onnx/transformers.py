@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from nodemt_cli.layers import imported
-from nodemt_cli.layers.positions import ROTARY_BASE
+from nodemt_cli.layers.positions import ROTARY_BASE, SINUSOID_BASE, pair_frequencies
 from nodemt_cli.layers.sublayers import CrossAttention
 from nodemt_cli.layers.transformer import TransformerDecoder, TransformerEncoder
 from nodemt_cli.model.exporting.onnx.graph import FLOAT, INT64, State, Value
@@ -214,16 +214,15 @@ def _with_positions(stack: Any, x: Value, positions: Value, keys: Value) -> tupl
         offsets = (keys - positions).Clip(-reach, reach) + reach
         return x, x.graph.apply("Gather", by_offset, offsets, axis=1)
     if isinstance(stack, imported.Stack):  # all sines, then all cosines
-        half, shift = dim // 2, int(stack.family == "m2m")
-        frequencies = (torch.arange(half) * (-math.log(10_000) / (half - shift))).exp().repeat(2)
-        return x + _waves(positions + 2 * shift, frequencies, torch.arange(dim) >= half), None
-    frequencies = _frequencies(dim, 10_000).repeat_interleave(2)[:dim]
+        frequencies, first = imported.sinusoid_scheme(dim, stack.family)
+        return x + _waves(positions + first, frequencies.repeat(2), torch.arange(dim) >= dim // 2), None
+    frequencies = pair_frequencies(dim, SINUSOID_BASE).repeat_interleave(2)[:dim]
     return x + _waves(positions, frequencies, torch.arange(dim) % 2 == 1), None
 
 
 def _rotated(x: Value, positions: Value, sentences: Value | None, maps: Projections) -> Value:
     """Apply rotary positions [n, 1] to flat rows, which share one position if `sentences` is None."""
-    frequencies, half = _frequencies(maps.size, ROTARY_BASE), maps.size // 2
+    frequencies, half = pair_frequencies(maps.size, ROTARY_BASE), maps.size // 2
     cosines, sines = (
         _waves(
             positions, torch.cat([sign * frequencies, frequencies]).repeat(maps.heads), torch.tensor(sign > 0)
@@ -235,10 +234,6 @@ def _rotated(x: Value, positions: Value, sentences: Value | None, maps: Projecti
         return x * cosines + swapped.Reshape([-1, maps.heads * maps.size]) * sines
     x, swapped = (y.grouped(sentences, maps.heads * maps.size) for y in (x, swapped))
     return (x * cosines + swapped * sines).Flatten(axis=2)
-
-
-def _frequencies(dim: int, base: float) -> Tensor:
-    return (torch.arange(0, dim, 2) * (-math.log(base) / dim)).exp()
 
 
 def _waves(positions: Value, frequencies: Tensor, is_cosine: Tensor) -> Value:
