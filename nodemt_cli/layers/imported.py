@@ -150,9 +150,8 @@ class Stack(nn.Module):
         offsets = keys - keys[first:, None]
         bias = torch.where((offsets > 0) & self.causal, -torch.inf, 0.0)
         if self.relative:
-            return self.dropout(vectors), bias + self.relative(_buckets(offsets, self.causal)).permute(
-                2, 0, 1
-            )
+            by_head = self.relative(_buckets(offsets, self.causal)).permute(2, 0, 1)
+            return self.dropout(vectors), bias + by_head
         return self.dropout(vectors + _sinusoids(keys[first:], vectors.size(2), self.family)), bias
 
 
@@ -236,6 +235,5 @@ def _buckets(offsets: Tensor, causal: bool) -> Tensor:
     count = BUCKETS if causal else BUCKETS // 2
     distance, exact = offsets.abs(), count // 2
     far = exact + ((distance / exact).log() / math.log(MAX_DISTANCE / exact) * (count - exact)).long()
-    return distance.where(distance < exact, far.clamp(max=count - 1)) + (
-        0 if causal else count * (offsets > 0)
-    )
+    buckets = distance.where(distance < exact, far.clamp(max=count - 1))
+    return buckets if causal else buckets + count * (offsets > 0)

@@ -147,7 +147,10 @@ class Shards:
         """Copy this worker's gradients of other workers' weights to shared memory."""
         for weight, sent in self.sent.items():
             if rank in sent:
-                sent[rank].copy_(weight.grad) if weight.grad is not None else sent[rank].zero_()
+                if weight.grad is None:
+                    sent[rank].zero_()
+                else:
+                    sent[rank].copy_(weight.grad)
                 weight.grad = None
 
     def collect_gradients(self, rank: int) -> None:
