@@ -38,15 +38,14 @@ def training_plot(runs: Sequence[Run]) -> Plot:
     panels = []
     for key, title in (("loss", "Training loss"), ("ppl", "Training perplexity")):
         by_time = [(run, *series(run.train, "seconds", key)) for run in runs]
-        panels += _panel([(run, *series(run.train, "update", key)) for run in runs], "Updates", title)
+        panels += _by_update(runs, key, title)
         panels += _panel(
             [(run, xs / seconds, ys) for run, xs, ys in by_time], f"Training time ({unit})", title
         )
-    for key in dict.fromkeys(
-        key for run in runs for one in run.train[-1:] for key in one if key.startswith("loss_")
-    ):
+    terms = (key for run in runs for last in run.train[-1:] for key in last if key.startswith("loss_"))
+    for key in dict.fromkeys(terms):
         title = f"Loss term: {label(key.removeprefix('loss_'), 24)}"
-        panels += _panel([(run, *series(run.train, "update", key)) for run in runs], "Updates", title)
+        panels += _by_update(runs, key, title)
     for panel in panels:
         if "perplexity" in panel.get_ylabel():
             _log_scale(panel)
@@ -90,10 +89,8 @@ def _validation_panels(runs: Sequence[Run], direction: str | None) -> list[Axes]
 def solver_plot(runs: Sequence[Run]) -> Plot:
     panels = []
     for key, title in (("nfe_forward", "Forward evaluations"), ("nfe_backward", "Backward evaluations")):
-        panels += _panel([(run, *series(run.train, "update", key)) for run in runs], "Updates", title)
-    panels = panels or _panel(
-        [(run, *series(run.train, "update", "nfe")) for run in runs], "Updates", "Evaluations"
-    )
+        panels += _by_update(runs, key, title)
+    panels = panels or _by_update(runs, "nfe", "Evaluations")
     for panel in panels:
         panel.yaxis.set_major_locator(MaxNLocator(6, integer=True))
         panel.set_ylim(0, 1.1 * max(panel.dataLim.y1, 1))
@@ -121,6 +118,11 @@ def _epoch_ends(run: Run) -> dict[int, float]:
     records = sorted(run.train + run.valid, key=lambda record: record["update"])
     ends = {record["epoch"]: record["update"] for record in records if is_number(record.get("epoch"))}
     return {0: 0} | dict(list(ends.items())[:-1])
+
+
+def _by_update(runs: Sequence[Run], key: str, title: str) -> list[Axes]:
+    """Plot a value of the training log against updates."""
+    return _panel([(run, *series(run.train, "update", key)) for run in runs], "Updates", title)
 
 
 def _panel(curves: Sequence[tuple[Run, Array, Array]], x_title: str, y_title: str) -> list[Axes]:
