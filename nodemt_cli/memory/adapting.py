@@ -12,7 +12,7 @@ import regex
 
 from nodemt_cli.data.profile import locale_of
 from nodemt_cli.memory.templates import POSITIONAL, Part, parse, plain, skeleton, written
-from nodemt_cli.text.languages import Direction
+from nodemt_cli.text.languages import Direction, language_of
 from nodemt_cli.text.words import WORD_CHARACTER, WORD_OR_SIGN, fold
 
 MAX_PLACED_WORDS = 300  # comparing two texts takes quadratic time
@@ -106,7 +106,8 @@ def _changes_words(source: list[Part], target: list[Part], place: int, value: st
         return True
     if _HALF_OF_DAY.match(theirs) and not _HALF_OF_DAY.match(ours):
         return True
-    if pair.target.startswith("en") and _ENGLISH_ARTICLE.search(plain(target[max(0, place - 4) : place])):
+    before = plain(target[max(0, place - 4) : place])
+    if language_of(pair.target) == "en" and _ENGLISH_ARTICLE.search(before):  # "an 8", but "a 7"
         return True
     if not _NEXT_WORD.match(theirs)[1] or _same_plural(source[0].name, value, pair.target):
         return False
