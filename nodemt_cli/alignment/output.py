@@ -6,6 +6,7 @@ from typing import IO, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from nodemt_cli.core import __version__
+from nodemt_cli.formats.tables.delimited import text_cell
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.normalize import tidy
 
@@ -23,9 +24,7 @@ def write_tsv(pairs: Iterable[ScoredPair], direction: Direction, file: IO[str]) 
     writer = csv.writer(file, delimiter="\t", lineterminator="\n")
     writer.writerow([direction.source, direction.target, "score"])
     for pair in pairs:
-        # A leading space keeps a spreadsheet from running a cell as a formula. Our readers strip it.
-        texts = (" " * text.startswith(tuple("=+-@")) + text for text in pair[:2])
-        writer.writerow([*texts, f"{pair.score:.3f}"])
+        writer.writerow([*map(text_cell, pair[:2]), f"{pair.score:.3f}"])
 
 
 def write_tmx(pairs: Iterable[ScoredPair], direction: Direction, file: IO[str]) -> None:

@@ -7,6 +7,7 @@ from html import escape
 from typing import IO, NamedTuple
 
 from nodemt_cli.documents import Segment
+from nodemt_cli.formats.tables.delimited import text_cell
 from nodemt_cli.memory import Memory
 from nodemt_cli.projects.project import Outcome
 from nodemt_cli.projects.record import LostEdit, copies_folder
@@ -90,7 +91,7 @@ def write_csv(rows: Iterable[Item], direction: Direction, file: IO[str]) -> None
     writer = csv.writer(file)
     writer.writerow([*_headings(direction), "draft"])
     for item in _worst_first(rows):
-        writer.writerow(map(_as_text, [*_cells(item), item.target]))
+        writer.writerow(map(text_cell, [*_cells(item), item.target]))
 
 
 def write_html(rows: Iterable[Item], direction: Direction, file: IO[str]) -> None:
@@ -119,11 +120,6 @@ def _headings(direction: Direction) -> list[str]:
 def _cells(item: Item) -> list[str]:
     cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in item)
     return [cell.encode(errors="backslashreplace").decode() for cell in cells]
-
-
-def _as_text(cell: str) -> str:
-    """A leading space keeps a spreadsheet from running a cell as a formula. Our readers strip it."""
-    return " " * cell.lstrip().startswith(tuple("=+-@＝＋－＠")) + cell.lstrip()
 
 
 def _placeholders(segment: Segment) -> str:

@@ -1,4 +1,4 @@
-"""Reading the rows of a TSV or CSV file."""
+"""Reading the rows of a TSV or CSV file, and spelling a cell for one."""
 
 import csv
 import re
@@ -33,6 +33,11 @@ def delimited_rows(
     elif len(delimiter) != 1 or delimiter in '"\r\n':
         raise UsageError(f"--delimiter {delimiter!r} cannot separate cells. Give one character, or tab.")
     return _rows(chain(sample, lines), delimiter, sample, name)
+
+
+def text_cell(text: str) -> str:
+    """A leading space keeps a spreadsheet from running a cell as a formula. Our readers strip it."""
+    return " " * text.lstrip().startswith(tuple("=+-@＝＋－＠")) + text.lstrip()
 
 
 def _sample(lines: Iterator[str]) -> Iterator[str]:
