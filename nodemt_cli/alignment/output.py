@@ -3,14 +3,13 @@
 import csv
 from collections.abc import Iterable
 from typing import IO, NamedTuple
-from xml.sax.saxutils import escape, quoteattr
+from xml.sax.saxutils import quoteattr
 
 from nodemt_cli.core import __version__
 from nodemt_cli.formats.tables.delimited import text_cell
+from nodemt_cli.formats.xml_stream import escape
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.normalize import tidy
-
-_NOT_IN_XML = dict.fromkeys([0xFFFE, 0xFFFF])  # `tidy` removes the others
 
 
 class ScoredPair(NamedTuple):
@@ -37,12 +36,8 @@ def write_tmx(pairs: Iterable[ScoredPair], direction: Direction, file: IO[str]) 
     for pair in pairs:
         file.write(
             f'<tu>\n  <prop type="x-score">{pair.score:.3f}</prop>\n'
-            f'  <prop type="x-document">{_xml(pair.document)}</prop>\n'
-            f"  <tuv xml:lang={source}><seg>{_xml(pair.source)}</seg></tuv>\n"
-            f"  <tuv xml:lang={target}><seg>{_xml(pair.target)}</seg></tuv>\n</tu>\n"
+            f'  <prop type="x-document">{escape(tidy(pair.document))}</prop>\n'
+            f"  <tuv xml:lang={source}><seg>{escape(tidy(pair.source))}</seg></tuv>\n"
+            f"  <tuv xml:lang={target}><seg>{escape(tidy(pair.target))}</seg></tuv>\n</tu>\n"
         )
     file.write("</body>\n</tmx>\n")
-
-
-def _xml(text: str) -> str:
-    return escape(tidy(text).translate(_NOT_IN_XML))
