@@ -18,9 +18,9 @@ from nodemt_cli.alignment.lattice import (
     Scores,
     Tile,
     band,
-    increasing_chain,
     likely_beads,
 )
+from nodemt_cli.text.chains import increasing_chain
 
 Encoder = Callable[[list[str]], np.ndarray]  # returns a unit vector for each sentence
 

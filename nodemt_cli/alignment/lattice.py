@@ -6,7 +6,6 @@ a band around the likely path is searched, so time and memory are linear in the 
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -56,21 +55,6 @@ class GapScores(NamedTuple):
 
     opening: float
     extension: float
-
-
-def increasing_chain(points: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Return the longest chain of these points in which both coordinates increase."""
-    ordered = sorted(set(points), key=lambda point: (point[0], -point[1]))
-    tails: list[int] = []
-    lengths = []
-    for _, j in ordered:
-        lengths.append(length := bisect_left(tails, j))
-        tails[length : length + 1] = [j]
-    chain: list[tuple[int, int]] = []
-    for point, length in zip(reversed(ordered), reversed(lengths), strict=True):
-        if length == len(tails) - len(chain) - 1:
-            chain.append(point)
-    return chain[::-1]
 
 
 def band(anchors: Sequence[tuple[int, int]], sources: int, targets: int, margin: int) -> list[Tile]:

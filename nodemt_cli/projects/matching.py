@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
+from nodemt_cli.text.chains import increasing_chain
+
 MIN_SHARED = 0.5  # of the shorter text's words, for two texts to be versions of each other
 # To be paired elsewhere, texts must share this much of the longer side, and this many words more.
 MIN_SHARED_ELSEWHERE, MIN_LEAD = 0.75, 3
@@ -59,7 +61,8 @@ def link(old: Sequence[Hashable], new: Sequence[Hashable], known: Mapping[int, i
 
 def groups(old: Sequence[str], new: Sequence[str]) -> Iterator[Group]:
     """Cut both lists, in order, into the smallest groups that correspond: kept, edited, merged or split."""
-    kept = [(range(index, index + 1), range(other, other + 1)) for index, other in _in_order(link(old, new))]
+    links = increasing_chain(link(old, new).items())
+    kept = [(range(index, index + 1), range(other, other + 1)) for index, other in links]
     for between, following in _gaps(kept, (range(len(old)), range(len(new)))):
         for (olds, news), similar in _gaps(_similar(old, new, between), between):
             if len(olds) == len(news):
@@ -88,7 +91,7 @@ def _similar(old: Sequence[str], new: Sequence[str], within: Group) -> list[Grou
         for texts, indices in zip((old, new), within, strict=True)
     ]
     old_sizes, new_sizes = (Counter(index for _, index in side) for side in words)
-    links = _in_order(link([word for word, _ in words[0]], [word for word, _ in words[1]]))
+    links = increasing_chain(link([word for word, _ in words[0]], [word for word, _ in words[1]]).items())
     # As many texts as before were most likely edited in place, so any other pairing needs more evidence.
     offset, is_even = within[1].start - within[0].start, len(within[0]) == len(within[1])
 
@@ -122,17 +125,3 @@ def _places(items: Sequence[Hashable], used: Collection[int]) -> dict[Hashable, 
         if index not in used:
             places[item].append(index)
     return places
-
-
-def _in_order(links: Mapping[int, int]) -> list[tuple[int, int]]:
-    """Return the most links that do not cross: a longest increasing subsequence."""
-    ends, before = list[int](), dict[int, int | None]()
-    for index in sorted(links):
-        length = bisect_left(ends, links[index], key=links.__getitem__)
-        before[index] = ends[length - 1] if length else None
-        ends[length : length + 1] = [index]
-    chain, last = [], ends[-1] if ends else None
-    while last is not None:
-        chain.append((last, links[last]))
-        last = before[last]
-    return chain[::-1]

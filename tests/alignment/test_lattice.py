@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from nodemt_cli.alignment import lattice
-from nodemt_cli.alignment.lattice import MAX_SIZE, SHAPES, GapScores, band, increasing_chain, likely_beads
+from nodemt_cli.alignment.lattice import MAX_SIZE, SHAPES, GapScores, band, likely_beads
+from nodemt_cli.text.chains import increasing_chain
 
 GAPS = GapScores(-2.0, -0.5)
 
