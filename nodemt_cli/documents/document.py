@@ -12,7 +12,7 @@ from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents import docx, html, json_messages, markdown, plain, po, subtitles, xliff
 from nodemt_cli.documents.segments import Edit, Output, Reader
 from nodemt_cli.formats.files.archives import explain_errors, is_zip
-from nodemt_cli.formats.files.encodings import IN_HTML, IN_PO, IN_XML, decode_blocks, marked_encoding
+from nodemt_cli.formats.files.encodings import IN_HTML, IN_PO, IN_XML, decode_bytes, marked_encoding
 from nodemt_cli.formats.files.kinds import WrongKindError, refuse_binary, zip_kind
 from nodemt_cli.formats.files.lines import refuse_zeros
 from nodemt_cli.text.languages import Direction, bcp47, same_language
@@ -109,7 +109,7 @@ def _parse_text(
         reader.report("encoding", f"not UTF-8, so read as {guess}. If letters look wrong, save it as UTF-8")
 
     refuse_binary(content, reader.name)
-    original = "".join(decode_blocks(iter([content]), reader.name, encoding, report_guess))
+    original = decode_bytes(content, reader.name, encoding, report_guess)
     refuse_zeros(original, reader.name, 1, "\0")
     text = re.sub("\r\n?", "\n", original)
     crlfs = [match.start() - number for number, match in enumerate(re.finditer("\r\n", original))]

@@ -23,7 +23,7 @@ from nodemt_cli.documents.segments import (
     text_of,
 )
 from nodemt_cli.formats.files.archives import bomb_error, explain_errors
-from nodemt_cli.formats.files.encodings import decode_blocks, marked_encoding
+from nodemt_cli.formats.files.encodings import decode_bytes, marked_encoding
 from nodemt_cli.formats.files.limits import max_expanded
 from nodemt_cli.formats.xml_stream import Element, Spans, escape, is_well_formed, located_units, stream_units
 from nodemt_cli.text.languages import bcp47, same_language
@@ -56,7 +56,7 @@ def parse(content: bytes, reader: Reader) -> Callable[[Output], bytes]:
     code_styles = _code_styles(files, reader.name)
     parts = {
         entry: _XmlPart(
-            _decoded(data, f"{reader.name}/{entry.filename}"), entry.filename, reader, code_styles
+            decode_bytes(data, f"{reader.name}/{entry.filename}"), entry.filename, reader, code_styles
         )
         for entry, data in files.items()
         if _PART.fullmatch(entry.filename)
@@ -78,7 +78,11 @@ def parse(content: bytes, reader: Reader) -> Callable[[Output], bytes]:
                     "word/settings.xml",
                     "docProps/core.xml",
                 ):
-                    text = output.write(parts[entry].whole) if entry in parts else _decoded(data, reader.name)
+                    text = (
+                        output.write(parts[entry].whole)
+                        if entry in parts
+                        else decode_bytes(data, reader.name)
+                    )
                     text = _with_language(text, output.direction.target)
                     data = (
                         f"\ufeff{text}".encode(marked) if (marked := marked_encoding(data)) else text.encode()
@@ -98,10 +102,6 @@ def _read_zip(content: bytes, name: str) -> dict[zipfile.ZipInfo, bytes]:
         return {entry: archive.read(entry) for entry in archive.infolist()}
 
 
-def _decoded(data: bytes, name: str) -> str:
-    return "".join(decode_blocks(iter([data]), name, None))
-
-
 def _code_styles(files: dict[zipfile.ZipInfo, bytes], name: str) -> set[str]:
     """Return the ids of the styles whose names say that they are for code. Word translates only the ids."""
     name = f"{name}/word/styles.xml"
@@ -109,7 +109,7 @@ def _code_styles(files: dict[zipfile.ZipInfo, bytes], name: str) -> set[str]:
         style.attribute("styleId")
         for entry, data in files.items()
         if entry.filename == "word/styles.xml"
-        for style in stream_units([_decoded(data, name)], {"style"}, name)
+        for style in stream_units([decode_bytes(data, name)], {"style"}, name)
         if _CODE_STYLE.search(_value(style, "name"))
     }
 

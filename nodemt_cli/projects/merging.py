@@ -18,7 +18,7 @@ from turbohtml import unescape
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents import Document
-from nodemt_cli.formats.files.encodings import decode_blocks, marked_encoding
+from nodemt_cli.formats.files.encodings import decode_bytes, marked_encoding
 from nodemt_cli.projects.corrections import wording
 from nodemt_cli.projects.matching import groups, link
 from nodemt_cli.projects.record import Draft, LostEdit
@@ -216,7 +216,7 @@ def _word_chunks(document: Document) -> list[Chunk]:
     with zipfile.ZipFile(io.BytesIO(document.content)) as archive:
         body = archive.read(_BODY) if _BODY in archive.namelist() else b""
     chunks = [Chunk("", "")]
-    for index, text in enumerate(_PARAGRAPH.split("".join(decode_blocks(iter([body]), document.name, None)))):
+    for index, text in enumerate(_PARAGRAPH.split(decode_bytes(body, document.name))):
         if index % 2:
             runs = groupby(filter(_run_text, _RUN.findall(text)), _look)
             words = " ".join(f"{look} {''.join(map(_run_text, group))}" for look, group in runs)

@@ -32,6 +32,12 @@ def read_text(path: Path | str, encoding: str | None = None) -> Iterator[str]:
     return decode_blocks(read_blocks(path), display_name(path), encoding)
 
 
+def decode_bytes(
+    content: bytes, name: str, encoding: str | None = None, on_guess: OnGuess | None = None
+) -> str:
+    return "".join(decode_blocks(iter([content]), name, encoding, on_guess))
+
+
 def marked_encoding(start: bytes) -> str | None:
     """Return the encoding that a byte-order mark at the start of these bytes names."""
     return next((encoding for encoding, bom in _BOMS.items() if start.startswith(bom)), None)
