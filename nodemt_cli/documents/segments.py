@@ -18,6 +18,7 @@ from turbohtml import unescape
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS
+from nodemt_cli.formats.inline_codes import TOKEN_PATTERN
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.spans import Span, pair_tags
 from nodemt_cli.text.words import has_letters, is_unspaced
@@ -28,7 +29,7 @@ Kind = Literal["text", "open", "close", "object", "mark", "newline", "break"]
 Part = str | Callable[["Output"], str]  # fixed text, or a function of the translations
 Edit = tuple[int, int, Part]
 
-TOKEN = re.compile(r"(</?x+\d+/?>|<[bh]r x+\d+/>|\{x+\d+\})")  # markup, as the translator sees it
+TOKEN = re.compile(f"({TOKEN_PATTERN})")  # markup, as the translator sees it
 
 _SPACES = re.compile(r"[ \t\r\n]+")
 _SEPARATED_NUMBER = re.compile(r"\d[.,]\d")

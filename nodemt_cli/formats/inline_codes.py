@@ -30,6 +30,9 @@ class Code(NamedTuple):
 
 Speller = Callable[[Element | None], str]
 
+# The token for a code, or for any document's markup, in the text that a translator or a memory sees.
+TOKEN_PATTERN = r"</?x+\d+/?>|<[bh]r x+\d+/>|\{x+\d+\}"
+
 _HOLDS_MARKUP = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
 _STANDS_ALONE = {"ph", "ut", "x"}
 _FORMATTING = {"g", "pc", "hi"}

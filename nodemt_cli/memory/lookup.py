@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import regex
 
+from nodemt_cli.formats.inline_codes import TOKEN_PATTERN
 from nodemt_cli.memory.adapting import Locales, place_tags, replace_tags, replace_values
 from nodemt_cli.memory.store import Entry, Store, open_store
 from nodemt_cli.memory.templates import Part, normalised, parse, plain, skeleton, written
@@ -20,7 +21,7 @@ from nodemt_cli.text.words import WORD_CHARACTER, has_letters
 
 MIN_SIMILARITY = 0.7  # of a close match
 
-_TOKEN = re.compile(r"</?x+\d+/?>|<[bh]r x+\d+/>|\{x+\d+\}")  # a document's markup, or an inline code
+_TOKEN = re.compile(TOKEN_PATTERN)
 _BREAK = regex.compile(r"(?<!\s)[ \u00a0]*+([\t-\r\x1c-\x1e\x85\u2028\u2029])\s*+")
 
 
@@ -142,7 +143,7 @@ def _with_tokens(text: str, objects: Mapping[str, str]) -> str | None:
         tokens[words].append(token)
     edge = rf"(?:(?<!{WORD_CHARACTER})|(?!{WORD_CHARACTER}))"
     choices = "|".join(map(regex.escape, sorted(tokens, key=len, reverse=True)))
-    pattern = regex.compile(rf"(?:{_TOKEN.pattern})(*SKIP)(*FAIL)|{edge}(?:{choices}){edge}")
+    pattern = regex.compile(rf"(?:{TOKEN_PATTERN})(*SKIP)(*FAIL)|{edge}(?:{choices}){edge}")
     if sorted(pattern.findall(text)) != sorted(objects.values()):
         return None
     return str(pattern.sub(lambda words: tokens[words[0]].pop(0), text))
