@@ -232,8 +232,7 @@ class _Unit:
         raw, pair = self._raw(element), element.get("rid") or element.get("startRef") or element.get("id", "")
         if code.gap == Gap.BREAK:
             return Piece("newline" if _LINE_BREAK.search(raw) else "break", raw)
-        is_word = code.gap == Gap.OBJECT and not re.match(r"</?\w", element.text or "")
-        return Piece(_PAIRED_CODES.get(element.name, "object" if is_word else "mark"), raw, pair)
+        return Piece(_PAIRED_CODES.get(element.name, "object" if code.is_word else "mark"), raw, pair)
 
     def _raw(self, element: Element) -> str:
         return self._text[self._spans[element].start : self._spans[element].end]

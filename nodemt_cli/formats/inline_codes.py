@@ -27,6 +27,11 @@ class Code(NamedTuple):
     part: Literal["start", "end", "whole"]
     gap: Gap
 
+    @property
+    def is_word(self) -> bool:
+        """Whether it stands for a word, as a variable does and a tag of the original does not."""
+        return self.gap == Gap.OBJECT and not re.match(r"</?\w", self.element.text or "")
+
 
 Speller = Callable[[Element | None], str]
 
@@ -108,7 +113,7 @@ def _token_form(code: Code) -> str:
         return "</{}>"
     if code.gap == Gap.BREAK:
         return "<br {}/>"
-    return "{{{}}}" if code.gap == Gap.OBJECT and not re.match(r"</?\w", code.element.text or "") else "<{}/>"
+    return "{{{}}}" if code.is_word else "<{}/>"
 
 
 def _character(code: Element) -> str:
