@@ -9,7 +9,7 @@ from typing import Any
 
 from nodemt_cli.alignment.evidence import Sentence
 from nodemt_cli.core.errors import InputError
-from nodemt_cli.documents import format_of, read_document
+from nodemt_cli.documents import read_document
 from nodemt_cli.formats.bilingual import read_bilingual
 from nodemt_cli.formats.files.encodings import read_text
 from nodemt_cli.formats.files.lines import physical_lines
@@ -31,7 +31,7 @@ class Input:
     def __init__(self, path: Path, code: str, format: str | None, encoding: str | None) -> None:
         self._document = read_document(path, code, format, encoding, "; or give --format")
         self.path, self.code, self._encoding = path, code, encoding
-        self.format = format or format_of(path, code)
+        self.format = self._document.format
 
     def sentences(self) -> list[Sentence]:
         """Return the sentences in order. A text file with one sentence a line keeps its segmentation."""
