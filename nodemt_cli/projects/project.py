@@ -130,10 +130,12 @@ class Project:
         """
         document, origin = self.read(source), self._origin(source, output)
         records = [record for record in self._records(output) if self._continues(record, document, output)]
-        inputs = [path for path in [output.exists() and self._inputs.get(_identity(output))] if path]
+        same_file = self._inputs.get(_identity(output)) if output.exists() else None
         # The record vouches for an output with edits. Its receipt must not, in case the record is lost.
         receipt, force = origin + ", and edits" * bool(records), self.force or bool(records)
-        writing = open_output(output, "wb", inputs=inputs, origin=receipt, force=force)
+        writing = open_output(
+            output, "wb", inputs=[same_file] if same_file else [], origin=receipt, force=force
+        )
         with suppress(_Unchanged), writing as file:
             existing = output.read_bytes() if output.is_file() else b""
             last = self._last(records, document.name, output, existing) if records else None
