@@ -22,7 +22,8 @@ _IDENTITIES: list[Callable[[Segment], Hashable]] = [
 def wording(segment: Segment) -> str:
     """Reduce a segment to what a reviewer changes, and an editor does not by saving it.
 
-    That is its words, and where its pairs of tags and its objects lie among them.
+    That is its words, and where its pairs of tags and its objects lie among them. Each such place is written
+    as a short run of apostrophes, since `groups` would count a number as a word.
     """
     line = TOKEN.sub(lambda token: "" if token[0].endswith("/>") else token[0][0], segment.text)
     places = [match.start() for match in re.finditer("[<{]", "".join(line.split()))]
