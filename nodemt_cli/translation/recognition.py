@@ -170,10 +170,8 @@ def _is_language(chunk: str, language: Language, is_alone: bool) -> bool:
         core = regex.sub(rf"[{regex.escape(letters)}]", lambda sign: "ǃǂ"[sign.start() % 2], core)
     return (
         _is_word_or_number(core, language, is_alone)
-        or shape_of(chunk) in language.profile.shapes
-        and not core.isalpha()
-        or shape_of(core) in language.profile.shapes
-        and "A" in shape_of(core)
+        or (shape_of(chunk) in language.profile.shapes and not core.isalpha())
+        or (shape_of(core) in language.profile.shapes and "A" in shape_of(core))
         or language.rank(chunk[start:end]) < math.inf
     )
 
