@@ -29,6 +29,7 @@ from nodemt_cli.formats.xml_stream import Element, Spans, escape, is_well_formed
 from nodemt_cli.text.languages import bcp47, same_language
 
 _PART = re.compile(r"word/(document|header|footer|footnotes|endnotes)\d*\.xml")
+_STATES_LANGUAGE = {"word/styles.xml", "word/settings.xml", "docProps/core.xml"}
 _CONTAINERS = {"hyperlink", "ins", "moveTo", "smartTag", "sdt", "sdtContent", "customXml", "dir", "bdo"}
 _RUN_KINDS: dict[str, Kind] = {"br": "newline", "cr": "newline", "tab": "break", "ptab": "break"}
 _NOISE = {"proofErr", "lastRenderedPageBreak", "softHyphen"}  # Word creates these again
@@ -73,17 +74,9 @@ def parse(content: bytes, reader: Reader) -> Callable[[Output], bytes]:
             return content
         with zipfile.ZipFile(result := io.BytesIO(), "w") as archive:
             for entry, data in files.items():
-                if entry in parts or entry.filename in (
-                    "word/styles.xml",
-                    "word/settings.xml",
-                    "docProps/core.xml",
-                ):
-                    text = (
-                        output.write(parts[entry].whole)
-                        if entry in parts
-                        else decode_bytes(data, reader.name)
-                    )
-                    text = _with_language(text, output.direction.target)
+                if entry in parts or entry.filename in _STATES_LANGUAGE:
+                    part = parts[entry].whole if entry in parts else decode_bytes(data, reader.name)
+                    text = _with_language(output.write(part), output.direction.target)
                     data = (
                         f"\ufeff{text}".encode(marked) if (marked := marked_encoding(data)) else text.encode()
                     )
