@@ -7,10 +7,10 @@ from itertools import chain, islice
 from nodemt_cli.decoding.backend import Hypothesis, Segment
 from nodemt_cli.search.options import SearchOptions, length_normalised
 from nodemt_cli.text.pipeline import TextPipeline
+from nodemt_cli.text.words import SENTENCE_ENDS
 
 logger = logging.getLogger(__name__)
 
-SENTENCE_ENDS = set(".!?…。！？।؟")
 LENGTH_WARNINGS = 5
 
 Search = Callable[[list[Segment]], list[list[Hypothesis]]]
@@ -47,7 +47,8 @@ def cut_segment(whole: Segment, limit: int) -> Iterator[Segment]:
     while start < len(tokens):
         end = start + limit
         if end < len(tokens):
-            end = next((at for at in range(end, start, -1) if SENTENCE_ENDS & set(tokens[at - 1][-2:])), end)
+            stops = (at for at in range(end, start, -1) if set(tokens[at - 1][-2:]) & set(SENTENCE_ENDS))
+            end = next(stops, end)
         piece = whole._replace(offset=whole.offset + start, tokens=tokens[start:end])
         yield piece._replace(prefix=(), prefix_is_whole=False) if start else piece
         start = end

@@ -7,7 +7,7 @@ from statistics import median
 
 from nodemt_cli.documents.segments import Edit, Part, Piece, Reader, Segment, on_one_line, raw_of
 from nodemt_cli.documents.wrapping import wrapped
-from nodemt_cli.text.words import is_unspaced
+from nodemt_cli.text.words import SENTENCE_ENDS, is_unspaced
 
 MIN_WIDTH, MAX_WIDTH = 30, 130  # columns of a wrapped line
 FULL_LINE = 0.8  # of the usual width, which a line reaches together with the next line's first word
@@ -15,8 +15,8 @@ MIN_RUN_ON_SHARE = 0.25  # of a wrapped text's lines, in which a sentence visibl
 
 _MARGIN = re.compile(r"[ \t>]*")
 _ITEM = re.compile(r"[ \t>]*(?:(?:[-*+•·▪–—]|\d{1,3}[.)]|[a-z]\))[ \t]+)")
-_SENTENCE_END = re.compile(r"[.!?:。！？…।؟۔։።][\"'”’»)」]*\s*\Z")
-_INNER_SENTENCE_END = re.compile(r"[.!?] |[。！？]")
+_SENTENCE_END = re.compile(rf"[{SENTENCE_ENDS}:][\"'”’»)」]*\s*\Z")
+_INNER_SENTENCE_END = re.compile(rf"[{SENTENCE_ENDS}] |[。！？]")
 _UNFINISHED = re.compile(r"[,;-]\Z| [a-zà-ÿа-я]{1,2}\Z")  # a comma, or a word such as "de" or "of"
 
 

@@ -14,6 +14,7 @@ from nodemt_cli.documents.html import new_language
 from nodemt_cli.documents.segments import Edit, Piece, Reader, Segment, raw_of
 from nodemt_cli.documents.wrapping import split_like, unbreakable
 from nodemt_cli.formats.subtitles import WrittenCue, written_cues
+from nodemt_cli.text.words import SENTENCE_ENDS
 
 MAX_LINES = 8  # of a sentence that runs over several cues
 MAX_PAUSE_MS = 1500  # between two such cues
@@ -38,7 +39,7 @@ _FIXED = regex.compile(
 )
 _LANGUAGE = re.compile(r"WEBVTT.*\n(?:(?!.*-->).+\n)*?Language: *([\w-]+)")
 _TIMES = "00:00:00.000 --> 00:00:01.000"
-_SENTENCE_END = re.compile(r"[.!?。！？…।؟۔։።♪♫\])][\"'”’»」]*\Z")
+_SENTENCE_END = re.compile(rf"[{SENTENCE_ENDS}♪♫\])][\"'”’»」]*\Z")
 
 
 def parse(text: str, reader: Reader) -> list[Edit]:

@@ -16,10 +16,11 @@ def test_input_is_read_a_window_at_a_time(toy_run):
     assert next(translator.translate(endless, window=3)).text == "one two"
 
 
-def test_segments_end_where_sentences_do():
-    segments = cut_segment(Segment(0, 0, [*"ab.cdefg?h"]), 4)
+@pytest.mark.parametrize("stop", ".۔։።")
+def test_segments_end_where_sentences_do(stop):
+    segments = cut_segment(Segment(0, 0, [*f"ab{stop}cdefg?h"]), 4)
     assert [(piece.offset, "".join(piece.tokens)) for piece in segments] == [
-        (0, "ab."),
+        (0, f"ab{stop}"),
         (3, "cdef"),
         (7, "g?h"),
     ]
