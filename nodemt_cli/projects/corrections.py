@@ -10,6 +10,7 @@ from nodemt_cli.documents.segments import TOKEN
 from nodemt_cli.projects.matching import groups, link
 from nodemt_cli.projects.record import Draft, LostEdit, Row
 
+_AS_SIGNS = str.maketrans("01", ",'")
 _LOCAL_LINK = re.compile(rb"""(\][(:] *<?#|href=["']#)([^\s)>"']+)""")
 _IDENTITIES: list[Callable[[Segment], Hashable]] = [
     lambda segment: (segment.key, segment.text, segment.original),
@@ -23,11 +24,11 @@ def wording(segment: Segment) -> str:
     """Reduce a segment to what a reviewer changes, and an editor does not by saving it.
 
     That is its words, and where its pairs of tags and its objects lie among them. Each such place is written
-    as a short run of apostrophes, since `groups` would count a number as a word.
+    in binary with punctuation for digits, since `groups` would count a number as a word.
     """
     line = TOKEN.sub(lambda token: "" if token[0].endswith("/>") else token[0][0], segment.text)
     places = [match.start() for match in re.finditer("[<{]", "".join(line.split()))]
-    return " ".join([*segment.plain.split(), *("'" * (1 + place % 97) for place in places)])
+    return " ".join([*segment.plain.split(), *(f"{place:b}".translate(_AS_SIGNS) for place in places)])
 
 
 def with_corrections(draft: Draft, edited: Document) -> Draft:

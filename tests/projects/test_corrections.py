@@ -25,7 +25,9 @@ from documents_of import (
 )
 from lxml import etree
 
+from nodemt_cli.documents import Document
 from nodemt_cli.projects import project
+from nodemt_cli.projects.corrections import wording
 from nodemt_cli.projects.matching import groups, link
 
 every_format = pytest.mark.parametrize("suffix", WRITERS)
@@ -412,3 +414,10 @@ def test_matching_links_all_equal_items_and_groups_cover_both_lists():
 def test_a_rewritten_text_is_paired_with_its_neighbour_only_if_they_are_nearly_the_same(new, expected):
     found = groups(["Ana saw the red car.", "Tom was in Rome."], new)
     assert [(len(olds), len(news)) for olds, news in found if olds or news] == expected
+
+
+def test_a_tag_that_was_moved_any_distance_changes_the_wording():
+    for length in range(1, 200):
+        text = f"*a* {'b' * length} a\n\na {'b' * length} *a*\n"
+        before, after = Document(text.encode(), "a.md", "markdown").segments
+        assert wording(before) != wording(after)
