@@ -125,7 +125,8 @@ def _parse_text(
             for start, end, part in edits
             if (new := output.write(part)) != text[start:end]
         ]
-        if not changes:
+        # Whoever reads the result does not know of an encoding that was given for the source.
+        if not changes and (not encoding or original.encode() == content):
             return content
         result = replace_ranges(original, changes)
         if marked := marked_encoding(content):

@@ -421,3 +421,14 @@ def test_a_tag_that_was_moved_any_distance_changes_the_wording():
         text = f"*a* {'b' * length} a\n\na {'b' * length} *a*\n"
         before, after = Document(text.encode(), "a.md", "markdown").segments
         assert wording(before) != wording(after)
+
+
+def test_an_unchanged_draft_can_be_read_again_whatever_the_encoding_of_its_source(translate):
+    code = "```\nКошка в доме, замечательно\n```\n"
+    Path("a.md").write_bytes(code.encode("cp1251"))
+    translate("a.md", "--encoding", "cp1251")
+    assert Path("a.en.md").read_bytes() == code.encode()
+    edit("a.en.md", "доме", "саду")
+    Path("a.md").write_bytes(f"{HELLO}\n\n{code}".encode("cp1251"))
+    translate("a.md", "--encoding", "cp1251")
+    assert Path("a.en.md").read_bytes() == f"Hello Tom.\n\n{code}".replace("доме", "саду").encode()
