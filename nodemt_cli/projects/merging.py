@@ -5,20 +5,16 @@ chunks: a paragraph or entry, or a line outside of those. An edit is applied onl
 has unchanged, and only if the result parses to the expected segments.
 """
 
-import io
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Sequence
-from copy import copy
-from itertools import count, groupby, pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
-
-from turbohtml import unescape
 
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents import Document
-from nodemt_cli.formats.files.encodings import decode_bytes, marked_encoding
+from nodemt_cli.formats.files.encodings import marked_encoding
+from nodemt_cli.projects import word_body
 from nodemt_cli.projects.corrections import wording
 from nodemt_cli.projects.matching import groups, link
 from nodemt_cli.projects.record import Draft, LostEdit
@@ -27,13 +23,6 @@ MAX_SINGLE_TRIES = 50  # edits that are tried one by one, if together they fail 
 
 _CUE_NUMBER = re.compile(r"(?m)^\d+(?= *\n.*-->)")
 _XLIFF_NOISE = re.compile(r' (?:state-qualifier|subState|origin)="[^"]*"|(?:^|\n)\s*(?=<)')
-_BODY = "word/document.xml"
-_PARAGRAPH = re.compile(r"(<w:p(?: [^<>]*)?/>|<w:p[ >](?:(?!<w:p[ >]).)*?</w:p>)", re.S)
-_RUN = re.compile(r"<w:r[ >].*?</w:r>", re.S)
-_LOOK = re.compile(r'<w:([biu]|strike|color|highlight|sz|vertAlign|[rp]Style|jc|numPr)\b(?: w:val="([^"]*))?')
-_REFERENCE = re.compile(r' r:\w+="[^"]*"|<w:\w+noteReference [^<>]*>')  # to another part of the file
-_WORDS_OWN = re.compile(r' w1\d\w*:\w+="[^"]*"|<(?:w:comment|w1\d\w*:)\w+ [^<>]*/>')  # which a draft may lack
-_PREFIX = re.compile(r'<(\w+):| (?!xml)(\w+):\w+="')
 
 
 class Chunk(NamedTuple):
@@ -102,7 +91,7 @@ def merge(old: Draft, edited: Document, new: Draft) -> tuple[bytes, list[LostEdi
         lost += [
             LostEdit(segment.plain, f"an edit in {segment.place} does not fit the new draft")
             for segment in edited.segments
-            if (segment.key, wording(segment)) in missing and not segment.place.startswith(_BODY)
+            if (segment.key, wording(segment)) in missing and not segment.place.startswith(word_body.PART)
         ]
     return content, list(filter(None, lost))
 
@@ -139,22 +128,19 @@ def _block_start(index: int, before: list[Chunk], target: list[Chunk], links: di
 
 
 def _fitted(was: list[Chunk], now: list[Chunk], replaced: list[Chunk], format: str) -> list[Chunk] | None:
-    """Adapt edited chunks to their new place. Word numbers a file's links and pictures anew on saving it."""
+    """Adapt edited chunks to their new place."""
     if format != "docx":
         keeps_tail = was and now and was[-1].tail == now[-1].tail
         return [*now[:-1], now[-1]._replace(tail=replaced[-1].tail)] if keeps_tail else now
-    text = _WORDS_OWN.sub("", _joined(now))
-    references = _REFERENCE.findall(_joined(replaced)) if _REFERENCE.search(text) else []
-    if len(references) != len(_REFERENCE.findall(text)):
-        return None
-    return [Chunk("", _REFERENCE.sub(lambda _: references.pop(0), text))]
+    text = word_body.fitted(_joined(now), _joined(replaced))
+    return None if text is None else [Chunk("", text)]
 
 
 def _describe(was: list[Chunk], now: list[Chunk], format: str) -> LostEdit | None:
     if len({re.sub(r'[\s"]', "", "".join(chunk.key for chunk in side)) for side in (was, now)}) == 1:
         return None
     old, new = (
-        " ".join(_run_text(chunk.text) if format == "docx" else chunk.text for chunk in side).strip()
+        " ".join(word_body.run_text(chunk.text) if format == "docx" else chunk.text for chunk in side).strip()
         for side in (was, now)
     )
     what = f'{"an edit" if new else "the deletion"} of "{old}"' if old else "an addition"
@@ -168,7 +154,7 @@ def _apply(edits: Sequence[_Edit], target: list[Chunk], document: Document) -> b
         position = max(position, place.stop)
     chunks += target[position:]
     if document.format == "docx":
-        return _with_body(document.content, _joined(chunks))
+        return word_body.with_body(document.content, _joined(chunks))
     if document.format == "json":
         for index, (chunk, following) in enumerate(pairwise(chunks)):
             if chunk.text[-1:] not in "{[:" and following.text.lstrip()[:1] not in "}],:":
@@ -192,7 +178,7 @@ def _joined(chunks: Sequence[Chunk]) -> str:
 def _chunks(document: Document) -> list[Chunk]:
     """JSON's commas and the numbers of cues are left out, since they depend on what lies around them."""
     if document.format == "docx":
-        return _word_chunks(document)
+        return [Chunk(key, xml) for key, xml in word_body.chunks(document)]
     text, cuts, position = document.text, [0], 0
     for start, end in [*document.ranges, (len(text), len(text))]:
         inner = text[start:end]
@@ -209,38 +195,3 @@ def _chunks(document: Document) -> list[Chunk]:
             body = "0" if _CUE_NUMBER.match(text, start) else _CUE_NUMBER.sub("0", body)
         chunks.append(Chunk(_XLIFF_NOISE.sub("", body) if document.format == "xliff" else body, body, tail))
     return chunks
-
-
-def _word_chunks(document: Document) -> list[Chunk]:
-    """Word respells all on saving, so a paragraph is compared by its text and its look."""
-    with zipfile.ZipFile(io.BytesIO(document.content)) as archive:
-        body = archive.read(_BODY) if _BODY in archive.namelist() else b""
-    chunks = [Chunk("", "")]
-    for index, text in enumerate(_PARAGRAPH.split(decode_bytes(body, document.name))):
-        if index % 2:
-            runs = groupby(filter(_run_text, _RUN.findall(text)), _look)
-            words = " ".join(f"{look} {''.join(map(_run_text, group))}" for look, group in runs)
-            properties = text.partition("</w:pPr>")[0].partition("<w:rPr>")[0] * ("</w:pPr>" in text)
-            chunks.append(Chunk(f"¶{_look(properties)} {words}{' ▣' * text.count('<w:drawing')}", text))
-        elif structure := re.findall(r"</?w:(?:body|tbl|tr|tc)\b", text):
-            chunks.append(Chunk("".join(structure), text))
-        else:
-            chunks[-1] = chunks[-1]._replace(text=chunks[-1].text + text)
-    return chunks
-
-
-def _look(xml: str) -> str:
-    return "".join(sorted(map("".join, _LOOK.findall(xml))))
-
-
-def _run_text(xml: str) -> str:
-    return unescape("".join(re.findall(r"<w:t(?: [^<>]*)?>([^<]*)", xml)))
-
-
-def _with_body(content: bytes, body: str) -> bytes:
-    if set(map("".join, _PREFIX.findall(body))) - set(re.findall(r"xmlns:(\w+)", body)):
-        raise InputError("Word does not open a file with an undeclared namespace.")
-    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result := io.BytesIO(), "w") as new:
-        for entry in old.infolist():
-            new.writestr(copy(entry), body if entry.filename == _BODY else old.read(entry))
-    return result.getvalue()
