@@ -164,11 +164,18 @@ def _apply(edits: Sequence[_Edit], target: list[Chunk], document: Document) -> b
         first = _CUE_NUMBER.search(document.text)
         numbers = count(int(first[0][:9]) if first else 1)
         text = _CUE_NUMBER.sub(lambda _: str(next(numbers)), text)
+    return _encoded_like(document, text)
+
+
+def _encoded_like(document: Document, text: str) -> bytes:
+    """A line that the document has keeps its line end, and any other gets the most common one."""
     encoding = marked_encoding(document.content)
-    line_end = re.search(r"\r\n?|\n", document.content.decode(encoding or "utf-8", "replace"))
-    return ("\ufeff" * bool(encoding) + text.replace("\n", line_end[0] if line_end else "\n")).encode(
-        encoding or "utf-8"
-    )
+    ends = re.findall(r"\r\n?|\n", document.content.decode(encoding or "utf-8", "replace"))
+    usual = Counter(ends or ["\n"]).most_common(1)[0][0]
+    *lines, last = text.split("\n")
+    links = link(lines, document.text.split("\n")[: len(ends)])
+    text = "".join(line + (ends[links[n]] if n in links else usual) for n, line in enumerate(lines)) + last
+    return ("\ufeff" * bool(encoding) + text).encode(encoding or "utf-8")
 
 
 def _joined(chunks: Sequence[Chunk]) -> str:

@@ -432,3 +432,13 @@ def test_an_unchanged_draft_can_be_read_again_whatever_the_encoding_of_its_sourc
     Path("a.md").write_bytes(f"{HELLO}\n\n{code}".encode("cp1251"))
     translate("a.md", "--encoding", "cp1251")
     assert Path("a.en.md").read_bytes() == f"Hello Tom.\n\n{code}".replace("доме", "саду").encode()
+
+
+def test_mixed_line_ends_stay_when_an_edit_is_carried_over(translate):
+    source = f"{HELLO}\r\n\r\n```\nmake\n```\n"
+    Path("a.md").write_bytes(source.encode())
+    translate("a.md")
+    edit("a.en.md", "make", "make install")
+    Path("a.md").write_bytes(f"{source}\n{BYE}\n".encode())
+    translate("a.md")
+    assert Path("a.en.md").read_bytes() == b"Hello Tom.\r\n\r\n```\nmake install\n```\n\nGoodbye Ana.\n"
