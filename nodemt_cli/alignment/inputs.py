@@ -10,9 +10,10 @@ from typing import Any
 from nodemt_cli.alignment.evidence import Sentence
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents import read_document
-from nodemt_cli.formats.bilingual import read_bilingual
-from nodemt_cli.formats.files.encodings import read_text
-from nodemt_cli.formats.files.lines import physical_lines
+from nodemt_cli.formats.files.lines import split_lines
+from nodemt_cli.formats.pairs import pairs_of_units
+from nodemt_cli.formats.po import po_pairs
+from nodemt_cli.formats.xliff import xliff_units
 from nodemt_cli.preprocessing.checks import find_wrapping
 from nodemt_cli.text.languages import Direction, same_language
 from nodemt_cli.text.normalize import tidy
@@ -30,14 +31,13 @@ class Input:
 
     def __init__(self, path: Path, code: str, format: str | None, encoding: str | None) -> None:
         self._document = read_document(path, code, format, encoding, "; or give --format")
-        self.path, self.code, self._encoding = path, code, encoding
+        self.path, self.code = path, code
         self.format = self._document.format
 
     def sentences(self) -> list[Sentence]:
         """Return the sentences in order. A text file with one sentence a line keeps its segmentation."""
         paragraphs = [tidy(segment.plain) for segment in self._document.segments]
-        is_text = self.format == "text" and self.path.is_file()  # a pipe cannot be read again
-        lines = list(map(tidy, physical_lines(self.path, self._encoding))) if is_text else []
+        lines = list(map(tidy, self._lines())) if self.format == "text" else []
         is_wrapped = find_wrapping(lines, [True] * (len(lines) - 1)) is not None
         if not is_wrapped and self._are_sentences(lines):
             sentences = [Sentence(line) for line in lines if line]
@@ -56,16 +56,25 @@ class Input:
     def messages(self) -> dict[Any, str]:
         """Return a JSON file's strings by key, or a PO or XLIFF file's translations by source text."""
         if self.format == "json":
-            return dict(
-                _strings(json.loads("".join(read_text(self.path, self._encoding)), parse_int=float), ())
-            )
+            return dict(_strings(json.loads(self._document.text, parse_int=float), ()))
         stated = {side: code for side, code in self._document.languages if code}
         if not same_language(self.code, stated.get("target", "")):
             return {}
         direction = Direction(stated.get("source", "source"), stated["target"])
-        columns = [direction.source, direction.target] if self.format == "po" else []
-        pairs = read_bilingual(self.path, direction, columns, encoding=self._encoding)
+        name = str(self.path)
+        if self.format == "po":
+            pairs = po_pairs(self._lines(), direction, [direction.source, direction.target], name)
+        else:
+            pairs = pairs_of_units(xliff_units(self._blocks(), [], name), direction, name)
         return {source: target for _, source, target, problem in pairs if not problem}
+
+    def _blocks(self) -> Iterator[str]:
+        """The readers of corpora would take one long block for a unit that is over their limit."""
+        text, size = self._document.text, 1 << 16
+        return (text[start : start + size] for start in range(0, len(text), size))
+
+    def _lines(self) -> Iterator[str]:
+        return split_lines(self._blocks(), str(self.path))
 
     def _are_sentences(self, lines: list[str]) -> bool:
         filled = len(lines) - lines.count("")

@@ -8,6 +8,7 @@ import pytest
 from running import succeed
 
 from nodemt_cli.alignment.folders import find_documents
+from nodemt_cli.alignment.inputs import Input
 from nodemt_cli.alignment.output import ScoredPair, write_tmx, write_tsv
 from nodemt_cli.formats.bilingual import read_bilingual
 from nodemt_cli.text.languages import Direction
@@ -166,3 +167,22 @@ def test_a_mistake_gets_a_message_and_no_file(nodemt, monkeypatch, arguments, me
     assert result.code == 2
     assert message in result.err
     assert not list(Path().glob("pairs.*"))
+
+
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [
+        ("json", '{"open": "Abrir"}'),
+        ("po", 'msgid ""\nmsgstr "Language: es\\n"\n\nmsgid "open"\nmsgstr "Abrir"\n'),
+        (
+            "xliff",
+            '<xliff version="1.2"><file source-language="en" target-language="es"><body><trans-unit id="1">'
+            "<source>open</source><target>Abrir</target></trans-unit></body></file></xliff>",
+        ),
+    ],
+)
+def test_a_catalogue_is_read_only_once_as_a_pipe_must_be(format, text):
+    (path := Path("messages")).write_text(text)
+    catalogue = Input(path, "es", format, None)
+    path.write_text("")
+    assert list(catalogue.messages().values()) == ["Abrir"]
