@@ -1,6 +1,7 @@
 """Reading a document as sentences, or two message catalogues as pairs."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -19,6 +20,8 @@ from nodemt_cli.text.languages import Direction, same_language
 from nodemt_cli.text.normalize import tidy
 from nodemt_cli.text.sentences import sentence_ranges
 
+logger = logging.getLogger(__name__)
+
 MAX_SENTENCES = 100_000  # of one document
 # A text file with one sentence a line has this many lines, few blank ones, and few with a second sentence.
 MIN_LINES, MAX_BLANK_SHARE, MAX_SENTENCES_PER_LINE = 20, 0.05, 1.3
@@ -33,6 +36,9 @@ class Input:
         self._document = read_document(path, code, format, encoding, "; or give --format")
         self.path, self.code = path, code
         self.format = self._document.format
+        for place, message in self._document.problems:
+            if place == "encoding":  # the others name text that is left out, which harms no pair
+                logger.warning("%s is %s.", path, message)
 
     def sentences(self) -> list[Sentence]:
         """Return the sentences in order. A text file with one sentence a line keeps its segmentation."""

@@ -186,3 +186,9 @@ def test_a_catalogue_is_read_only_once_as_a_pipe_must_be(format, text):
     catalogue = Input(path, "es", format, None)
     path.write_text("")
     assert list(catalogue.messages().values()) == ["Abrir"]
+
+
+@pytest.mark.parametrize("name", ["carta.md", "carta.html", "carta.txt"])
+def test_a_guessed_encoding_gets_one_warning(nodemt, name):
+    Path(name).write_bytes("El niño está aquí.".encode("cp1252"))
+    assert nodemt("align", name, "old/carta.en.txt", *ES_EN).err.count("cp1252") == 1
