@@ -1,6 +1,5 @@
 """Reading a document as sentences, or two message catalogues as pairs."""
 
-import json
 import logging
 import re
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from typing import Any
 from nodemt_cli.alignment.evidence import Sentence
 from nodemt_cli.core.errors import InputError
 from nodemt_cli.documents import read_document
+from nodemt_cli.documents.json_messages import messages_by_address
 from nodemt_cli.formats.files.lines import split_lines
 from nodemt_cli.formats.pairs import pairs_of_units
 from nodemt_cli.formats.po import po_pairs
@@ -61,13 +61,13 @@ class Input:
 
     def messages(self) -> dict[Any, str]:
         """Return a JSON file's strings by key, or a PO or XLIFF file's translations by source text."""
+        name = str(self.path)
         if self.format == "json":
-            return dict(_strings(json.loads(self._document.text, parse_int=float), ()))
+            return messages_by_address(self._document.text, name)
         stated = {side: code for side, code in self._document.languages if code}
         if not same_language(self.code, stated.get("target", "")):
             return {}
         direction = Direction(stated.get("source", "source"), stated["target"])
-        name = str(self.path)
         if self.format == "po":
             pairs = po_pairs(self._lines(), direction, [direction.source, direction.target], name)
         else:
@@ -126,17 +126,3 @@ def paired_messages(source: Input, target: Input) -> list[tuple[str, str]] | Non
         # A catalogue without translations, such as a template, stands for the language of the keys.
         sources, targets = sources or {key: key for key in targets}, targets or {key: key for key in sources}
     return [(tidy(text), tidy(targets[key])) for key, text in sources.items() if key in targets]
-
-
-def _strings(value: Any, key: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], str]]:
-    if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, dict):
-        for name, item in value.items():
-            if not name.startswith(("@", "$")):  # notes for tools
-                yield from _strings(item, (*key, name))
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            # Items without an id can only be paired by position, and so only in lists of equal length.
-            name = item.get("id") if isinstance(item, dict) else None
-            yield from _strings(item, (*key, str(name) if name is not None else (index, len(value))))

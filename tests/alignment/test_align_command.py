@@ -192,3 +192,11 @@ def test_a_catalogue_is_read_only_once_as_a_pipe_must_be(format, text):
 def test_a_guessed_encoding_gets_one_warning(nodemt, name):
     Path(name).write_bytes("El niño está aquí.".encode("cp1252"))
     assert nodemt("align", name, "old/carta.en.txt", *ES_EN).err.count("cp1252") == 1
+
+
+def test_notes_for_developers_are_not_paired():
+    for code, message in (("es", "Abrir"), ("en", "Open")):
+        entries = [{"id": "open", "message": message, "description": "A button"}]
+        Path(f"{code}.json").write_text(json.dumps(entries))
+    succeed("align", "es.json", "en.json", *ES_EN)
+    assert pairs() == [("Abrir", "Open")]
