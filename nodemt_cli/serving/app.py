@@ -20,6 +20,7 @@ from starlette.exceptions import HTTPException
 
 from nodemt_cli.core.errors import NodemtError
 from nodemt_cli.documents import SUFFIXES, Document, Job, format_of, translated_name
+from nodemt_cli.formats.files.encodings import EncodingError
 from nodemt_cli.serving import schemas
 from nodemt_cli.serving.directions import Directions, ServedModel, language_name
 from nodemt_cli.serving.guard import Guard, too_busy
@@ -300,5 +301,5 @@ def create_app(
 async def _error_response(request: fastapi.Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    message = str(error).partition(" Or give --")[0]  # a client cannot give flags
+    message = error.args[0] if isinstance(error, EncodingError) else str(error)  # a client cannot give flags
     return JSONResponse({"error": message.encode(errors="replace").decode()}, 400)

@@ -154,6 +154,7 @@ def test_an_uploads_encoding_is_explained_without_flags(start):
 
     client = start()
     assert upload("Adiós\n".encode() * 9 + b"\x81\n")["error"].endswith("save it as UTF-8.")
+    assert upload("Hola Ana".encode("utf-16-le"))["error"].endswith("mark, save it as UTF-8.")
     assert "cp1252" in upload("Adiós, Ana.".encode("cp1252"))["problems"][0]
 
 

@@ -27,6 +27,13 @@ _DECLARED = re.compile(
 )
 
 
+class EncodingError(InputError):
+    """Its arguments are a message that suits anybody, and advice for those who can give --encoding."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 def read_text(path: Path | str, encoding: str | None = None) -> Iterator[str]:
     """Yield a file's text in blocks, as it arrives."""
     return decode_blocks(read_blocks(path), display_name(path), encoding)
@@ -64,10 +71,10 @@ def decode_blocks(
             returns += text.count("\r")
             yield text
     except UnicodeError as error:
-        raise InputError(
+        raise EncodingError(
             f"{name}, line {(line_feeds or returns) + 1}: {error}. If the file mixes encodings or is cut "
-            "short, fix that line. Otherwise save it as UTF-8. Or give --encoding, such as cp1251 or "
-            "utf-16-le."
+            "short, fix that line. Otherwise save it as UTF-8.",
+            "Or give --encoding, such as cp1251 or utf-16-le.",
         ) from error
 
 

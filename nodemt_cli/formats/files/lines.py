@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 from pathlib import Path
 
-from nodemt_cli.core.errors import InputError
 from nodemt_cli.formats import sgml, wmt_xml
-from nodemt_cli.formats.files.encodings import read_text
+from nodemt_cli.formats.files.encodings import EncodingError, read_text
 from nodemt_cli.formats.files.kinds import SUBTITLES, WrongKindError, text_kind
 from nodemt_cli.formats.files.limits import MAX_LINE_CHARACTERS, too_long
 from nodemt_cli.formats.files.streams import display_name
@@ -114,9 +113,10 @@ def refuse_zeros(text: str, name: str, first_line: int, zeros: str = r"\0.?\0|\A
     """Raise an error for the zero bytes of a binary, damaged or UTF-16 file. One stray zero is allowed."""
     if "\0" in text and (match := re.search(zeros, text)):
         number = first_line + text.count("\n", 0, match.start())
-        raise InputError(
+        raise EncodingError(
             f"{name}, line {number}: zero bytes, so the file is binary or damaged. "
-            "If it is UTF-16 text without a byte-order mark, give --encoding utf-16-le or utf-16-be."
+            "If it is UTF-16 text without a byte-order mark, save it as UTF-8.",
+            "Or give --encoding utf-16-le or utf-16-be.",
         )
 
 
