@@ -1,28 +1,15 @@
 """Access keys, as in "&Open" or "Save _As". The sign is taken out, and put back in the translation."""
 
 import re
-from typing import NamedTuple
 
 import regex
 
 from nodemt_cli.documents.segments import Piece, raw_of, text_of
+from nodemt_cli.formats.access_keys import Key, find_key
 from nodemt_cli.text.spans import find_spans
 from nodemt_cli.text.words import UNSPACED
 
-MAX_LABEL_WORDS = 8
-
-# A word with the sign in it, but no entity, address or identifier of several parts.
-_WORD = regex.compile(r"""(?<![^\s(¿¡"'’/-])([^\W_]*+)([&_])([^\W_]++)(?![\w&;=(]|\.\w)""")
-_SUFFIX = re.compile(r" ?\(([&_])([A-Z\d])\)")  # as Chinese, Japanese and Korean write it
 _NO_LETTER_KEYS = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")
-
-
-class Key(NamedTuple):
-    """A word, cut at the sign."""
-
-    before: str
-    sign: str
-    after: str
 
 
 def uses_underscores(text: str) -> bool:
@@ -31,18 +18,10 @@ def uses_underscores(text: str) -> bool:
 
 
 def remove(pieces: list[Piece], in_words: bool) -> tuple[list[Piece], Key | None]:
-    """Take a label's access key out of its pieces. With `in_words`, "ven_tana" has one too."""
-    text = text_of(pieces)
-    signs = [sign for sign in "&_" if text.replace(2 * sign, "").count(sign) == 1]
-    if "\n" in text.strip() or not signs:
+    """Take a label's access key out of its pieces."""
+    if not (found := find_key(text_of(pieces), in_words)):
         return pieces, None
-    words = (Key(*word) for word in _WORD.findall(text) if word[1] in signs)
-    if suffix := _SUFFIX.search(text):
-        key, old, new = Key("", suffix[1], suffix[2]), suffix[0], ""
-    elif found := next((word for word in words if _is_key(word, text, in_words)), None):
-        key, old, new = found, "".join(found), found.before + found.after
-    else:
-        return pieces, None
+    key, old, new = found
     result = [
         Piece("text", piece.raw.replace(old, new), piece.value.replace(old, new))
         if piece.kind == "text"
@@ -75,18 +54,3 @@ def restore(pieces: list[Piece], key: Key) -> str:
         place = len(text.rstrip(" .…:："))
         return f"{text[:place]}({key.sign}{key.after[0].upper()}){text[place:]}"
     return text[:place] + key.sign + text[place:]
-
-
-def _is_key(key: Key, text: str, in_words: bool) -> bool:
-    if key.before and not key.after[0].islower():
-        return False  # as in R&D or MAX_SIZE
-    if key.sign == "&":
-        return True
-    is_label = (
-        len(text.split()) <= MAX_LABEL_WORDS
-        and next(filter(str.isalpha, text), "").isupper()
-        and not re.search(r"(?<!\.)\.\Z", text)
-    )
-    if key.before:
-        return is_label and in_words
-    return is_label or (key.after[0].isupper() and not key.after.isupper())

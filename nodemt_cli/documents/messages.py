@@ -19,6 +19,7 @@ from nodemt_cli.documents.segments import (
     joined,
     raw_of,
 )
+from nodemt_cli.formats.access_keys import Key
 from nodemt_cli.formats.messages import CHOICE, Choice, Syntax, Token, parse
 from nodemt_cli.text.spans import find_spans
 
@@ -113,7 +114,7 @@ class _Message:
         text = text.replace("%", "%%") if self.syntax.printf else text
         return text.replace("'", "''") if self.doubles_apostrophes else text
 
-    def _write(self, source: list[Piece], key: access_keys.Key | None, pieces: list[Piece]) -> str | None:
+    def _write(self, source: list[Piece], key: Key | None, pieces: list[Piece]) -> str | None:
         if _positionals(pieces) != _positionals(source):
             if not self.can_number or any(
                 "*" in piece.raw or piece.raw[0] != "%" for piece in _positionals(source)

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from nodemt_cli.formats.access_keys import find_key
 from nodemt_cli.formats.messages import Choice, Syntax, Token, parse
 
 Nodes = list[Token | Choice]
 
 _HAS_SYNTAX = re.compile(r"[&_|]|%%|, *(?:plural|select)")
-_ACCESS_KEY = re.compile(r" ?\([&_][A-Z\d]\)|(?<!&)&(?=\w)(?!\w+[;=])|(?<!_)_(?=[^\W_]+\b)")
+# A translator may mark any letter, so this is looser than the rule for the source.
+_TRANSLATED_KEY = re.compile(r" ?\([&_][A-Z\d]\)|(?<!&)&(?=\w)(?!\w+[;=])|(?<!_)_(?=[^\W_]+\b)")
 
 
 def variants(source: str, target: str) -> Iterator[tuple[str, str]]:
@@ -21,16 +23,24 @@ def variants(source: str, target: str) -> Iterator[tuple[str, str]]:
     except ValueError:
         parts = []
     for ours, theirs in dict.fromkeys([(source, target), *parts]):
-        if (key := _ACCESS_KEY.search(ours)) and ours.count(sign := "&" if "&" in key[0] else "_") == 1:
-            ours, theirs = _without_key(ours, sign), _without_key(theirs, sign)
-        ours, theirs = (text.replace("%%", "%").strip() for text in (ours, theirs))
+        ours, theirs = (text.replace("%%", "%").strip() for text in _without_keys(ours, theirs))
         if ours and theirs and ours != source:
             yield ours, theirs
 
 
-def _without_key(text: str, sign: str) -> str:
-    key = next((key for key in _ACCESS_KEY.finditer(text) if sign in key[0]), None)
-    return text[: key.start()] + text[key.end() :] if key else text
+def _without_keys(source: str, target: str) -> tuple[str, str]:
+    """Take out the access key that a document finds in the source, and the target's with the same sign."""
+    try:
+        ours, theirs = parse(source, Syntax()), parse(target, Syntax())
+    except ValueError:
+        return source, target
+    if not (found := find_key("".join(node.raw for node in ours if node.type == "text"), in_words=True)):
+        return source, target
+    key, old, new = found
+    source = "".join(node.raw.replace(old, new) if node.type == "text" else node.raw for node in ours)
+    words = "".join(node.raw if node.type == "text" else "\0" * len(node.raw) for node in theirs)
+    mark = next((mark for mark in _TRANSLATED_KEY.finditer(words) if key.sign in mark[0]), None)
+    return source, target[: mark.start()] + target[mark.end() :] if mark else target
 
 
 def _parts(source: Nodes, target: Nodes) -> Iterator[tuple[str, str]]:

@@ -37,6 +37,8 @@ def found(path, text, *more, direction=ES_EN):
         ("Un coche rojo.", "A red car.", "<p><b>Un coche rojo.</b></p>", "<p><b>A red car.</b></p>"),
         ("Ve a https://a.org/1", "Go to https://a.org/1", "Ve a www.b.org", "Go to www.b.org"),
         ("&Abrir al 5%%", "&Open at 5%%", "Abrir al 5%", "Open at 5%"),
+        ("Copiar && &pegar", "Copy && &paste", "Copiar && pegar", "Copy && paste"),
+        ("_Abrir {file_name}", "{file_name}: _open", "Abrir {x1}", "{x1}: open"),
         ("Uno\ndos", "One\ntwo", "Uno dos", "One two"),
         ("Uno\ndos", "One\ntwo", "Uno\ndos", "One\ntwo"),
     ],
