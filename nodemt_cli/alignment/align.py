@@ -11,7 +11,7 @@ from nodemt_cli.alignment.evidence import Sentence
 from nodemt_cli.alignment.inputs import Input, paired_messages
 from nodemt_cli.alignment.output import ScoredPair
 from nodemt_cli.core.errors import InputError, UsageError, import_extra
-from nodemt_cli.preprocessing.checks import looks_swapped
+from nodemt_cli.preprocessing.swaps import looks_swapped
 from nodemt_cli.text.languages import Direction
 from nodemt_cli.text.words import has_letters, is_unspaced
 
