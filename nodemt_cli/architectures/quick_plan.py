@@ -100,9 +100,11 @@ def _cost(size: Size, resources: Resources) -> float:
 
 def _batch(size: Size, run_tokens: float, resources: Resources) -> int:
     usual = LARGE_BATCH if run_tokens >= LARGE_BATCH_RUN else SMALL_BATCH
-    if size.embed_dim > SMALLEST.embed_dim and run_tokens >= WIDE_BATCH_RUN:  # its optimiser's step is costly
+    largest = _largest_batch(size, resources)
+    # A wide model's optimiser step is costly, so it takes fewer.
+    if size.embed_dim > SMALLEST.embed_dim and run_tokens >= WIDE_BATCH_RUN and largest >= WIDE_BATCH:
         usual = WIDE_BATCH
-    wanted = min(GPU_BATCH, run_tokens / GPU_UPDATES, _largest_batch(size, resources))
+    wanted = min(GPU_BATCH, run_tokens / GPU_UPDATES, largest)
     return max(usual, int(wanted // 1000 * 1000)) if resources.gpu else usual
 
 
