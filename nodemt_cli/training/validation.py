@@ -115,11 +115,12 @@ def validate_directions(
     directions: Sequence[Batches],
     options: TrainOptions,
     stop_requested: Stop = never_stop,
+    beam: int = 1,
 ) -> dict[str, Any] | None:
     """Validate each direction. Of several, the record has the means, and each one's own scores."""
     records = {}
     for batches in directions:
-        if (record := validate(model, batches, options, stop_requested)) is None:
+        if (record := validate(model, batches, options, stop_requested, beam)) is None:
             return None
         records[f"{batches.corpus.source.code}-{batches.corpus.target.code}"] = record
     first = next(iter(records.values()))
@@ -139,6 +140,7 @@ def validate(
     batches: Batches,
     options: TrainOptions,
     stop_requested: Stop = never_stop,
+    beam: int = 1,
 ) -> dict[str, Any] | None:
     """Return a record for valid.jsonl, or None if the model has diverged."""
     plan = _unless_stopped(bounded_plan(batches), stop_requested)
@@ -152,7 +154,7 @@ def validate(
             return record
         sources, references = batches.corpus.raw(batches.name)
         direction = direction_of(batches.corpus) if model.routes else None
-        translations = translate_greedily(model, sources, not options.augment, stop_requested, direction)
+        translations = translate_as_is(model, sources, stop_requested, direction, beam)
     except SolverDiverged:
         return None
     hypotheses = [line.text for line in translations]
@@ -165,17 +167,18 @@ def validate(
     return record | {name: scores[name]["fmeasure"] for name in ("rouge1", "rouge2")}
 
 
-def translate_greedily(
+def translate_as_is(
     model: TranslationModel,
     sources: Iterable[str],
-    as_is: bool,
     stop_requested: Stop = never_stop,
     direction: Direction | None = None,
+    beam: int = 1,
 ) -> list[Translation]:
-    greedy = TranslationOptions(beam=1, batch_size=128, as_is=as_is)
+    """Translate without checks and retries, which take several times as long for a half-trained model."""
+    search = TranslationOptions(beam=beam, batch_size=128, as_is=True)
     if direction:
-        greedy = replace(greedy, source_lang=direction.source, target_lang=direction.target)
-    translator = Translator(TorchBackend([model], greedy), greedy)
+        search = replace(search, source_lang=direction.source, target_lang=direction.target)
+    translator = Translator(TorchBackend([model], search), search)
     return list(translator.translate(map(Request, _unless_stopped(sources, stop_requested)), WINDOW))
 
 

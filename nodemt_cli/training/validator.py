@@ -10,6 +10,7 @@ from nodemt_cli.data.joining import offered_directions
 from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.logs import read_log
+from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.training.calibration import calibrated
 from nodemt_cli.training.checkpointing import Checkpointer
 from nodemt_cli.training.forgetting.anchor import Anchor
@@ -142,7 +143,8 @@ class Validator:
             return nullcontext()
 
         def measure() -> float:
-            result = validate_directions(self.model, batches, options)
+            # A beam copies far more than greedy search does, so this is the beam that users get.
+            result = validate_directions(self.model, batches, options, beam=SearchOptions.beam)
             return metric_to_minimise(result) if result else math.inf
 
         is_scored = is_final and options.best_checkpoint_metric != "loss"

@@ -8,7 +8,7 @@ import toy
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.layers.pointer import Pointer
-from nodemt_cli.training import calibration
+from nodemt_cli.training import calibration, validation
 
 BIAS = "pointer.queries.bias"
 
@@ -57,3 +57,11 @@ def test_a_score_moves_it_one_step_further_if_it_clearly_gains(scores, shift):
         calibration._by_score(pointer, lambda: -scores[round(pointer.queries.bias[-1].item() - start)])
         == shift
     )
+
+
+def test_validation_is_greedy_and_the_final_calibration_searches_with_the_default_beam(train):
+    with mock.patch.object(validation, "TorchBackend", wraps=validation.TorchBackend) as backend:
+        flags = ("--max-update", 1, "--best-checkpoint-metric", "chrf")
+        train(*flags, arch="transformer-quick")
+    searches = [call.args[1] for call in backend.call_args_list]
+    assert [(search.beam, search.as_is) for search in searches] == [(1, True), (5, True), (5, True)]

@@ -27,7 +27,7 @@ from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.forgetting.synthetic import lacks_old_data, synthetic_sentences
 from nodemt_cli.training.options import TrainOptions
-from nodemt_cli.training.validation import Stop, never_stop, translate_greedily
+from nodemt_cli.training.validation import Stop, never_stop, translate_as_is
 
 MAX_LOSS = 2.0  # BLEU at the default --mix-share; a test set may show a little more than validation does
 # A model whose synthetic translations score this much BLEU below the original's own has lost about 1 BLEU on
@@ -107,7 +107,7 @@ class Anchor:
         sources = sorted(
             set(synthetic_sentences(self.corpus, self.original.source, PROBE_CANDIDATES, PROBE_SEED))
         )
-        translations = translate_greedily(self.original, sources, as_is=True)
+        translations = translate_as_is(self.original, sources)
         best = sorted(translations, key=lambda line: -line.score)[:PROBES]
         references = [line.text for line in best]
         return TestSet([line.source for line in best], references, _bleu(references, references))
@@ -154,7 +154,7 @@ def _frequencies(language: Language, counts: dict[str, int]) -> Tensor:
 def _translation_bleu(
     model: TranslationModel, sources: list[str], references: list[str], stop: Stop
 ) -> float:
-    return _bleu([line.text for line in translate_greedily(model, sources, True, stop)], references)
+    return _bleu([line.text for line in translate_as_is(model, sources, stop)], references)
 
 
 def _bleu(hypotheses: list[str], references: list[str]) -> float:
