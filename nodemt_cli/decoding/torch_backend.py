@@ -21,6 +21,9 @@ logger = logging.getLogger(__name__)
 
 BATCH_SIZE, CUDA_BATCH_SIZE = 64, 512
 MAX_WORKERS = 4  # more would only wait for the GIL
+# A step of fewer multiplications is faster on one thread, since waking another costs more than it saves.
+# Reading the weights takes as long as multiplying them by READING_ROWS hypotheses.
+THREADED_STEP, READING_ROWS = 1.5e9, 25
 
 
 class TorchBackend(BatchedBackend):
@@ -30,6 +33,8 @@ class TorchBackend(BatchedBackend):
         if isinstance(options, SolverOverrides):
             models = override_solver(models, options)
         self._device = models[0].network.device
+        self._weights = max(model.parameter_count for model in models)
+        self._threads = torch.get_num_threads()  # now, as a thread that starts during a search sees fewer
         positions = [model.network.source_positions for model in models]
         batch_size = CUDA_BATCH_SIZE if self._device.type == "cuda" else BATCH_SIZE
         super().__init__(models, options, batch_size, list(filter(None, positions)))
@@ -53,18 +58,22 @@ class TorchBackend(BatchedBackend):
         return Ensemble(self.models, self.options.temperature, self.options.fast)
 
     def _run(self, work: Callable[[int, slice], Result], cuts: list[slice], costs: list[int]) -> list[Result]:
-        threads = torch.get_num_threads()
-        workers = min(threads, MAX_WORKERS, len(cuts)) if self._device.type == "cpu" else 1
+        if self._device.type != "cpu" or not cuts:
+            return run_in_workers(work, cuts, costs, 1)
+        before, workers = torch.get_num_threads(), min(self._threads, MAX_WORKERS, len(cuts))
+        rows = self.options.width * max(cut.stop - cut.start for cut in cuts)
+        is_threaded = self._weights * (rows + READING_ROWS) >= THREADED_STEP
+        each = self._threads // workers if is_threaded else 1
 
         def share_threads() -> None:
             torch.get_num_threads()  # a thread's first use of torch would undo the next line
-            torch.set_num_threads(max(1, threads // workers))
+            torch.set_num_threads(each)
 
         try:
+            share_threads()
             return run_in_workers(work, cuts, costs, workers, share_threads)
         finally:
-            if workers > 1:
-                torch.set_num_threads(threads)
+            torch.set_num_threads(before)
 
     @contextmanager
     def computing(self) -> Iterator[None]:

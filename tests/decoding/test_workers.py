@@ -23,21 +23,33 @@ def four_threads():
 
 
 @pytest.fixture
-def run_in_two(toy_data, monkeypatch):
+def run_in_two(four_threads, toy_data, monkeypatch):
     monkeypatch.setattr(torch_backend, "MAX_WORKERS", 2)
     return TorchBackend([toy.small_model("gru-gru", Corpus(toy_data))], TranslationOptions())._run
 
 
-def test_jobs_are_shared_by_cost_and_come_back_in_order(four_threads, run_in_two):
-    done = run_in_two(lambda worker, job: (job, worker, torch.get_num_threads()), "abcd", [1, 2, 9, 3])
-    assert done == [("a", 1, 2), ("b", 1, 2), ("c", 0, 2), ("d", 1, 2)]
+def batches(size, count):
+    return [slice(n * size, (n + 1) * size) for n in range(count)]
+
+
+def test_jobs_are_shared_by_cost_and_come_back_in_order(run_in_two):
+    done = run_in_two(lambda worker, cut: (cut.start, worker), batches(1, 4), [1, 2, 9, 3])
+    assert done == [(0, 1), (1, 1), (2, 0), (3, 1)]
+
+
+@pytest.mark.parametrize(
+    ("size", "count", "threads"), [(1, 1, 1), (1, 2, 1), (10**9, 1, 4), (10**9, 2, 2)], ids=str
+)
+def test_only_a_step_with_enough_work_gets_several_threads(run_in_two, size, count, threads):
+    seen = run_in_two(lambda *_: torch.get_num_threads(), batches(size, count), [1] * count)
+    assert seen == [threads] * count
     assert torch.get_num_threads() == 4
 
 
-def test_an_error_ends_the_workers_and_reaches_the_caller(four_threads, run_in_two):
+def test_an_error_ends_the_workers_and_reaches_the_caller(run_in_two):
     threads = threading.active_count()
     with pytest.raises(ZeroDivisionError):
-        run_in_two(lambda worker, job: 1 / job, [1, 0, 2, 3], [1] * 4)
+        run_in_two(lambda worker, cut: 1 / (cut.start - 1), batches(1, 4), [1] * 4)
     assert threading.active_count() == threads
     assert torch.get_num_threads() == 4
 
