@@ -64,7 +64,7 @@ class TwoLayers(nn.Module):
     uses_autograd = False
     extra_inputs = 0
 
-    def __init__(self, dim: int, options: OdeOptions) -> None:
+    def __init__(self, dim: int, options: object) -> None:
         super().__init__()
         self.first = FastLinear(dim + self.extra_inputs, dim)
         self.second = FastLinear(dim + self.extra_inputs, dim)
