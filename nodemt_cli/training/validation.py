@@ -115,12 +115,11 @@ def validate_directions(
     directions: Sequence[Batches],
     options: TrainOptions,
     stop_requested: Stop = never_stop,
-    beam: int = 1,
 ) -> dict[str, Any] | None:
     """Validate each direction. Of several, the record has the means, and each one's own scores."""
     records = {}
     for batches in directions:
-        if (record := validate(model, batches, options, stop_requested, beam)) is None:
+        if (record := validate(model, batches, options, stop_requested)) is None:
             return None
         records[f"{batches.corpus.source.code}-{batches.corpus.target.code}"] = record
     first = next(iter(records.values()))
@@ -140,7 +139,6 @@ def validate(
     batches: Batches,
     options: TrainOptions,
     stop_requested: Stop = never_stop,
-    beam: int = 1,
 ) -> dict[str, Any] | None:
     """Return a record for valid.jsonl, or None if the model has diverged."""
     plan = _unless_stopped(bounded_plan(batches), stop_requested)
@@ -154,7 +152,7 @@ def validate(
             return record
         sources, references = batches.corpus.raw(batches.name)
         direction = direction_of(batches.corpus) if model.routes else None
-        translations = translate_as_is(model, sources, stop_requested, direction, beam)
+        translations = translate_as_is(model, sources, stop_requested, direction)
     except SolverDiverged:
         return None
     hypotheses = [line.text for line in translations]

@@ -1,7 +1,6 @@
 """Validating during training, and keeping the best model."""
 
 import logging
-import math
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
@@ -10,7 +9,6 @@ from nodemt_cli.data.joining import offered_directions
 from nodemt_cli.model.checkpoint import Record
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.runs.logs import read_log
-from nodemt_cli.search.options import SearchOptions
 from nodemt_cli.training.calibration import calibrated
 from nodemt_cli.training.checkpointing import Checkpointer
 from nodemt_cli.training.forgetting.anchor import Anchor
@@ -28,6 +26,7 @@ from nodemt_cli.training.validation import (
 logger = logging.getLogger(__name__)
 
 MIXED_PREFIX = "mixed_"  # of the keys that are measured on the old data
+LATE = 0.7  # of a run
 
 
 class Validator:
@@ -125,7 +124,7 @@ class Validator:
             for name, scores in record.get("directions", {}).items():
                 logger.info("  %s: %s", name, _format_scores(scores))
             if is_best:
-                with self._calibrated(is_final=self.schedule.reason_to_end(progress) is not None):
+                with self._calibrated(progress):
                     self.checkpointer.save_best(progress)
         return record, progress
 
@@ -136,19 +135,13 @@ class Validator:
             result |= {MIXED_PREFIX + key: value for key, value in scores_in(old).items()}
         return result
 
-    def _calibrated(self, is_final: bool) -> AbstractContextManager[None]:
-        """Calibrate the pointer on the loss, and for the final model on the slower scored metric too."""
-        options, network, batches = self.options, self.model.network, self.batches["valid"]
-        if not (options.calibrate_copying and network.pointer) or options.reloads_best:
+    def _calibrated(self, progress: Progress) -> AbstractContextManager[None]:
+        """Calibrate the pointer. Translating is slow, so it is left to models that may stay the best."""
+        options, schedule = self.options, self.schedule
+        if not (options.calibrate_copying and self.model.network.pointer) or options.reloads_best:
             return nullcontext()
-
-        def measure() -> float:
-            # A beam copies far more than greedy search does, so this is the beam that users get.
-            result = validate_directions(self.model, batches, options, beam=SearchOptions.beam)
-            return metric_to_minimise(result) if result else math.inf
-
-        is_scored = is_final and options.best_checkpoint_metric != "loss"
-        return calibrated(network, batches, measure if is_scored else None)
+        is_late = schedule.fraction_done(progress) >= LATE or schedule.reason_to_end(progress) is not None
+        return calibrated(self.model, self.batches["valid"], translating=is_late)
 
 
 def _format_scores(record: Record) -> str:

@@ -8,7 +8,7 @@ import toy
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.layers.pointer import Pointer
-from nodemt_cli.training import calibration, validation
+from nodemt_cli.training import calibration, validation, validator
 
 BIAS = "pointer.queries.bias"
 
@@ -25,13 +25,13 @@ BIAS = "pointer.queries.bias"
 )
 def test_the_shift_is_where_the_loss_is_lowest(toy_data, loss, expected):
     corpus = Corpus(toy_data)
-    network = toy.small_model("transformer-tiny", corpus, copy=True).network
-    bias = network.pointer.queries.bias.detach()
+    model = toy.small_model("transformer-tiny", corpus, copy=True)
+    bias = model.network.pointer.queries.bias.detach()
     before = bias.clone()
     with (
         mock.patch.object(calibration, "mean_nll", lambda *_: loss(float(bias[-1] - before[-1]))),
         calibration.calibrated(
-            network, [Batches(corpus, "valid", corpus.source, corpus.target, 99, 9, True)]
+            model, [Batches(corpus, "valid", corpus.source, corpus.target, 99, 9, True)], translating=False
         ),
     ):
         assert float((bias - before).sum()) == pytest.approx(expected, abs=1e-5)
@@ -49,19 +49,26 @@ def test_only_the_best_checkpoint_is_calibrated(train):
     assert best[BIAS][-1] == last[BIAS][-1] + 1
 
 
-@pytest.mark.parametrize(("scores", "shift"), [([25, 26], 1), ([25, 25.1], 0), ([25, 24], 0)])
-def test_a_score_moves_it_one_step_further_if_it_clearly_gains(scores, shift):
+@pytest.mark.parametrize(
+    ("scores", "steps"),
+    [([25, 26, 26.1], 1), ([25, 25.1], 0), ([25, 24], 0), ([0, 0], 0), ([20, 22, 24, 26], 2)],
+)
+def test_a_score_moves_it_further_while_it_clearly_gains(scores, steps):
     pointer = Pointer(4, 4, 4)
     start = pointer.queries.bias[-1].item()
-    assert (
-        calibration._by_score(pointer, lambda: -scores[round(pointer.queries.bias[-1].item() - start)])
-        == shift
-    )
+    taken = calibration._by_score(pointer, lambda: scores[round(pointer.queries.bias[-1].item() - start)])
+    assert taken == steps
 
 
-def test_validation_is_greedy_and_the_final_calibration_searches_with_the_default_beam(train):
-    with mock.patch.object(validation, "TorchBackend", wraps=validation.TorchBackend) as backend:
-        flags = ("--max-update", 1, "--best-checkpoint-metric", "chrf")
+@pytest.mark.parametrize("metric", ["loss", "chrf"])
+def test_late_models_are_calibrated_with_the_default_beam_whatever_judges_the_run(train, metric):
+    with (
+        mock.patch.object(validation, "TorchBackend", wraps=validation.TorchBackend) as backend,
+        mock.patch.object(validator, "metric_to_minimise", side_effect=[3, 3, 2, 4]),
+        mock.patch.object(calibration, "CLEAR_GAIN", 1e9),
+    ):
+        flags = ("--max-update", 4, "--validate-interval-updates", 1, "--best-checkpoint-metric", metric)
         train(*flags, arch="transformer-quick")
-    searches = [call.args[1] for call in backend.call_args_list]
-    assert [(search.beam, search.as_is) for search in searches] == [(1, True), (5, True), (5, True)]
+    assert torch.load(toy.BEST)["provenance"]["update"] == 3
+    assert [call.args[1].beam for call in backend.call_args_list].count(5) == 2
+    assert all(call.args[1].as_is for call in backend.call_args_list)
