@@ -42,6 +42,7 @@ SOFTMAX_BYTES = 64_000  # for each token of a batch
 # A run with no limit ends within half an hour, unless its corpus is too large to read a few times in that.
 MINUTES, MIN_EPOCHS, MAX_EPOCHS, MIN_UPDATES = 29, 3, 60, 400
 VALIDATIONS, SHORT_RUN_UPDATES, LONG_RUN_EPOCHS = 8, 1200, 10
+VALIDATION_SPACING = 40  # tokens trained on between two validations, for each token that one reads
 
 
 def plan(resources: Resources, settled: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,6 +69,7 @@ def plan(resources: Resources, settled: Mapping[str, Any]) -> dict[str, Any]:
     tokens = run_tokens(size, batch)
     # A long run would forget its rare words under the learning rate and weight decay that suit a short one.
     damping = min(1, (SHORT_RUN_UPDATES * batch / tokens) ** 0.25)
+    spacing = max(tokens / VALIDATIONS, VALIDATION_SPACING * resources.valid_tokens)
     return {
         **size._asdict(),
         "attention_heads": 2 if dim % HEAD_DIM else dim // HEAD_DIM,
@@ -79,7 +81,7 @@ def plan(resources: Resources, settled: Mapping[str, Any]) -> dict[str, Any]:
         "max_update": max(MIN_UPDATES, math.ceil(MAX_EPOCHS * resources.tokens / batch)),
         # The dev loss of a long run turns up well before its translations are at their best.
         "best_checkpoint_metric": "chrf" if tokens / resources.tokens >= LONG_RUN_EPOCHS else "loss",
-        "validate_interval_updates": max(MIN_UPDATES, int(round(tokens / batch / VALIDATIONS, -2))),
+        "validate_interval_updates": max(MIN_UPDATES, int(round(spacing / batch, -2))),
         "workers": resources.workers_for(batch),
         "bf16": resources.bf16,
     }

@@ -28,6 +28,7 @@ class Resources:
     memory: int | None = None  # free on the GPU, in bytes
     pair_tokens: float = 25  # in an average target
     can_fork: bool = True  # whether --workers can be used
+    valid_tokens: int = 0  # in the validation split's targets, of all directions
 
     def batch_tokens(self, options: Mapping[str, Any]) -> int | None:
         """Return the size of a batch under --max-tokens and --batch-size, or None if neither is set."""

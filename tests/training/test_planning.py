@@ -157,3 +157,9 @@ def test_help_gives_no_number_for_a_planned_option(nodemt):
     assert "1500" not in succeed("train", "-h").out
     assert "1500" not in succeed("train", "-a", "transformer-quick", "-h").out
     assert "1500" in succeed("train", "-a", "transformer-tiny", "-h").out
+
+
+@pytest.mark.parametrize(("valid_tokens", "interval"), [(15_000, 400), (120_000, 3200)])
+def test_large_validation_sets_are_read_less_often(valid_tokens, interval):
+    given = Resources(CAPTIONS, 2, bf16=True, gpu=False, valid_tokens=valid_tokens)
+    assert plan(given, {"max_update": 3200})["validate_interval_updates"] == interval

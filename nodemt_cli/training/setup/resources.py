@@ -10,6 +10,7 @@ from nodemt_cli.architectures import ARCHITECTURES
 from nodemt_cli.architectures.registry import Resources
 from nodemt_cli.core.devices import free_memory, has_fast_bf16, mixed_precision, tuned_for_a_while
 from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.joining import offered_directions
 from nodemt_cli.training.batches.weights import given_weights, tokens_by_part
 from nodemt_cli.training.parallel.replicas import Replicas
 from nodemt_cli.training.parallel.workers import can_fork
@@ -34,6 +35,7 @@ def measure_resources(recipe: Recipe, start: Start, corpus: Corpus, replicas: Re
     if is_timed and ARCHITECTURES.get(recipe.arch).plan and not (speed or start.fine_tunes):
         speed = measure_speed(device)
     longer = max(train.source, train.target, key=lambda side: len(side.ids))
+    validated = [one for one in offered_directions(corpus) if "valid" in one.splits]
     return Resources(
         tokens=max(1, round(tokens_by_part(corpus, longer) @ given_weights(corpus, corpus.parts, options))),
         cores=torch.get_num_threads() if device.type == "cpu" else 1,
@@ -43,6 +45,7 @@ def measure_resources(recipe: Recipe, start: Start, corpus: Corpus, replicas: Re
         memory=memory,
         pair_tokens=float(train.target.lengths.mean()) + 1,
         can_fork=replicas.size == 1 and can_fork(),
+        valid_tokens=sum(len(one.splits["valid"].target.ids) for one in validated),
     )
 
 
