@@ -1,7 +1,8 @@
 # From a few thousand pairs to a translator: a parent model, related languages, both directions and monolingual text.
 #
 #   make                all of these in one model, for MINUTES minutes, scored in each direction
-#   make steps          add them one at a time, for STEP_MINUTES minutes each
+#   make separate       a model from the parent for each language, with all its pairs, for MINUTES minutes each
+#   make steps          the first language from the parent, and with each other step, for STEP_MINUTES minutes each
 #   make transfer       each language from scratch and from the parent, for SHORT minutes
 #   make two-way        two one-way models of SHORT minutes, and a two-way model of twice that
 #   make regularisers   the first language with each regulariser, for STEP_MINUTES minutes
@@ -21,7 +22,7 @@ SRC = es
 TEST = dev
 SEEDS = 1
 MINUTES = 55
-STEP_MINUTES = 15
+STEP_MINUTES = 10
 SHORT = 5
 PARENT_MINUTES = 25
 URL = https://raw.githubusercontent.com/AmericasNLP/americasnlp2021/main/data/guarani-spanish/{}
@@ -60,7 +61,7 @@ preprocess.all_$(1) := $$(preprocess.$(1)) $(call given,--trainpref,$(1),news) $
 $$(foreach name,$(1) from_$(1) all_$(1),$$(eval $$(call dataset,$$(name))))
 endef
 $(foreach code,$(LANGUAGES),$(eval $(call datasets,$(code))))
-monolingual := $(foreach code,$(LANGUAGES),$(addprefix --monolingual=,$(call own,$(code),mono.$(code)* news.$(code)*)))
+monolingual = $(foreach code,$(1),$(addprefix --monolingual=,$(call own,$(code),mono.$(code)* news.$(code)*)))
 
 # The parent is copied into WORK, under a name that changes with it.
 ifdef PARENT
@@ -108,15 +109,17 @@ row = $(call model,$(2),$(3),$(4),$(5)) $(call scored,$(2),$(3),$(6),$(1))
 everything := $(LANGUAGES:%=all_%)
 goal := $(or $(MAKECMDGOALS),all)
 ifneq ($(filter all,$(goal)),)
-$(call row,all,best,$(everything),$(MINUTES),$(from_parent) --two-way $(monolingual),to from)
+$(call row,all,best,$(everything),$(MINUTES),$(from_parent) --two-way $(call monolingual,$(LANGUAGES)),to from)
+endif
+ifneq ($(filter separate,$(goal)),)
+$(foreach code,$(LANGUAGES),$(call row,separate,separate@$(code),all_$(code),$(MINUTES),$(from_parent),to))
 endif
 ifneq ($(filter steps,$(goal)),)
-$(call row,steps,alone,$(first),$(STEP_MINUTES),,to)
-$(if $(parent),$(call row,steps,parent,$(first),$(STEP_MINUTES),$(from_parent),to))
-$(if $(word 2,$(LANGUAGES)),$(call row,steps,languages,$(LANGUAGES),$(STEP_MINUTES),$(from_parent),to))
-$(call row,steps,both-ways,$(LANGUAGES),$(STEP_MINUTES),$(from_parent) --two-way,to from)
-$(if $(strip $(monolingual)),$(call row,steps,monolingual,$(LANGUAGES),$(STEP_MINUTES),$(from_parent) --two-way $(monolingual),to from))
-$(call row,steps,more-pairs,$(everything),$(STEP_MINUTES),$(from_parent) --two-way $(monolingual),to from)
+step = $(call model,$(1),$(2),$(STEP_MINUTES),$(from_parent) $(3)) $(call scored,$(1),$(firstword $(2)),to,steps)
+$(call step,plain,$(first))
+$(call step,more-pairs,all_$(first))
+$(if $(word 2,$(LANGUAGES)),$(call step,languages,$(LANGUAGES)))
+$(if $(call monolingual,$(first)),$(call step,monolingual,$(first),$(call monolingual,$(first))))
 endif
 ifneq ($(filter transfer,$(goal)),)
 $(if $(parent),,$(error make transfer needs PARENT=PATH))
@@ -133,7 +136,7 @@ $(foreach flag,none consistency=1 word-dropout=0.1 subword-dropout=0.1 both-dire
 	$(call row,regularisers,$(firstword $(subst =, ,$(flag))),$(first),$(STEP_MINUTES),$(from_parent) $(filter-out --none,--$(flag)),to))
 endif
 
-.PHONY: steps transfer two-way regularisers
-all steps transfer two-way regularisers: | setup
+.PHONY: separate steps transfer two-way regularisers
+all separate steps transfer two-way regularisers: | setup
 	@$(SCRIPT) $(HERE)/table.py $(rows.$@) $(call keep,$(WORK)/$@-$(TEST).md)
 	@$(if $(filter all,$@),echo "The model is $(run.best-seed$(firstword $(SEEDS)))/checkpoint_best.pt")
