@@ -23,7 +23,7 @@ MAX_COPIED_SHARE = 0.8  # of a document's pairs
 
 
 @dataclass
-class Result:
+class AlignedPairs:
     pairs: list[ScoredPair] = field(default_factory=list)
     read: list[int] = field(default_factory=lambda: [0, 0])  # sentences of each side
     paired: list[int] = field(default_factory=lambda: [0, 0])
@@ -37,9 +37,9 @@ def align_files(
     format: str | None = None,
     encoding: str | None = None,
     encoder: Encoder | None = None,
-) -> Result:
+) -> AlignedPairs:
     """Align each pair of files. A pair that fails is recorded in the result, and the others go on."""
-    result = Result()
+    result = AlignedPairs()
     prose: dict[tuple[Path, Path], tuple[list[Sentence], list[Sentence]]] = {}
     for paths in files:
         try:
@@ -92,7 +92,7 @@ def _refuse_swapped(paths: Sequence[Path], direction: Direction, sides: Sequence
 
 
 def _collect(
-    result: Result,
+    result: AlignedPairs,
     paths: Sequence[Path],
     sides: Sequence[Sequence[Sentence]],
     beads: Sequence[tuple[range, range, float]],

@@ -20,6 +20,7 @@ from nodemt_cli.text.moses import JOINER
 from nodemt_cli.text.pipeline import TextPipeline
 from nodemt_cli.text.words import (
     APOSTROPHES,
+    FULL_STOPS,
     SIGNS_USED_AS_LETTERS,
     count_words,
     script_of_letter,
@@ -28,7 +29,6 @@ from nodemt_cli.text.words import (
     text_length,
 )
 
-FULL_STOPS = ".。।۔։።။។"
 MOSES_ESCAPES = ("&apos;", "&quot;", "&amp;")
 MIN_FULL_STOP_SHARE = 0.25  # of the sentences
 MIN_CAPITALISED_NOUN_SHARE = 0.2  # of the words inside sentences; names alone stay below it

@@ -41,7 +41,7 @@ _SECURITY_HEADERS = {
 }
 
 
-class Result(NamedTuple):
+class Answer(NamedTuple):
     """What one text was translated to."""
 
     nbest: list[str]
@@ -203,19 +203,19 @@ class Routes:
         found = await asyncio.to_thread(self.directions.find_by_text, texts, fields.target)
         return [model for model, _ in found], [detection for _, detection in found]
 
-    async def _translate_texts(self, fields: TranslateRequest) -> tuple[list[Result], list[Detection]]:
+    async def _translate_texts(self, fields: TranslateRequest) -> tuple[list[Answer], list[Detection]]:
         texts, pages = fields.texts, []
         if fields.format == "html":
             pages = await asyncio.to_thread(
                 lambda: [Document(text.encode(), "q", "html", "utf-8") for text in texts]
             )
         models, detections = await self._choose_models(fields, list(map(_plain_text, pages)) or texts)
-        results = [Result([text], []) for text in texts]
+        results = [Answer([text], []) for text in texts]
         for model in filter(None, dict.fromkeys(models)):
             rows = [row for row, own in enumerate(models) if own is model]
             if pages:
                 rendered = await self._translate_documents(model, [pages[row] for row in rows])
-                translated = [Result([page.decode()], problems) for page, problems in rendered]
+                translated = [Answer([page.decode()], problems) for page, problems in rendered]
             else:
                 pool = model.nbest if fields.alternatives > 0 else model.best
                 translated = await self._translate_lines(pool, [texts[row] for row in rows])
@@ -223,7 +223,7 @@ class Routes:
                 results[row] = result
         return results, detections
 
-    async def _translate_lines(self, pool: TranslatorPool, texts: Sequence[str]) -> list[Result]:
+    async def _translate_lines(self, pool: TranslatorPool, texts: Sequence[str]) -> list[Answer]:
         """Translate line by line. The nth translation of a text joins the nth hypotheses of its lines."""
         split = [re.split(r"(\r\n?|\n)", text) for text in texts]
         distinct = list(dict.fromkeys(line for pieces in split for line in pieces[::2]))
@@ -239,7 +239,7 @@ class Routes:
             problems = [
                 f"line {n}: {problem}" for n, line in enumerate(lines, 1) for problem in line.problems
             ]
-            results.append(Result(list(dict.fromkeys(nbest)), problems))
+            results.append(Answer(list(dict.fromkeys(nbest)), problems))
         return results
 
     async def _translate_documents(

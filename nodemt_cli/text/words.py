@@ -20,7 +20,8 @@ WORD = regex.compile(rf"{WORD_CHARACTER}++")
 WORD_OR_SIGN = regex.compile(rf"{WORD_CHARACTER}++|\S\p{{M}}*+")
 # Where a line may end in such a script: not before a vowel sign or punctuation.
 UNSPACED_GAP = regex.compile(rf"(?<=[{UNSPACED}])(?=[{UNSPACED}])(?=\p{{L}})")
-SENTENCE_ENDS = ".!?…。！？।؟۔։።"
+FULL_STOPS = ".。।۔։።။។"
+SENTENCE_ENDS = FULL_STOPS + "!?…！？؟"
 APOSTROPHES = "'’ʼ"
 SIGNS_USED_AS_LETTERS = "+:=^~@" + APOSTROPHES  # by one orthography or another
 MIN_LETTER_SHARE = 0.03  # of a text's words, which must hold a sign for it to be a letter

@@ -16,7 +16,7 @@ from nodemt_cli.translation.glossary import Glossary
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.protection import protect
 from nodemt_cli.translation.request import Request, Translation
-from nodemt_cli.translation.results import Result, join_results
+from nodemt_cli.translation.results import NBest, join_results
 from nodemt_cli.translation.sentence import Sentence, describe
 from nodemt_cli.translation.splitting import ranges_between, split_sentences
 from nodemt_cli.translation.transforms.numbers import localise_numbers
@@ -71,7 +71,7 @@ class Line:
         return sentence._replace(text=self._text[sentence.offset : self._ranges[first + count - 1][1]])
 
     def translation(
-        self, sentences: Sequence[Sentence], results: Sequence[Result], options: TranslationOptions
+        self, sentences: Sequence[Sentence], results: Sequence[NBest], options: TranslationOptions
     ) -> Translation:
         ranges = [(sentence.offset, sentence.offset + len(sentence.text)) for sentence in sentences]
         localise = partial(localise_numbers, source=self.backend.source, target=self.backend.target)

@@ -11,7 +11,7 @@ from nodemt_cli.translation.glossary import find_terms
 from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.request import Translation
-from nodemt_cli.translation.results import Result
+from nodemt_cli.translation.results import NBest
 from nodemt_cli.translation.sentence import Sentence, describe
 from nodemt_cli.translation.sentence_translator import DESCRIPTIONS
 
@@ -28,7 +28,7 @@ class Recall:
         self._found = [] if self._whole else list(self._find_sentences())
         self.missing = [sentence for sentence, result in self._found if not result]
 
-    def translation(self, drafts: Sequence[Result], options: TranslationOptions) -> Translation:
+    def translation(self, drafts: Sequence[NBest], options: TranslationOptions) -> Translation:
         """Join the line, given the model's result for each missing sentence.
 
         An entry that lacks the text's tags may be usable now, since the model has shown where they belong.
@@ -46,7 +46,7 @@ class Recall:
                 return joined
         return Translation(request.text, [], whole.hypotheses, request.reference, [*whole.problems], "memory")
 
-    def _find_sentences(self) -> Iterator[tuple[Sentence, Result | None]]:
+    def _find_sentences(self) -> Iterator[tuple[Sentence, NBest | None]]:
         """Yield each sentence, or the longest run of them that has an entry."""
         first, sentences = 0, self._line.sentences
         while first < len(sentences):
@@ -57,7 +57,7 @@ class Recall:
             yield run, result
             first += count
 
-    def _find_part(self, sentence: Sentence, draft: Result | None = None) -> Result | None:
+    def _find_part(self, sentence: Sentence, draft: NBest | None = None) -> NBest | None:
         text = sentence.spans.restore(sentence.text)
         if not draft and text == self._line.request.text:  # it was looked up as the whole line
             return None
@@ -65,11 +65,11 @@ class Recall:
         # Joining the line would take a private-use character for one of its placeholder tokens.
         return result if result and not PLACEHOLDER.search(result.hypotheses[0].text) else None
 
-    def _find(self, text: str, draft: str = "") -> Result | None:
+    def _find(self, text: str, draft: str = "") -> NBest | None:
         if not (self._is_used and (match := self._memory.find(text, self._line.request.objects, draft))):
             return None
         problems = [*match.problems, *self._forbidden_terms(text, match.target)]
-        return Result([], [Hypothesis(match.target, [], 0.0, [], [])], [describe(text, p) for p in problems])
+        return NBest([], [Hypothesis(match.target, [], 0.0, [], [])], [describe(text, p) for p in problems])
 
     def _forbidden_terms(self, text: str, translation: str) -> list[str]:
         """An entry may be older than the glossary. It is still used, since a person approved it."""

@@ -8,7 +8,7 @@ from nodemt_cli.search.options import length_normalised
 from nodemt_cli.translation.splitting import Range, join
 
 
-class Result(NamedTuple):
+class NBest(NamedTuple):
     """An n-best list whose texts still have the placeholder tokens of the line's spans."""
 
     source_tokens: list[str]
@@ -19,10 +19,10 @@ class Result(NamedTuple):
 def join_results(
     text: str,
     ranges: Sequence[Range],
-    results: Sequence[Result],
+    results: Sequence[NBest],
     lenpen: float,
     convert: Callable[[str], str],
-) -> Result:
+) -> NBest:
     """Put translations in place of a text's ranges. The nth hypothesis joins each part's nth or last."""
     hypotheses = []
     for n in range(max((len(result.hypotheses) for result in results), default=1)):
@@ -36,4 +36,4 @@ def join_results(
         joined = join(text, ranges, [part.text for part in parts], convert)
         hypotheses.append(Hypothesis(joined, tokens, length_normalised(scores, lenpen), scores, alignment))
     source_tokens = [token for result in results for token in result.source_tokens]
-    return Result(source_tokens, hypotheses, [problem for result in results for problem in result.problems])
+    return NBest(source_tokens, hypotheses, [problem for result in results for problem in result.problems])

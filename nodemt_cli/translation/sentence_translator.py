@@ -31,7 +31,7 @@ from nodemt_cli.translation.attempts import (
     Candidate,
 )
 from nodemt_cli.translation.clauses import best_cuts
-from nodemt_cli.translation.results import Result, join_results
+from nodemt_cli.translation.results import NBest, join_results
 from nodemt_cli.translation.sentence import Sentence
 from nodemt_cli.translation.splitting import Range, ranges_between
 from nodemt_cli.translation.substitutes import Substitutes
@@ -74,7 +74,7 @@ class SentenceTranslator:
         # A sample is not chosen for its quality, and the user's limit on length may be why output is short.
         self._cuts_on_failure = not options.sampling and options.max_len_a is options.max_len_b is None
 
-    def translate(self, sentences: Sequence[Sentence]) -> list[Result]:
+    def translate(self, sentences: Sequence[Sentence]) -> list[NBest]:
         if not sentences:
             return []
         source = self._backend.source
@@ -95,7 +95,7 @@ class SentenceTranslator:
             results[n] = self._choose(attempts[n], joined) if n in attempts else joined
         return [results[n] for n in range(len(sentences))]
 
-    def _choose(self, whole: Attempt, pieces: Result) -> Result:
+    def _choose(self, whole: Attempt, pieces: NBest) -> NBest:
         """Return the translation in pieces, unless it shows that the whole one lacked nothing."""
         if whole.best.has(REORDERED):
             note = whole.original.describe("translated in pieces, to keep its placeholders in order")
@@ -162,7 +162,7 @@ class SentenceTranslator:
         cuts = [] if sentence.prefix else best_cuts(sentence, self._backend.source, parts)
         return ranges_between(sentence.text, sentence.spans, [(cut, cut) for cut in cuts]) if cuts else None
 
-    def _results(self, attempts: dict[int, Attempt]) -> dict[int, Result]:
+    def _results(self, attempts: dict[int, Attempt]) -> dict[int, NBest]:
         """Finish each n-best list. Stricter hypotheses replace those that lost a number or a term."""
         results = {n: self._result(attempt) for n, attempt in attempts.items()}
         short = [
@@ -181,7 +181,7 @@ class SentenceTranslator:
             results[n] = result._replace(hypotheses=[own[0], *others][: self._options.nbest])
         return results
 
-    def _result(self, attempt: Attempt) -> Result:
+    def _result(self, attempt: Attempt) -> NBest:
         sentence, best = attempt.original, attempt.best
         if best.has(REPEAT) and not self._options.sampling:
             best = best._replace(text=without_repeats(attempt.transformed.text, best.text))
@@ -192,7 +192,7 @@ class SentenceTranslator:
         if best.has(UNKNOWN_WORD) and UNK not in hypotheses[0].text.lower():
             descriptions = descriptions | {UNKNOWN_WORD: "a capital that the model cannot write was guessed"}
         found = (descriptions[p.kind].format(p.text) for p in best.problems if p.kind in descriptions)
-        return Result(attempt.source_tokens, hypotheses, list(map(sentence.describe, found)))
+        return NBest(attempt.source_tokens, hypotheses, list(map(sentence.describe, found)))
 
     def _passing(self, candidates: Sequence[Candidate], best: Candidate) -> list[Candidate]:
         """Return the alternatives that keep the markup, and have no problem that the best is free of."""

@@ -23,7 +23,7 @@ from nodemt_cli.translation.lines import Line
 from nodemt_cli.translation.options import TranslationOptions
 from nodemt_cli.translation.recall import Recall
 from nodemt_cli.translation.request import Request, Translation
-from nodemt_cli.translation.results import Result
+from nodemt_cli.translation.results import NBest
 from nodemt_cli.translation.sentence import Sentence
 from nodemt_cli.translation.sentence_translator import DESCRIPTIONS, SentenceTranslator
 from nodemt_cli.translation.transforms.numbers import localise_numbers
@@ -76,7 +76,7 @@ class Translator:
         return self._translate_lines(window, self._sentences.translate)
 
     def _translate_lines(
-        self, window: Window, translate: Callable[[list[Sentence]], list[Result]]
+        self, window: Window, translate: Callable[[list[Sentence]], list[NBest]]
     ) -> list[Translation]:
         lines = [Line(n, request, self.backend, self._patterns, self._glossaries) for n, request in window]
         recalls = [Recall(line, self._memory) for line in lines]
@@ -97,7 +97,7 @@ class Translator:
         translations.update(zip((n for n, _ in strict), lines, strict=True))
         return [translations[n] for n, _ in window]
 
-    def _search_as_is(self, sentences: Sequence[Sentence]) -> list[Result]:
+    def _search_as_is(self, sentences: Sequence[Sentence]) -> list[NBest]:
         source, target = self.source.pipeline, self.target.pipeline
         segments = [
             Segment(s.line, s.offset, source.encode(f"{s.symbols} {s.text}"), target.encode(s.prefix))
@@ -106,7 +106,7 @@ class Translator:
         results = []
         for sentence, segment, nbest in zip(sentences, segments, self.backend.search(segments), strict=True):
             problems = [sentence.describe(DESCRIPTIONS[UNKNOWN_WORD])] if UNK in nbest[0].text else []
-            results.append(Result(segment.tokens, nbest, problems))
+            results.append(NBest(segment.tokens, nbest, problems))
         return results
 
     def _score(self, window: Window) -> list[Translation]:

@@ -198,3 +198,8 @@ def test_a_new_model_copies_names_that_it_has_never_seen(copying_run, toy_run, o
     expected = list(map(toy.translate, lines))
     assert nodemt_cli.load(copying_run).translate(lines, as_is=True, **options) == expected
     assert nodemt_cli.load(copying_run, toy_run).translate(["uno dos"], **options) == ["one two"]
+
+
+@pytest.mark.parametrize("sentence", ["Sí.", "好。", "हाँ।", "ہاں۔", "ဟုတ်။", "បាទ។"])
+def test_a_final_stop_is_known_in_each_script(sentence):
+    assert noise.without_final_stop(sentence) == sentence[:-1]

@@ -8,10 +8,11 @@ import numpy as np
 from nodemt_cli.data.corpus import Corpus, Pair
 from nodemt_cli.data.sequences import Sequences
 from nodemt_cli.text.pipeline import TextPipeline
+from nodemt_cli.text.words import FULL_STOPS, SENTENCE_ENDS
 
 MAX_PAIRS, MAX_TOKENS = 4, 80  # in a joined pair
 CLAUSE_PROBABILITY = 0.7  # that two statements become the clauses of one sentence
-COMMAS, FULL_STOPS, SENTENCE_ENDS = ",，、،፣", ".。।։۔።", "?!？！؟…"
+COMMAS = ",，、،፣"
 SAMPLE_PAIRS = 20_000
 
 
@@ -54,7 +55,7 @@ class Joiner:
         return pipeline.encode(pipeline.leading_symbols(pipeline.decode(pair[0]))[0])
 
     def _join(self, first: Pair, second: Pair, random: Random) -> Pair:
-        are_sentences = all(_ends_with(side, FULL_STOPS + SENTENCE_ENDS) for side in first)
+        are_sentences = all(_ends_with(side, SENTENCE_ENDS) for side in first)
         are_statements = all(_ends_with(side, FULL_STOPS) for side in (*first, *second))
         if are_sentences and not (are_statements and random.random() < CLAUSE_PROBABILITY):
             return first[0] + second[0], first[1] + second[1]

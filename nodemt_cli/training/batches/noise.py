@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from random import Random
 
 from nodemt_cli.text.normalize import without_accents
-from nodemt_cli.text.words import WORD
+from nodemt_cli.text.words import FULL_STOPS, WORD
 
-_FINAL_STOP = re.compile(r"(?<![.])[.。।։۔።]$")
+_FINAL_STOP = re.compile(rf"(?<![.])[{FULL_STOPS}]$")
 _OPTIONAL_PUNCTUATION = re.compile(r"[,،、，](?!\d)|(?<=\w)['’](?=\w)")
 
 

@@ -5,7 +5,7 @@ import re
 
 from nodemt_cli.data.language import Language
 from nodemt_cli.text.normalize import without_accents
-from nodemt_cli.text.words import WORD, count_words, word_or_sign
+from nodemt_cli.text.words import FULL_STOPS, WORD, count_words, word_or_sign
 from nodemt_cli.translation.sentence import Sentence, Transform
 from nodemt_cli.translation.transforms.casing import NAME_RATIO, as_sentence, uncapitalise
 
@@ -16,7 +16,7 @@ OTHER_VARIANTS, MAX_VARIANT_RATIO = 2, 30  # a far rarer spelling is likely to b
 MAX_OPENER_RANK, OPENER_RATIO = 2000, 2
 MAX_LABEL_WORDS, SHORT_LABEL_WORDS, BARE_LABEL_WORDS, MAX_WORD_LENGTH = 5, 3, 2, 30
 
-_FULL_STOP = re.compile(r" ?(?<!\.)(?<!\.\w)[.。।]$")  # not that of "..." or "U.S."
+_FULL_STOP = re.compile(rf" ?(?<!\.)(?<!\.\w)[{FULL_STOPS}]$")  # not that of "..." or "U.S."
 _SIGN_OF_A_SENTENCE = re.compile(r"(?<!\.)[.!?](?![.\d])|, ")
 
 
