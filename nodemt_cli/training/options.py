@@ -78,7 +78,7 @@ class DomainOptions(Options):
         "Back-translate this text in a target language, named FILE.LANG, and train on it. May be repeated.",
     )
     mix_data: Path | None = option(
-        None, "That model's old data folder, to mix in. Default: found if it is still there."
+        None, "A fine-tuned model's old data folder, to mix in. Default: found if it is still there."
     )
     mix_share: float = option(
         0.75,
