@@ -209,9 +209,6 @@ class LossOptions(Options):
         0, "Train the softmax on a batch's words and about this many others; 0 for all.", minimum=0
     )
     dropout_ramp: int = option(0, "Epochs over which dropout rises from zero to --dropout.", minimum=0)
-    subword_dropout: float = option(
-        0.0, "Cut this share of the source's subwords in two, at random.", minimum=0, maximum=1
-    )
     consistency: float = option(
         0.0,
         "R-Drop: the weight of the divergence between two passes over each batch.",

@@ -14,8 +14,6 @@ OPEN_EPOCHS, OPEN_UPDATES = 15, 400
 STALLS, STALL_GAIN, COOL_DOWN = 2, 0.01, 1.25
 HALVING_PATIENCE = 5
 MIN_VALIDATION_INTERVAL = 25  # updates, when epochs are tiny and no limit counts them
-# Longer sources would teach a model to write short, so subword dropout fades out over this part of a run.
-FADE_FROM, FADE_UNTIL = 0.5, 0.8
 BACK_TRANSLATE_FROM = 0.35  # of a run; before that, the model's own translations are too poor to learn from
 
 
@@ -47,7 +45,6 @@ class Stage(NamedTuple):
     """The strengths of the regularisers at one point of a run."""
 
     dropout_strength: float = 1.0
-    subword_dropout: float = 0.0
     consistency: float = 0.0
     both_directions: bool = False
     back_translates: bool = False  # if so, a batch depends on the weights, and cannot be loaded ahead
@@ -90,15 +87,11 @@ class Schedule:
     def stage(self, progress: Progress) -> Stage:
         options, done = self.options, self.fraction_done(progress)
         strength = min(1, (progress.epoch - 1) / options.dropout_ramp) if options.dropout_ramp else 1
-        fade = min(1, max(0, (FADE_UNTIL - done) / (FADE_UNTIL - FADE_FROM)))
         both_directions = done < options.both_directions
         consistency = options.consistency if strength == 1 and not both_directions else 0
         has_end = options.has_limit or self.open_ended
         is_late = (done if has_end else progress.update / self.open_updates) >= BACK_TRANSLATE_FROM
-        subword_dropout = strength * fade * options.subword_dropout
-        return Stage(
-            strength, subword_dropout, consistency, both_directions, is_late and bool(options.monolingual)
-        )
+        return Stage(strength, consistency, both_directions, is_late and bool(options.monolingual))
 
     def reason_to_end(self, progress: Progress) -> str | None:
         if self.fraction_done(progress) >= 1:

@@ -77,18 +77,6 @@ def test_the_unfused_consistency_loss_is_the_fused_one(monkeypatch):
     assert_close(*results, rtol=1e-4, atol=1e-3)
 
 
-def test_subword_dropout_cuts_the_source_and_keeps_its_text(corpus, batches):
-    source, decode, grown = BatchSource(batches, seed=1), corpus.source.pipeline.decode, 0
-    for number in range(len(source)):
-        plain, cut = (pairs_of(source.load(1, number, Stage(subword_dropout=p)), corpus) for p in (0, 0.5))
-        for (whole, target), (pieces, same_target) in zip(plain, cut, strict=True):
-            assert (decode(pieces), same_target) == (decode(whole), target)
-            assert set(whole) & set(target) <= set(pieces)
-            assert len(pieces) <= 2 * len(whole)
-            grown += len(pieces) > len(whole)
-    assert grown > 50
-
-
 def test_both_directions_swaps_about_half_the_batches(corpus, batches):
     source, swapped = BatchSource(batches, seed=1), 0
     for number in range(len(source)):
@@ -115,25 +103,19 @@ def test_word_dropout_drops_whole_vectors_on_both_sides(corpus, batches):
 @pytest.mark.parametrize(
     ("update", "epoch", "expected"),
     [
-        (0, 1, Stage(0, 0, 0, True)),
-        (10, 2, Stage(0.5, 0.1, 0, True)),
-        (25, 3, Stage(1, 0.2, 0, True)),
-        (30, 4, Stage(1, 0.2, 2, False)),
-        (65, 7, Stage(1, 0.1, 2, False)),
-        (90, 9, Stage(1, 0, 2, False)),
+        (0, 1, Stage(0, 0, True)),
+        (10, 2, Stage(0.5, 0, True)),
+        (25, 3, Stage(1, 0, True)),
+        (30, 4, Stage(1, 2, False)),
     ],
 )
 def test_each_comes_and_goes_with_the_run(update, epoch, expected):
-    options = TrainOptions(
-        max_update=100, dropout_ramp=2, subword_dropout=0.2, consistency=2, both_directions=0.3
-    )
+    options = TrainOptions(max_update=100, dropout_ramp=2, consistency=2, both_directions=0.3)
     stage = Schedule(options, 10, 1).stage(replace(Progress(), update=update, epoch=epoch))
     assert stage == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    "flags", [("--consistency", 1), ("--subword-dropout", 0.5), ("--both-directions", 1)]
-)
+@pytest.mark.parametrize("flags", [("--consistency", 1), ("--both-directions", 1)])
 def test_each_flag_reaches_the_update(train, toy_subwords, flags):
     for folder, more in (("plain", ()), ("other", flags)):
         train(
@@ -156,7 +138,6 @@ def test_each_flag_reaches_the_update(train, toy_subwords, flags):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (("--subword-dropout", 0.1), "needs subwords"),
         (("--both-directions", 0.1), "needs one vocabulary"),
         (("--consistency", 1, "--teacher-forcing", 0.5), "needs --teacher-forcing 1"),
     ],

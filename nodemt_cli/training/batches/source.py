@@ -1,7 +1,7 @@
 """The training batches, as a function of their position in a run."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from nodemt_cli.data.batching import Batch, Batches
 from nodemt_cli.data.corpus import Corpus, Pair
 from nodemt_cli.data.joining import MultilingualCorpus, trained_directions
 from nodemt_cli.data.routes import tags_for
-from nodemt_cli.data.vocabulary import Vocabulary
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.batches.augmentation import Augmenter
 from nodemt_cli.training.batches.back_translation import BackTranslator
@@ -21,7 +20,6 @@ from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.schedule import FULL_STRENGTH, Stage
 
 WHOLE = slice(None)
-TRIES = 3  # for each cut of subword dropout, since a token may have no halves
 
 
 class TrainedDirection(NamedTuple):
@@ -87,17 +85,10 @@ class BatchSource:
     def _varied(self, pairs: list[Pair], direction: TrainedDirection, stage: Stage, place: str) -> list[Pair]:
         if direction.joiner:
             pairs = direction.joiner(pairs, Random(f"{place} joining"))
-        random = Random(f"{place} variation")
-        if stage.both_directions and random.random() < 0.5:
+        if stage.both_directions and Random(f"{place} variation").random() < 0.5:
             pairs = [(target, source) for source, target in pairs]
         elif direction.augmenter:
             pairs = direction.augmenter(pairs, Random(place))
-        if stage.subword_dropout:
-            growth = random.uniform(0, 2 * stage.subword_dropout)
-            # A token that stands on both sides stays whole, so that it can be copied.
-            pairs = [
-                (self._subword_dropout(source, growth, target, random), target) for source, target in pairs
-            ]
         return pairs
 
     def sentences(self, epoch: int, number: int) -> int:
@@ -109,33 +100,3 @@ class BatchSource:
 
     def _pairs(self, epoch: int, number: int) -> np.ndarray:
         return self._plan(epoch)[number]
-
-    @functools.cached_property
-    def _subword_dropout(self) -> "SubwordDropout":
-        return SubwordDropout(self.batches.source.words)
-
-
-class SubwordDropout:
-    """Splits subwords into smaller ones at random, as in BPE-Dropout (Provilkov et al., 2020).
-
-    Every sentence of a batch grows by the same share, so that the batch needs no more padding.
-    """
-
-    def __init__(self, pieces: Vocabulary) -> None:
-        def cuts(piece: str) -> list[tuple[str, str]]:
-            first = 2 if piece.startswith("\u2581") else 1  # a space alone says nothing
-            halves = ((piece[:at], piece[at:]) for at in range(first, len(piece)))
-            return [(left, right) for left, right in halves if left in pieces and right in pieces]
-
-        self.cuts = {piece: cuts(piece) for piece in pieces.ordinary if not piece.startswith("<0x")}
-
-    def __call__(self, tokens: list[str], growth: float, kept: Collection[str], random: Random) -> list[str]:
-        """Return the same text in up to 1 + `growth` times as many tokens. Those in `kept` stay whole."""
-        tokens, length = list(tokens), round(len(tokens) * (1 + growth))
-        for _ in range(TRIES * (length - len(tokens))):
-            at = random.randrange(len(tokens))
-            if tokens[at] not in kept and (cuts := self.cuts.get(tokens[at])):
-                tokens[at : at + 1] = random.choice(cuts)
-                if len(tokens) == length:
-                    break
-        return tokens

@@ -54,10 +54,6 @@ def _check_unchanged(name: str, options: TrainOptions, start: Resume) -> None:
 def check_options(options: TrainOptions, corpus: Corpus, replicas: Replicas) -> None:
     if options.workers > 1 and (replicas.size > 1 or not can_fork()):
         raise UsageError("--workers needs Linux, a machine without a GPU, and no torchrun. Give --threads.")
-    if options.subword_dropout and not corpus.source.pipeline.subwords:
-        raise UsageError(
-            f"--subword-dropout needs subwords, and {corpus.path} has words. Give --own-subwords."
-        )
     if options.both_directions and (
         len(trained_directions(corpus)) > 1 or tags_for(corpus.source, corpus.target.code)
     ):
