@@ -55,9 +55,9 @@ demo: $(INSTALLED)
 test-programs:
 	@tests/install_programs.sh
 
-# Some tests run make themselves, and must not inherit this one's flags.
+# Some tests run make themselves, and must not inherit this one's flags. Many start Python, and need its bytecode cache.
 test: $(INSTALLED) test-programs
-	MAKEFLAGS= $(BIN)/python -m pytest -n 2 --dist worksteal
+	MAKEFLAGS= PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 2 --dist worksteal
 
 test-gpu: $(INSTALLED)
 	$(BIN)/python -m pytest -m gpu -rs
