@@ -132,7 +132,7 @@ $(call row,two-way,one-way@from,from_$(first),$(SHORT),$(from_parent),from)
 $(call row,two-way,two-way,$(first),$(shell awk 'BEGIN { print 2 * $(SHORT) }'),$(from_parent) --two-way,to from)
 endif
 ifneq ($(filter regularisers,$(goal)),)
-$(foreach flag,none consistency=1 word-dropout=0.1 both-directions=0.3, \
+$(foreach flag,none consistency=1 word-dropout=0.1, \
 	$(call row,regularisers,$(firstword $(subst =, ,$(flag))),$(first),$(STEP_MINUTES),$(from_parent) $(filter-out --none,--$(flag)),to))
 endif
 

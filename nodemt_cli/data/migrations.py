@@ -33,7 +33,7 @@ def _checkpoint_2_to_3(record: Record, path: Path) -> None:
     """Version 3 added training options. These values turn them off."""
     _add_training_options(record, own_subwords=False, vocab_size=None, corpus_init=False, workers=1)
     _add_training_options(record, mix_data=None, mix_share=0.75, corpus_weights=None, calibrate_copying=False)
-    _add_training_options(record, consistency=0.0, both_directions=0.0)
+    _add_training_options(record, consistency=0.0)
 
 
 def _checkpoint_3_to_4(record: Record, path: Path) -> None:

@@ -215,9 +215,6 @@ class LossOptions(Options):
         minimum=0,
         maximum=100,
     )
-    both_directions: float = option(
-        0.0, "For this first share of the run, swap the languages in half the batches.", minimum=0, maximum=1
-    )
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,6 @@ class Stage(NamedTuple):
 
     dropout_strength: float = 1.0
     consistency: float = 0.0
-    both_directions: bool = False
     back_translates: bool = False  # if so, a batch depends on the weights, and cannot be loaded ahead
 
 
@@ -87,11 +86,10 @@ class Schedule:
     def stage(self, progress: Progress) -> Stage:
         options, done = self.options, self.fraction_done(progress)
         strength = min(1, (progress.epoch - 1) / options.dropout_ramp) if options.dropout_ramp else 1
-        both_directions = done < options.both_directions
-        consistency = options.consistency if strength == 1 and not both_directions else 0
+        consistency = options.consistency if strength == 1 else 0
         has_end = options.has_limit or self.open_ended
         is_late = (done if has_end else progress.update / self.open_updates) >= BACK_TRANSLATE_FROM
-        return Stage(strength, consistency, both_directions, is_late and bool(options.monolingual))
+        return Stage(strength, consistency, is_late and bool(options.monolingual))
 
     def reason_to_end(self, progress: Progress) -> str | None:
         if self.fraction_done(progress) >= 1:

@@ -44,7 +44,7 @@ def test_the_best_recipe_uses_all_that_data_has(plan):
 
 
 @pytest.mark.parametrize(
-    ("target", "runs"), [("separate", 2), ("steps", 4), ("transfer", 4), ("two-way", 3), ("regularisers", 4)]
+    ("target", "runs"), [("separate", 2), ("steps", 4), ("transfer", 4), ("two-way", 3), ("regularisers", 3)]
 )
 def test_each_comparison_trains_its_runs_with_each_seed(plan, target, runs):
     assert len(set(training(plan(target, "SEEDS=1 2")))) == 2 * runs

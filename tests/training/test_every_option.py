@@ -56,10 +56,6 @@ TEST_OF = {
     "workers": ("training/test_training_workers.py", "test_workers_give_the_update_of_one_process"),
     "compile": ("devices/test_compiling.py", "test_a_compiled_run_gives_the_plain_runs_weights"),
     "consistency": ("training/test_regularisation.py", "test_consistency_adds_the_divergence_of_two_passes"),
-    "both_directions": (
-        "training/test_regularisation.py",
-        "test_both_directions_swaps_about_half_the_batches",
-    ),
     "word_dropout": (
         "training/test_regularisation.py",
         "test_word_dropout_drops_whole_vectors_on_both_sides",

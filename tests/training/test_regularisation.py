@@ -11,10 +11,8 @@ from torch.testing import assert_close
 
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.data.open_vocabulary import OpenVocabulary
-from nodemt_cli.data.vocabulary import EOS, PAD
+from nodemt_cli.data.vocabulary import PAD
 from nodemt_cli.layers import cross_entropy as losses
-from nodemt_cli.training.batches.source import BatchSource
 from nodemt_cli.training.criterion import Criterion
 from nodemt_cli.training.options import TrainOptions
 from nodemt_cli.training.schedule import Progress, Schedule, Stage
@@ -28,12 +26,6 @@ def corpus(toy_subwords):
 @pytest.fixture(scope="module")
 def batches(corpus):
     return Batches(corpus, "train", corpus.source, corpus.target, None, 10, copying=True)
-
-
-def pairs_of(batch, corpus):
-    sides = (batch.source.ids.tolist(), batch.target.ids[:, 1:].tolist())
-    words = OpenVocabulary(corpus.source).words
-    return list(zip(*(words(row[: row.index(EOS)] for row in rows) for rows in sides), strict=True))
 
 
 def test_consistency_adds_the_divergence_of_two_passes(corpus, batches):
@@ -77,17 +69,6 @@ def test_the_unfused_consistency_loss_is_the_fused_one(monkeypatch):
     assert_close(*results, rtol=1e-4, atol=1e-3)
 
 
-def test_both_directions_swaps_about_half_the_batches(corpus, batches):
-    source, swapped = BatchSource(batches, seed=1), 0
-    for number in range(len(source)):
-        plain, either = (
-            pairs_of(source.load(1, number, Stage(both_directions=on)), corpus) for on in (False, True)
-        )
-        assert either in (plain, [pair[::-1] for pair in plain])
-        swapped += either != plain
-    assert 0.3 < swapped / len(source) < 0.7
-
-
 def test_word_dropout_drops_whole_vectors_on_both_sides(corpus, batches):
     network = toy.small_model("transformer-quick", corpus, word_dropout=0.5).network
     seen = []
@@ -100,47 +81,21 @@ def test_word_dropout_drops_whole_vectors_on_both_sides(corpus, batches):
         assert set(factors.unique().tolist()) == {0, 2}
 
 
-@pytest.mark.parametrize(
-    ("update", "epoch", "expected"),
-    [
-        (0, 1, Stage(0, 0, True)),
-        (10, 2, Stage(0.5, 0, True)),
-        (25, 3, Stage(1, 0, True)),
-        (30, 4, Stage(1, 2, False)),
-    ],
-)
-def test_each_comes_and_goes_with_the_run(update, epoch, expected):
-    options = TrainOptions(max_update=100, dropout_ramp=2, consistency=2, both_directions=0.3)
-    stage = Schedule(options, 10, 1).stage(replace(Progress(), update=update, epoch=epoch))
-    assert stage == pytest.approx(expected)
+@pytest.mark.parametrize(("epoch", "expected"), [(1, Stage(0, 0)), (2, Stage(0.5, 0)), (3, Stage(1, 2))])
+def test_consistency_starts_once_dropout_is_at_full_strength(epoch, expected):
+    options = TrainOptions(max_update=100, dropout_ramp=2, consistency=2)
+    assert Schedule(options, 10, 1).stage(replace(Progress(), epoch=epoch)) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("flags", [("--consistency", 1), ("--both-directions", 1)])
-def test_each_flag_reaches_the_update(train, toy_subwords, flags):
-    for folder, more in (("plain", ()), ("other", flags)):
-        train(
-            "--max-update",
-            4,
-            "--dropout-ramp",
-            0,
-            "--save-dir",
-            folder,
-            *more,
-            arch="gru-gru",
-            data=toy_subwords,
-        )
+def test_consistency_reaches_the_update(train, toy_subwords):
+    for folder, weight in (("plain", 0), ("other", 1)):
+        flags = ["--max-update", 4, "--dropout-ramp", 0, "--consistency", weight]
+        train(*flags, "--save-dir", folder, arch="gru-gru", data=toy_subwords)
     plain, other = (
         toy.records(toy.RUN.with_name(name) / toy.LOG.name)[0]["loss"] for name in ("plain", "other")
     )
     assert plain != other
 
 
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        (("--both-directions", 0.1), "needs one vocabulary"),
-        (("--consistency", 1, "--teacher-forcing", 0.5), "needs --teacher-forcing 1"),
-    ],
-)
-def test_what_cannot_work_is_refused(train, flags, message):
-    assert message in train(*flags, code=2).err
+def test_consistency_needs_teacher_forcing(train):
+    assert "needs --teacher-forcing 1" in train("--consistency", 1, "--teacher-forcing", 0.5, code=2).err

@@ -78,16 +78,14 @@ class BatchSource:
         pairs: list[Pair] = []
         for owner in np.unique(owners).tolist():
             direction = self.directions[owner]
-            varied = self._varied(self.batches.words(rows[owners == owner]), direction, stage, place)
+            varied = self._varied(self.batches.words(rows[owners == owner]), direction, place)
             pairs += [(direction.tags + source, target) for source, target in varied]
         return self.batches.collate(pairs)
 
-    def _varied(self, pairs: list[Pair], direction: TrainedDirection, stage: Stage, place: str) -> list[Pair]:
+    def _varied(self, pairs: list[Pair], direction: TrainedDirection, place: str) -> list[Pair]:
         if direction.joiner:
             pairs = direction.joiner(pairs, Random(f"{place} joining"))
-        if stage.both_directions and Random(f"{place} variation").random() < 0.5:
-            pairs = [(target, source) for source, target in pairs]
-        elif direction.augmenter:
+        if direction.augmenter:
             pairs = direction.augmenter(pairs, Random(place))
         return pairs
 

@@ -7,8 +7,6 @@ from nodemt_cli.core.config import Unused, warn_of_unused
 from nodemt_cli.core.errors import UsageError
 from nodemt_cli.core.options import describe, flag, flag_with
 from nodemt_cli.data.corpus import Corpus
-from nodemt_cli.data.joining import trained_directions
-from nodemt_cli.data.routes import tags_for
 from nodemt_cli.model.checkpoint import difference
 from nodemt_cli.model.translation_model import TranslationModel
 from nodemt_cli.training.compiling import can_compile
@@ -54,12 +52,6 @@ def _check_unchanged(name: str, options: TrainOptions, start: Resume) -> None:
 def check_options(options: TrainOptions, corpus: Corpus, replicas: Replicas) -> None:
     if options.workers > 1 and (replicas.size > 1 or not can_fork()):
         raise UsageError("--workers needs Linux, a machine without a GPU, and no torchrun. Give --threads.")
-    if options.both_directions and (
-        len(trained_directions(corpus)) > 1 or tags_for(corpus.source, corpus.target.code)
-    ):
-        raise UsageError("--both-directions is for a model of one direction. Give --two-way.")
-    if options.both_directions and corpus.source.words != corpus.target.words:
-        raise UsageError("--both-directions needs one vocabulary. Run preprocess with --joined-dictionary.")
     if options.consistency and options.teacher_forcing < 1:
         raise UsageError(
             "--consistency compares two passes over one reference, so it needs --teacher-forcing 1."
