@@ -1,6 +1,6 @@
 """The report's warnings: what makes its scores hard to compare."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from nodemt_cli.core.options import flag
 from nodemt_cli.report.runs import Run, System, by_test_set
@@ -44,14 +44,26 @@ def caveats(systems: Sequence[System]) -> list[str]:
     notes = []
     if any(scale != "standard" for scale, _ in scores_to_show(systems)):
         notes.append("A column with a label in brackets is on another scale than the columns without one.")
+    concerned: dict[str, list[str]] = {}
     for system in systems:
-        if system.result is None:
-            notes.append(f"{system.name} has no translations yet: run nodemt generate with its checkpoint.")
-        elif (flags := system.result.decoding.flags) and flags not in system.name:
-            notes.append(f"{system.name} was decoded with {flags}.")
-        if system.is_outdated:
-            notes.append(f"{system.name} has trained further since it made the translations scored here.")
+        for caveat in _caveats_of(system):
+            concerned.setdefault(caveat, []).append(system.name)
+    for caveat, names in concerned.items():
+        if len(names) == 1:
+            subject = names[0]
+        else:
+            subject = "Each run" if len(names) == len(systems) else f"Each of {', '.join(names)}"
+        notes.append(f"{subject} {caveat}.")
     return notes
+
+
+def _caveats_of(system: System) -> Iterator[str]:
+    if system.result is None:
+        yield "has no translations yet: run nodemt generate with its checkpoint"
+    elif (flags := system.result.decoding.flags) and flags not in system.name:
+        yield f"was decoded with {flags}"
+    if system.is_outdated:
+        yield "has trained further since it made the translations scored here"
 
 
 def _different_budgets(systems: Sequence[System]) -> list[str]:

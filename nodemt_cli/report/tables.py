@@ -185,9 +185,10 @@ def _score_column(systems: Sequence[System], scale: str, metric: str, part: str 
 
 
 def leaders(scores: Mapping[int, float], metric: str) -> set[int]:
-    """Return the rows with the best score. If all are equal, none leads."""
-    rivals, best = set(scores.values()), min if metric == "ter" else max
-    return {row for row in scores if len(rivals) > 1 and scores[row] == best(rivals)}
+    """Return the rows with the best score, as it is printed. If all are equal, none leads."""
+    shown = {row: float(score_format(metric).format(score)) for row, score in scores.items()}
+    rivals, best = set(shown.values()), min if metric == "ter" else max
+    return {row for row in shown if len(rivals) > 1 and shown[row] == best(rivals)}
 
 
 def seed_scores(seeds: Sequence[System], scale: str, metric: str) -> list[float]:

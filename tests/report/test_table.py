@@ -15,6 +15,7 @@ from synthetic_runs import REFERENCES, SOURCES, WEAKER, write_run
 from nodemt_cli.metrics import score
 from nodemt_cli.report.curves import directions_plot
 from nodemt_cli.report.runs import load_runs
+from nodemt_cli.report.tables import leaders
 
 AWKWARD = '=1+1 [a]*_\\input{x} & 50% #$~^<|>"`--ñč 中'
 LINES = 5  # copies of the four sentences
@@ -65,6 +66,20 @@ def test_seeds_are_pooled_and_each_row_is_tested_against_the_first(study):
     assert ["\\*" in line for line in printed.splitlines()[2:5]] == [False, True, False]
     assert rf"\textbf{{{mean(values):.2f} $\pm$ {stdev(values):.2f}}}\rlap" in Path("table.tex").read_text()
     assert [row["System"] for row in rows_of(*Path("runs").glob("c*"), "runs")] == ["c", "a", "b"]
+
+
+def test_a_caveat_about_several_runs_is_given_once(nodemt):
+    for name in "ab":
+        write_run(Path(name).absolute(), hypotheses=None)
+    write("c", 1)
+    assert succeed("report", "a", "b").err.count("Each run has no translations yet") == 1
+    assert succeed("report", "a", "b", "c").err.count("Each of a, b has no translations yet") == 1
+
+
+def test_scores_that_print_alike_share_the_lead():
+    assert leaders({0: 50.63, 1: 51.108, 2: 51.112}, "bleu") == {1, 2}
+    assert leaders({0: 51.108, 1: 51.112}, "bleu") == set()
+    assert leaders({0: 30.0, 1: 30.01}, "ter") == {0}
 
 
 @pytest.mark.parametrize(
