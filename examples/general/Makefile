@@ -72,8 +72,10 @@ $(eval $(call experiment,general,general))
 # The course's text has lost its non-ASCII letters, so the training text loses them too.
 preprocess.hw5 := $(inputs) $(call held_out,hw5_es_en,test) --normalize drop-non-ascii
 $(eval $(call dataset,hw5))
-train.hw5-node := --arch node-t-concat --adjoint --max-minutes $(MINUTES)
-train.hw5-baseline := --arch baseline --max-minutes $(MINUTES)
+# They take the batch size that the default model chooses for this corpus.
+long_run := --max-minutes $(MINUTES) --max-tokens 4000 --validate-interval-updates 600
+train.hw5-node := --arch node-t-concat --adjoint $(long_run)
+train.hw5-baseline := --arch baseline $(long_run)
 papers := hw5-node hw5-baseline
 $(foreach name,$(papers),$(eval $(call experiment,$(name),hw5)))
 
