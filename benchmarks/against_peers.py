@@ -26,7 +26,8 @@ def _training(space: Workspace, arch: str, data: str, *flags: object) -> str:
     contenders = {
         "nodemt": ours,
         "fairseq": partial(peers.fairseq_training, space, arch, data, UPDATES),
-        "nodemt, their recipe": partial(ours, "--softmax-sample", 0, "--optimizer", "adam"),
+        "nodemt in float32": partial(ours, "--no-bf16"),
+        "nodemt, their recipe": partial(ours, "--no-bf16", "--softmax-sample", 0, "--optimizer", "adam"),
         "Eole": partial(peers.eole_training, space, arch, data, UPDATES),
     }
     race = Race("target tokens/s", contenders, space.rounds)
