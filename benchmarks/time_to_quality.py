@@ -29,7 +29,8 @@ def captions(space: Workspace) -> str:
 
 def sentences(space: Workspace) -> str:
     """Words against subwords, so only BLEU can be compared."""
-    runs = [TimedRun(space, "ode", "words", NODE, 20), TimedRun(space, "quick-es", "words", QUICK, 10)]
+    models = {"quick-es": QUICK, "ode": NODE}
+    runs = [TimedRun(space, name, "words", models[name], minutes) for minutes in (10, 20) for name in models]
     return "## Spanish to English\n\n" + table(HEADER, [run.row() for run in runs])
 
 
