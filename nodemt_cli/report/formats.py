@@ -97,12 +97,13 @@ def as_latex(columns: Table, notes: Sequence[str]) -> str:
 
     rows = [[cell(column, row) for column in columns] for row in range(len(columns[0].cells))]
     head, *body = (" & ".join(row) + r" \\" for row in (list(map(heading, columns)), *rows))
+    alignments = "".join("lr"[column.numeric] for column in columns)
     lines = [
         r"\begin{table*}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\begin{{tabular}}{{{''.join('lr'[column.numeric] for column in columns)}}}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{2pt}",
+        rf"\begin{{tabular*}}{{\textwidth}}{{@{{\extracolsep{{\fill}}}}{alignments}}}",
         *(r"\hline", head, r"\hline", *body, r"\hline"),
-        r"\end{tabular}",
+        r"\end{tabular*}",
         r"\par\smallskip{\raggedright\scriptsize",
         *(rf"{latex_text(note)}\par" for note in notes),
         "}",
