@@ -6,6 +6,8 @@ and its Muon works in bfloat16, one matrix at a time, which is slow on most CPUs
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -21,6 +23,9 @@ from nodemt_cli.training.options import OptimizerOptions
 # Halley's step, weighted as by Nakatsukasa et al. (2010), maps a singular value s to s (A + B / (s² + C)).
 # It takes every s from 0.02 to 1 to between 0.7 and 1.25.
 HALLEY_A, HALLEY_B, HALLEY_C = 1.07, 0.13, 0.0032
+# Muon's steps do not shrink with the gradient, so matrices keep growing. A vector field then gets too fast
+# for its solver, and training diverges. This is the largest root mean square norm of such a matrix's rows.
+MAX_FIELD_GAIN = 1.5
 
 
 class Slot(NamedTuple):
@@ -79,6 +84,7 @@ class Optimizer:
         self.parameters = dict(network.named_parameters())
         self.matrices = hidden_matrices(network) if options.optimizer == "muon" else set()
         self.tables = word_tables(network) if options.optimizer == "muon" else set()
+        self.field_weights = {weight for block in network.ode_blocks for weight in block.parameters()}
         self.moments = {name: self._new_moments(weight) for name, weight in self.parameters.items()}
 
     def _new_moments(self, weight: Tensor) -> dict[str, Tensor]:
@@ -178,4 +184,13 @@ class Optimizer:
             for (_, gradient, moments), direction in zip(group, directions, strict=True):
                 torch.lerp(gradient, moments["mean"].lerp_(gradient, 1 - momentum), momentum, out=direction)
             for slot, direction in zip(group, orthogonalise(directions.to(self.product_dtype)), strict=True):
-                self._descend(slot.weight, direction, lr, scale=0.2 * math.sqrt(max(shape)))
+                with _limited_growth(slot.weight) if slot.weight in self.field_weights else nullcontext():
+                    self._descend(slot.weight, direction, lr, scale=0.2 * math.sqrt(max(shape)))
+
+
+@contextmanager
+def _limited_growth(matrix: Tensor) -> Iterator[None]:
+    """Scale a changed matrix back to MAX_FIELD_GAIN, or to its former norm if that was larger."""
+    limit = matrix.norm().clamp(min=MAX_FIELD_GAIN * math.sqrt(len(matrix)))
+    yield
+    matrix.mul_((limit / matrix.norm()).clamp(max=1))

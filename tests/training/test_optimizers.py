@@ -7,7 +7,7 @@ import toy
 from nodemt_cli.data.batching import Batches
 from nodemt_cli.data.corpus import Corpus
 from nodemt_cli.training.criterion import Criterion
-from nodemt_cli.training.optimizers import Optimizer, orthogonalise
+from nodemt_cli.training.optimizers import MAX_FIELD_GAIN, Optimizer, hidden_matrices, orthogonalise
 from nodemt_cli.training.options import OptimizerOptions
 
 
@@ -46,3 +46,25 @@ def test_orthogonalising_in_bf16_is_close_to_float32(rank):
     matrices = torch.randn(2, 64, rank) @ torch.randn(2, rank, 192)
     plain = orthogonalise(matrices)
     assert (orthogonalise(matrices.bfloat16()) - plain).norm() < 0.15 * plain.norm()
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "expected"), [("muon", 0.5, MAX_FIELD_GAIN), ("muon", 4, 4), ("adam", 0.5, None)]
+)
+def test_muon_stops_the_growth_of_a_vector_field_and_of_nothing_else(toy_data, name, start, expected):
+    network = toy.small_model("node-t-concat", Corpus(toy_data)).network
+    optimizer = Optimizer(network, OptimizerOptions(optimizer=name, weight_decay=0))
+    field = network.ode_blocks[0].field.first.weight
+    other = next(weight for weight in hidden_matrices(network) if weight not in optimizer.field_weights)
+
+    def gain(matrix):
+        return float(matrix.detach().square().sum(dim=1).mean().sqrt())
+
+    for matrix in (field, other):
+        matrix.data *= start / gain(matrix)
+    for _ in range(50):
+        for matrix in (field, other):
+            matrix.grad = -matrix.detach()
+        optimizer.step(0.5)
+    assert gain(other) > 8
+    assert gain(field) == pytest.approx(expected) if expected else gain(field) > 8
