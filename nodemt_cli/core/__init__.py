@@ -1,3 +1,3 @@
 """What every other package uses: options, registries, errors, safe writing and devices."""
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
