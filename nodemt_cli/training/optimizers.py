@@ -18,6 +18,7 @@ from nodemt_cli.layers.ngrams import NgramTable
 from nodemt_cli.layers.output import OutputLayer
 from nodemt_cli.layers.seq2seq import Seq2Seq
 from nodemt_cli.layers.words import WordTable
+from nodemt_cli.ode.block import OdeBlock
 from nodemt_cli.training.options import OptimizerOptions
 
 # Halley's step, weighted as by Nakatsukasa et al. (2010), maps a singular value s to s (A + B / (s² + C)).
@@ -77,6 +78,10 @@ def hidden_matrices(network: nn.Module) -> set[Tensor]:
     return {p for p in network.parameters() if p.ndim == 2 and min(p.shape) > 1 and p not in tables}
 
 
+def field_weights(network: nn.Module) -> set[Tensor]:
+    return {p for module in network.modules() if isinstance(module, OdeBlock) for p in module.parameters()}
+
+
 class Optimizer:
     def __init__(self, network: Seq2Seq, options: OptimizerOptions, bf16: bool = False) -> None:
         self.options, self.product_dtype = options, torch.bfloat16 if bf16 else torch.float32
@@ -84,7 +89,7 @@ class Optimizer:
         self.parameters = dict(network.named_parameters())
         self.matrices = hidden_matrices(network) if options.optimizer == "muon" else set()
         self.tables = word_tables(network) if options.optimizer == "muon" else set()
-        self.field_weights = {weight for block in network.ode_blocks for weight in block.parameters()}
+        self.field_weights = field_weights(network)
         self.moments = {name: self._new_moments(weight) for name, weight in self.parameters.items()}
 
     def _new_moments(self, weight: Tensor) -> dict[str, Tensor]:

@@ -204,6 +204,7 @@ def test_one_bad_update_is_skipped(train):
 @pytest.mark.parametrize("updates", [3, 50])
 def test_divergence_stops_with_its_cause_and_the_checkpoint_intact(train, solver, updates):
     flags = ["--adjoint", "--ode-solver", solver, "--save-interval-updates", 1, "--ode-max-steps", 8]
+    flags += ["--optimizer", "adam"]  # Muon would keep the field finite
     train(*flags, "--max-update", 2)
     good = LAST.read_bytes(), BEST.read_bytes()
     message = train(*flags, "--max-update", updates, "--lr", 1e6, code=2).err

@@ -138,7 +138,7 @@ def test_runs_with_missing_or_damaged_parts(nodemt, tmp_path):
     assert page.figures == ["training"]
     assert "train.jsonl, line 61" in warnings
     assert "leaves out the translations of torn" in warnings
-    assert "bare has no translations yet" in page.text
+    assert "Each run has no translations yet" in page.text
     assert report(nodemt, "bare")[0].figures == []
 
 
