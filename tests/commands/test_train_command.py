@@ -200,11 +200,12 @@ def test_one_bad_update_is_skipped(train):
     assert math.isfinite(toy.records(LOG)[-1]["loss"])
 
 
-@pytest.mark.parametrize("solver", ["rk4", "dopri5"])
+# Muon limits the field, so fixed steps stay finite under it.
+@pytest.mark.parametrize(("solver", "optimizer"), [("rk4", "adam"), ("dopri5", "adam"), ("dopri5", "muon")])
 @pytest.mark.parametrize("updates", [3, 50])
-def test_divergence_stops_with_its_cause_and_the_checkpoint_intact(train, solver, updates):
+def test_divergence_stops_with_its_cause_and_the_checkpoint_intact(train, solver, optimizer, updates):
     flags = ["--adjoint", "--ode-solver", solver, "--save-interval-updates", 1, "--ode-max-steps", 8]
-    flags += ["--optimizer", "adam"]  # Muon would keep the field finite
+    flags += ["--optimizer", optimizer]
     train(*flags, "--max-update", 2)
     good = LAST.read_bytes(), BEST.read_bytes()
     message = train(*flags, "--max-update", updates, "--lr", 1e6, code=2).err
