@@ -14,6 +14,8 @@ from benchmarks.workspace import Workspace
 
 PAIRS, UPDATES = (500_000, 5_000_000), 100
 SENTENCES = 3  # in a line, so that it is as long as ordinary prose
+# The size and batch that a run of hours would choose
+LONG_RUN = ["--embed-dim", 256, "--ffn-embed-dim", 768, "--encoder-layers", 4, "--max-tokens", 4000]
 
 
 def write_joined(lines: list[bytes], count: int, path: Path) -> None:
@@ -60,7 +62,7 @@ def start(space: Workspace) -> str:
             ],
             "train, 1 update": [*train, 1],
             "the same again": [*train, 1],
-            f"train, {UPDATES} updates": [*train, UPDATES],
+            f"train, {UPDATES} updates at width 256": [*train, UPDATES, *LONG_RUN],
         }
         with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(folder / "cache")):
             rows += [[f"{pairs:,}", name, *cost(space, str(a[0]), *a[1:])] for name, a in steps.items()]

@@ -27,8 +27,7 @@ SMALLEST = Size(128, 256, 3, 2)
 # The larger sizes, with the tokens in the corpus and over the whole run from which each pays off.
 SIZES = [
     (Size(512, 2048, 6, 3), 10e6, 300e6),
-    (Size(256, 768, 4, 2), 5e6, 6e6),
-    (Size(256, 768, 4, 2), 1e6, 25e6),
+    (Size(256, 768, 4, 2), 1e6, 4e6),
     (Size(128, 512, 4, 2), 0.2e6, 12e6),
 ]
 # The rest of an update takes as long as this many more weights would. A CPU's bfloat16 speeds up only those.
