@@ -18,14 +18,14 @@ from nodemt_cli.text.pipeline import TextPipeline
 
 logger = logging.getLogger(__name__)
 
-MIN_SIZE, MAX_SIZE, SIZE_PER_ROOT = 1000, 16_000, 3
+MIN_SIZE, MAX_SIZE, SIZE_PER_ROOT, PAIRS_PER_SUBWORD = 1000, 16_000, 3, 7
 
 
 def in_new_subwords(corpus: Corpus, size: int | None) -> Corpus:
     """Learn at most `size` joint subwords, as preprocess would, and retokenise a corpus of words in them."""
     source, target = count_chunks(corpus)
     chunks = source + target
-    size = size or default_size(chunks, sample_step(corpus))
+    size = size or default_size([corpus], chunks, sample_step(corpus))
     return retokenised(
         corpus, *joint_languages([corpus.source.pipeline, corpus.target.pipeline], chunks, size)
     )
@@ -48,14 +48,15 @@ def joint_languages(pipelines: Sequence[TextPipeline], chunks: Counter[str], siz
     return languages
 
 
-def default_size(chunks: Counter[str], scale: int = 1) -> int:
-    """Grow with the square root of the text's length, and leave room for every character.
+def default_size(corpora: Sequence[Corpus], chunks: Counter[str], scale: int = 1) -> int:
+    """Grow with the square root of the text's length, or with its pairs, and leave room for every character.
 
-    The text is `scale` times as long as the sample that was counted.
+    The text is `scale` times as long as the sample whose `chunks` were counted.
     """
+    pairs = max(sum(part.pairs for part in corpus.parts if not part.lexicon) for corpus in corpora)
     length = scale * sum(len(chunk) * times for chunk, times in chunks.items())
-    size = min(MAX_SIZE, round(SIZE_PER_ROOT * math.sqrt(length)))
-    return max(size, MIN_SIZE + len(set("".join(chunks))))
+    size = max(round(SIZE_PER_ROOT * math.sqrt(length)), pairs // PAIRS_PER_SUBWORD)
+    return max(min(size, MAX_SIZE), MIN_SIZE + len(set("".join(chunks))))
 
 
 @cached

@@ -1,5 +1,6 @@
 """With no flags, train learns subwords from a folder of words, and the model takes them along."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,9 @@ from running import succeed
 
 import nodemt_cli
 from nodemt_cli.data import sequences
-from nodemt_cli.data.corpus import Corpus
+from nodemt_cli.data.corpus import Corpus, Part
 from nodemt_cli.preprocessing import retokenising
-from nodemt_cli.preprocessing.own_subwords import in_new_subwords
+from nodemt_cli.preprocessing.own_subwords import default_size, in_new_subwords
 
 QUICK = toy.train_flags("transformer-quick")[2:]  # without --arch
 LINES = ["¿Dónde está l'homme, Sr. Ñu?", "«Sí»... 1.249,50 € </s> ￭ ▁", "你好。 a-b", "dónde sí sí"]
@@ -60,6 +61,21 @@ def test_subwords_come_from_an_even_sample_and_still_spell_every_pair(nodemt, mo
     succeed("preprocess", "-s", "es", "-t", "en", "--valid-size", 0, "--test-size", 0)
     assert retokenising.count_chunks(words := Corpus("data-bin"))[0] == {"uno": 10, "dos": 10}
     assert list(in_new_subwords(words, None).raw("train")[0]) == list(words.raw("train")[0])
+
+
+@pytest.mark.parametrize(
+    ("parts", "size"),
+    [
+        ([Part("long lines", 20_000)], 6000),
+        ([Part("short lines", 50_000), Part("more", 20_000)], 10_000),
+        ([Part("very short lines", 200_000)], 16_000),
+        ([Part("long lines", 20_000), Part("word list", 200_000, lexicon=True)], 6000),
+    ],
+)
+def test_many_short_sentences_get_more_subwords_than_a_few_long_ones(toy_data, parts, size):
+    corpus = Corpus(toy_data)
+    corpus.parts = parts
+    assert default_size([corpus], Counter(word=1_000_000)) == size
 
 
 def test_train_needs_no_architecture_and_its_checkpoint_translates_alone(nodemt, toy_data):

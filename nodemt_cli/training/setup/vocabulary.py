@@ -106,7 +106,8 @@ def _new_languages(data: RunData, options: TrainOptions, growth: int = 1) -> Lan
         return _merged(source, sides[::2]), _merged(target, sides[1::2])
     chunks = _balanced_chunks(data.corpora)
     largest = max(len(side.words) for side in sides) if source.pipeline.subwords else None
-    size = options.vocab_size or largest or default_size(chunks, growth**2)  # it takes the square root
+    scale = growth**2  # the size follows its square root
+    size = options.vocab_size or largest or default_size(data.corpora, chunks, scale)
     source, target = joint_languages([source.pipeline, target.pipeline], chunks, size)
     return source, target
 
